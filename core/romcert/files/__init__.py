@@ -1,0 +1,1 @@
+"""The file formats that romcert reads and writes."""

@@ -1,0 +1,43 @@
+"""What a job tells its caller, and what it remembers if it is interrupted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from romcert.arrays import Floats
+from romcert.solver import Solver
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`steps` solver steps are spent; `planned` estimates the total, once there is a plan."""
+
+    stage: str
+    steps: int
+    planned: int | None = None
+
+
+OnProgress = Callable[[Progress], None]
+"""Called after every batch of queries. An exception from it stops the job."""
+
+
+class Journal(Protocol):
+    """The durable memory of a job. Learning is deterministic, so a resume is a replay."""
+
+    def solver(self, test: int | None) -> Solver:
+        """The job's solver, keeping each answer and reusing it for a bit-identical query.
+
+        With `test=None`, answers are shared by all jobs on the same unchanged solver. Otherwise
+        this is the job's `test`-th test of the solver: no answer is reused but those that an
+        earlier attempt of this same job got in this same test.
+        """
+
+    def recall(self, key: str) -> Floats | None:
+        """What an earlier attempt of this job kept under `key`."""
+
+    def keep(self, key: str, array: Floats) -> None:
+        """Keep an array that later queries depend on, no later than the answers that follow it.
+
+        Another machine's arithmetic would compute it with other last bits, and so miss every
+        answer already paid for. The caller may change `array` after the call.
+        """

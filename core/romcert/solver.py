@@ -1,0 +1,118 @@
+"""The one interface through which learning sees a solver, and its in-process implementation."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector, shaped
+from romcert.errors import InvalidInput, RomcertError, SolverError
+from romcert.schema import validating
+from romcert.wire.info import SolverInfo
+
+Function = Callable[..., ArrayLike]
+
+
+class Solver(Protocol):
+    """A time stepper. Each method raises `SolverError` or returns finite rows that it gives away."""
+
+    @property
+    def info(self) -> SolverInfo: ...
+
+    def step(
+        self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
+    ) -> Matrix:
+        """Advance each row one time step: (q, N), (q, p) -> (q, N)."""
+
+    def rollout(
+        self, state: Vector, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
+    ) -> Matrix:
+        """If `info.rollout`, the state after each step of one run: (N,), (K, p) -> (K, N)."""
+
+    def rhs(self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS) -> Matrix:
+        """If `info.rhs`, the time derivative at each row: (q, N), (q, p) -> (q, N)."""
+
+
+def checked_answer(answer: object, *shape: int) -> Floats:
+    """A solver's answer as a finite array of this shape, or the `SolverError` that says why not."""
+    try:
+        return shaped(answer, "The solver's answer", *shape)
+    except InvalidInput as error:
+        raise SolverError(str(error)) from None
+
+
+class FunctionSolver:
+    """A solver made of `step(x, u, **parameters) -> next x`.
+
+    `rollout(x, U)` gives the (K, N) states after each step, and `rhs(x, u)` the time derivative.
+    With `batched`, `step` and `rhs` take all rows at once. Other keywords go to `SolverInfo`.
+
+    The functions may change their arguments and reuse their results. They are called one at a
+    time unless `concurrency` is above 1.
+    """
+
+    def __init__(
+        self,
+        step: Function,
+        *,
+        state_size: int,
+        input_size: int,
+        dt: float,
+        rollout: Function | None = None,
+        rhs: Function | None = None,
+        batched: bool = False,
+        **info: Any,
+    ) -> None:
+        if unknown := info.keys() - SolverInfo.model_fields.keys():
+            raise InvalidInput(f"FunctionSolver has no option {min(unknown)!r}.")
+        with validating("solver"):
+            self.info = SolverInfo(
+                state_size=state_size,
+                input_size=input_size,
+                dt=dt,
+                rollout=rollout is not None,
+                rhs=rhs is not None,
+                **{"name": getattr(step, "__name__", "solver"), **info},
+            )
+        self._functions = {"step": step, "rollout": rollout, "rhs": rhs}
+        self._batched = batched
+        self._turn = threading.Semaphore(self.info.concurrency)
+
+    def step(
+        self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
+    ) -> Matrix:
+        return self._each_row("step", states, inputs, parameters)
+
+    def rhs(self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS) -> Matrix:
+        return self._each_row("rhs", states, inputs, parameters)
+
+    def rollout(
+        self, state: Vector, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
+    ) -> Matrix:
+        answers = np.empty((len(inputs), self.info.state_size))
+        self._call("rollout", state, inputs, parameters, answers)
+        return answers
+
+    def _each_row(self, name: str, states: Matrix, inputs: Matrix, values: Parameters) -> Matrix:
+        answers = np.empty((len(states), self.info.state_size))
+        if self._batched:
+            self._call(name, states, inputs, values, answers)
+        else:
+            for state, row, answer in zip(states, inputs, answers, strict=True):
+                self._call(name, state, row, values, answer)
+        return answers
+
+    def _call(self, name: str, x: Floats, u: Floats, values: Parameters, out: Floats) -> None:
+        function = self._functions[name]
+        if function is None:
+            raise InvalidInput(f"The solver {self.info.name!r} offers no {name}.")
+        with self._turn:
+            try:
+                answer = function(np.array(x, float), np.array(u, float), **values)
+            except RomcertError:
+                raise
+            except (Exception, SystemExit) as error:
+                raise SolverError(f"The solver raised {type(error).__name__}: {error}") from error
+            out[...] = checked_answer(answer, *out.shape)

@@ -1,0 +1,1 @@
+"""What workers, runners, the coordinator and clients send one another."""

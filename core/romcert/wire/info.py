@@ -1,0 +1,59 @@
+"""What a solver says about itself: the reply to `GET /v1/info`."""
+
+from typing import Literal, Self
+
+from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+
+from romcert import limits
+from romcert.arrays import shaped
+from romcert.schema import Array, Record
+
+
+class StateField(Record):
+    """A named run of state entries. Fields follow one another and fill the state."""
+
+    name: str = Field(min_length=1)
+    size: PositiveInt
+    scale: PositiveFloat | None = Field(None, description="The size of a typical change.")
+
+
+class SolverInfo(Record):
+    """A solver's sizes and abilities. Unknown keys are ignored, so that the protocol can grow."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    protocol: Literal[1] = 1
+    name: str = Field("solver", max_length=200)
+    state_size: int = Field(ge=1, le=limits.STATE_SIZE)
+    input_size: int = Field(ge=0, le=limits.INPUT_SIZE)
+    dt: PositiveFloat
+    version: str | None = Field(
+        None, max_length=200, description="Changes whenever the answers may change."
+    )
+    initial_state: Array | None = Field(None, description="(N,). Zero if absent.")
+    outputs: Array | None = Field(None, description="(outputs, N): the default of each job.")
+    fields: tuple[StateField, ...] = ()
+    parameters: dict[str, tuple[float, float]] = Field(
+        {}, description="The allowed range of each parameter."
+    )
+    rollout: bool = Field(False, description="It can run many steps without a restart.")
+    rhs: bool = Field(False, description="It can give the time derivative of a state.")
+    wrapped: bool = Field(
+        False, description="Each step restarts a program, so the restart check is required."
+    )
+    binary: bool = Field(False, description="It takes and gives .npy bodies.")
+    max_batch: PositiveInt | None = Field(None, description="The most rows in one request.")
+    concurrency: int = Field(1, ge=1, le=1024, description="Requests that it can serve at once.")
+
+    @model_validator(mode="after")
+    def _sizes_agree(self) -> Self:
+        if self.initial_state is not None:
+            shaped(self.initial_state, "initial_state", self.state_size)
+        if self.outputs is not None:
+            shaped(self.outputs, "outputs", "outputs", self.state_size)
+        covered = sum(field.size for field in self.fields)
+        if self.fields and covered != self.state_size:
+            raise ValueError(f"fields cover {covered} entries, but state_size is {self.state_size}")
+        if len({field.name for field in self.fields}) < len(self.fields):
+            raise ValueError("two fields have the same name")
+        return self

@@ -1,0 +1,31 @@
+"""Queries to a worker and its replies.
+
+In JSON, bodies are the records below. In binary (`NPY`), a request is its two arrays as `.npy`
+files back to back, with parameters in the query string, and the reply is one `.npy` file.
+"""
+
+from romcert.schema import Array, Record
+
+NPY = "application/x-npy"
+
+
+class StepRequest(Record):
+    """`POST /v1/step` and `/v1/rhs`: independent rows, (q, N) and (q, p)."""
+
+    states: Array
+    inputs: Array
+    parameters: dict[str, float] = {}
+
+
+class RolloutRequest(Record):
+    """`POST /v1/rollout`: one uninterrupted run from `state` (N,) under `inputs` (K, p)."""
+
+    state: Array
+    inputs: Array
+    parameters: dict[str, float] = {}
+
+
+class Reply(Record):
+    """One row per row of `inputs`: the next states or, from `/v1/rhs`, the time derivatives."""
+
+    states: Array

@@ -1,0 +1,1 @@
+"""Workers: serve a solver over HTTP."""

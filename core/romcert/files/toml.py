@@ -1,0 +1,41 @@
+"""TOML files that people write: job files and worker files."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from romcert.errors import InvalidInput
+
+_HINTS = {
+    r"[“”‘’]": "Use straight quotes.",  # noqa: RUF001
+    r'"[^"]*\\': "In a path, write / for \\, or put the path in single quotes.",
+    r"=\s*[-+]?\d+,\d": "Write decimals with a point.",
+    r"=\s*[-+]?(\.\d|\d+\.(?!\d))": "A decimal point needs a digit on both sides.",
+    r"=\s*(True|False|TRUE|FALSE)\b": "Write true and false in lower case.",
+    r"=\s*[A-Za-z./]": "Text needs quotes.",
+}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """The content of a TOML file, or an error that shows the line at fault."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"{path} is not valid TOML: {error}.{_advice(text, error)}") from None
+
+
+def _advice(text: str, error: Exception) -> str:
+    place = re.search(r"at line (\d+)", str(error))
+    if place is None:
+        return ""
+    line = text.split("\n")[int(place[1]) - 1].strip()
+    hint = next((f" {hint}" for pattern, hint in _HINTS.items() if re.search(pattern, line)), "")
+    shown = "" if "token" in line.lower() else f" The line is: {line[:120]}"
+    return hint + shown

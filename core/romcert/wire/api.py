@@ -1,0 +1,166 @@
+"""The records of the coordinator's API. docs/http-api.md lists the routes."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import ConfigDict, Field, PlainValidator, WithJsonSchema
+
+from romcert.arrays import Floats
+from romcert.errors import InvalidInput, RomcertError
+from romcert.schema import Array, Record
+from romcert.spec import JobSpec
+from romcert.wire.info import SolverInfo
+from romcert.wire.problem import Problem
+
+IDEMPOTENCY_KEY = "Idempotency-Key"
+LONGEST_WAIT = 60.0
+"""Seconds for which one status request may wait for news."""
+REPLICAS = 256
+
+JobKind = Literal["learn", "check", "plan"]
+JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class Unauthorized(RomcertError):
+    """401: the token is missing or wrong."""
+
+
+class Forbidden(RomcertError):
+    """403: the token may only fetch and predict."""
+
+
+class NotFound(RomcertError):
+    """404: there is no such solver, job or model."""
+
+
+class Conflict(RomcertError):
+    """409: the request does not fit the present state of what it names."""
+
+
+class QueueFull(RomcertError):
+    """429: too many jobs are waiting."""
+
+
+class StorageFull(RomcertError):
+    """507: the coordinator cannot write to its disk."""
+
+
+class JobCancelled(RomcertError):
+    """Someone cancelled the job."""
+
+
+class _Reply(Record):
+    """Unknown keys are ignored, so that a client can talk to a newer coordinator."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
+class Access(_Reply):
+    """`GET /v1/access`: what the caller's token may do."""
+
+    role: Literal["full", "read"]
+    version: str
+
+
+class NewSolver(Record):
+    """`POST /v1/solvers`: one worker, or replicas of one solver."""
+
+    urls: list[Annotated[str, Field(max_length=2000)]] = Field(min_length=1, max_length=REPLICAS)
+    token: str | None = Field(
+        None, repr=False, pattern=r"^[!-~]{1,4096}$", description="The workers' bearer token."
+    )
+    name: str | None = Field(None, max_length=200, description="Default: the worker's own.")
+
+
+class SolverRecord(_Reply):
+    id: str
+    name: str
+    urls: list[str]
+    info: SolverInfo = Field(description="Without the arrays `initial_state` and `outputs`.")
+    created: datetime
+    checks: dict[str, Any] | None = Field(None, description="The latest check report.")
+    checked: datetime | None = None
+
+
+class NewJob(Record):
+    """`POST /v1/jobs`. A job that learns from stored snapshots needs no solver."""
+
+    solver: str | None = Field(None, max_length=100)
+    kind: JobKind = "learn"
+    spec: JobSpec = Field(default_factory=JobSpec)
+
+
+class JobRecord(_Reply):
+    id: str
+    kind: JobKind
+    name: str
+    solver: str | None
+    state: JobState
+    revision: int = Field(description="Grows with every change to this record.")
+    attempts: int = 0
+    stage: str = ""
+    steps: int = Field(0, description="Solver steps so far, reused ones included.")
+    reused: int = Field(0, description="Steps whose answers came from the store.")
+    planned: int | None = None
+    seconds_left: float | None = None
+    notice: str | None = Field(None, description="What a running job is waiting for, if anything.")
+    created: datetime
+    started: datetime | None = None
+    finished: datetime | None = None
+    model: str | None = Field(None, description="The id of the model that a `learn` job made.")
+    result: dict[str, Any] | None = Field(None, description="The check report, or the plan.")
+    text: str | None = Field(None, description="`result` for people to read.")
+    error: Problem | None = Field(None, description="Why it failed, or that it was cancelled.")
+
+    @property
+    def done(self) -> bool:
+        return self.state not in ("queued", "running")
+
+
+class ModelRecord(_Reply):
+    id: str
+    name: str
+    job: str | None = Field(description="Null for an uploaded model.")
+    solver: str | None
+    created: datetime
+    size: int = Field(description="Bytes of the .npz file.")
+    summary: dict[str, Any] = Field(description="`Model.summary()`.")
+
+
+class PredictRequest(Record):
+    """`POST /v1/models/{id}/predict`: the arguments of `Model.predict`."""
+
+    inputs: Array
+    initial_state: Array | None = None
+    parameters: dict[str, float | Array] | None = None
+    times: Array | None = None
+    bound: bool = True
+    states: bool = Field(False, description="Also send the full states, (K + 1, N).")
+
+
+def _with_infinities(value: object) -> Floats:
+    try:
+        return np.asarray(value, np.float64)
+    except (TypeError, ValueError):
+        raise InvalidInput('A bound must hold numbers or "Infinity".') from None
+
+
+Bound = Annotated[
+    Floats,
+    PlainValidator(_with_infinities),
+    WithJsonSchema({"type": "array", "items": {"type": ["number", "string", "array"]}}),
+]
+"""JSON has no infinite number, so it holds the string "Infinity" in its place."""
+
+
+class Prediction(_Reply):
+    """The fields of a `Run`. Validate a tree read from JSON or from NPZ."""
+
+    times: Array
+    reduced: Array
+    outputs: Array | None = None
+    states: Array | None = None
+    error_bound: Bound | None = None
+    output_bound: Bound | None = None
+    note: str | None = None

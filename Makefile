@@ -1,0 +1,39 @@
+# Each target sets up its own environment in .venv. It needs only Python 3.11 or newer.
+
+RECENT = import sys; sys.exit(sys.version_info < (3, 11))
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11 python; do \
+	$$name -c '$(RECENT)' 2>/dev/null && echo $$name && break; done)
+BIN = .venv/bin
+
+.PHONY: demo test lint benchmarks clean
+.PRECIOUS: .venv/with-%
+
+demo: .venv/installed
+	$(BIN)/romcert demo
+
+test: .venv/with-test
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal -ra
+
+lint: .venv/with-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+benchmarks: .venv/with-benchmark
+	$(BIN)/python -m benchmarks
+
+clean:
+	rm -rf .venv dist .hypothesis .*_cache
+
+$(BIN)/pip:
+	$(if $(PYTHON),,$(error No Python 3.11 or newer was found. Name one: make PYTHON=/path/to/python))
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/with-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@ .venv/installed

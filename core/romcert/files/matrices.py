@@ -1,0 +1,152 @@
+"""Matrices as engineers exchange them: MATLAB, NumPy and Matrix Market files."""
+
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.io
+from scipy import sparse
+
+from romcert import limits
+from romcert.arrays import Floats, finite
+from romcert.errors import InvalidInput
+from romcert.files import documents, npy
+
+AnyMatrix: TypeAlias = "Floats | sparse.csr_array[np.float64]"
+
+# What SciPy's and h5py's readers raise on a damaged file.
+_DAMAGE = (
+    ArithmeticError,
+    EOFError,
+    LookupError,
+    MemoryError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    UnboundLocalError,
+    ValueError,
+    scipy.io.matlab.MatReadError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+def read_matrix(path: Path, name: str | None = None) -> AnyMatrix:
+    """The matrix called `name` in a file or, with no name, the only one."""
+    return pick(read_variables(path), name, path)
+
+
+def read_variables(path: Path) -> dict[str, Any]:
+    """The variables of a file, unchecked. A file of one nameless matrix names it by its stem.
+
+    Fields of a MATLAB struct appear as `struct.field`.
+    """
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix not in _READERS:
+        raise InvalidInput(f"{path} is not a matrix file: use one of {', '.join(_READERS)}.")
+    try:
+        path.open("rb").close()
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
+    try:
+        return _READERS[suffix](path)
+    except _DAMAGE as error:
+        kind = type(error) if isinstance(error, InvalidInput) else InvalidInput
+        raise kind(f"Cannot read {path} as a {suffix} file: {error}") from None
+
+
+def pick(variables: dict[str, Any], name: str | None, path: Path) -> AnyMatrix:
+    """One of the `variables` of `path`, as finite float64 values, sparse if it was stored so."""
+    if name is None and len(variables) == 1:
+        (name,) = variables
+    if name is None or name not in variables:
+        problem = "needs the name of one variable" if name is None else f"has no variable {name!r}"
+        raise InvalidInput(f"{path} {problem}. It holds: {', '.join(variables) or 'nothing'}.")
+    value, label = variables[name], f"{name} in {path}"
+    if not sparse.issparse(value):
+        return finite(value, label)
+    limits.within(limits.STATE_SIZE, max(value.shape), f"The size of {label}")
+    try:
+        if hasattr(value, "check_format"):
+            value.check_format()  # compiled loops trust the indices
+    except ValueError as error:
+        raise InvalidInput(f"{label} is damaged: {error}.") from None
+    finite(value.data, f"The list of entries of {label}")
+    return sparse.csr_array(value.astype(np.float64))
+
+
+def _matlab(path: Path) -> dict[str, Any]:
+    if scipy.io.matlab.matfile_version(str(path))[0] == 2:
+        return _matlab_73(path)
+    found: dict[str, Any] = {}
+    for name, value in scipy.io.loadmat(path, spmatrix=False).items():
+        if isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
+            found |= {f"{name}.{field}": value[field].item() for field in value.dtype.names}
+        elif not name.startswith("__"):
+            found[name] = value
+    return found
+
+
+def _matlab_73(path: Path) -> dict[str, Any]:
+    import h5py
+
+    found: dict[str, Any] = {}
+
+    def load(dataset: Any) -> Any:
+        limits.within(limits.ARRAY_BYTES, dataset.nbytes, f"The size of {dataset.name} in bytes")
+        if dataset.external or dataset.is_virtual:
+            raise InvalidInput(f"{dataset.name} is stored in another file.")
+        return dataset[()]
+
+    def visit(key: str, node: Any) -> None:
+        name = key.replace("/", ".")
+        if key.startswith("#") or "MATLAB_sparse" in node.parent.attrs:
+            return
+        if "MATLAB_sparse" in node.attrs:
+            starts = load(node["jc"]).astype(np.int64)
+            rows = load(node["ir"]).astype(np.int64) if "ir" in node else np.empty(0, np.int64)
+            values = load(node["data"]) if "data" in node else np.empty(0)
+            if values.dtype.names:
+                values = values["real"] + 1j * values["imag"]
+            shape = (int(node.attrs["MATLAB_sparse"]), len(starts) - 1)
+            found[name] = sparse.csc_array((values, rows, starts), shape=shape)
+        elif node.attrs.get("MATLAB_empty"):
+            found[name] = np.empty((0, 0))
+        elif isinstance(node, h5py.Dataset) and node.attrs.get("MATLAB_class") != b"char":
+            found[name] = np.transpose(load(node))  # MATLAB stores columns first
+
+    with h5py.File(path, "r") as file:
+        file.visititems(visit)
+    return found
+
+
+def _npz(path: Path) -> dict[str, Any]:
+    with zipfile.ZipFile(path) as archive:
+        sizes = {member.filename: member.file_size for member in archive.infolist()}
+    if {"format.npy", "shape.npy", "data.npy"} <= sizes.keys():  # scipy.sparse.save_npz
+        limits.within(limits.ARRAY_BYTES, sum(sizes.values()), "The unpacked size in bytes")
+        return {path.stem: sparse.load_npz(path)}
+    with path.open("rb") as stream:
+        return documents.read_arrays(stream)
+
+
+def _npy(path: Path) -> dict[str, Any]:
+    return {path.stem: npy.decode(path.read_bytes(), 1)[0]}
+
+
+def _matrix_market(path: Path) -> dict[str, Any]:
+    entries = scipy.io.mminfo(path)[2]
+    limits.within(limits.ARRAY_BYTES // 8, entries, "The number of entries")
+    return {path.name.split(".")[0]: scipy.io.mmread(path, spmatrix=False)}
+
+
+_READERS: dict[str, Callable[[Path], dict[str, Any]]] = {
+    ".mat": _matlab,
+    ".npz": _npz,
+    ".npy": _npy,
+    ".mtx": _matrix_market,
+    ".mm": _matrix_market,
+}

@@ -1,0 +1,36 @@
+"""What the solvers of this package share."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from romcert.arrays import Floats, Matrix, Parameters, Vector
+from romcert.errors import InvalidInput
+
+Stepper = Callable[..., Floats]
+Ranges = Mapping[str, tuple[float, float]]
+
+
+def repeated(step: Stepper) -> Stepper:
+    """The rollout of a batched `step` whose state is all that it carries from step to step."""
+
+    def rollout(state: Vector, inputs: Matrix, /, **parameters: float) -> Matrix:
+        states = np.empty((len(inputs), len(state)))
+        current = state[None]
+        for k in range(len(inputs)):
+            states[k] = current = step(current, inputs[k : k + 1], **parameters)
+        return states
+
+    return rollout
+
+
+def require_parameters(ranges: Ranges, values: Parameters) -> None:
+    """Refuse `values` unless they are the declared parameters, each in its range."""
+    if values.keys() != ranges.keys():
+        raise InvalidInput(
+            f"The solver's parameters are {sorted(ranges)}, but the query gives {sorted(values)}."
+        )
+    for name, (low, high) in ranges.items():
+        slack = 1e-12 * max(abs(low), abs(high))  # an end of the range, recomputed, may round out
+        if not low - slack <= values[name] <= high + slack:
+            raise InvalidInput(f"{name} = {values[name]:g} is outside [{low:g}, {high:g}].")

@@ -16,7 +16,7 @@ Function = Callable[..., ArrayLike]
 
 
 class Solver(Protocol):
-    """A time stepper. Each method raises `SolverError` or returns finite rows that it gives away."""
+    """A time stepper. Each method raises `SolverError`, or gives away finite rows."""
 
     @property
     def info(self) -> SolverInfo: ...

@@ -1,0 +1,95 @@
+"""An input signal in a table: which columns are inputs, and whether its times fit the solver."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from romcert.arrays import Matrix, Vector
+from romcert.errors import InvalidInput
+from romcert.files.tables import Table, read_table
+
+# A bare capital T is a temperature.
+_TIME = re.compile(
+    r"(t|(?i:time|timestamp|zeit|temps|tiempo|tempo|seconds))\s*([\[(/].*)?"
+    r"|(?i:(t|time|zeit)[\s_\[(/]+(in )?(s|sec|seconds|ms|us|min|h)[\])]?)"
+)
+_COUNTER = re.compile(r"|k|step|index|row|sample", re.IGNORECASE)
+
+
+def read_signal(path: Path, input_size: int, dt: float, columns: Sequence[str] = ()) -> Matrix:
+    """The (K, p) signal in a table: the named `columns`, or all but time and row numbers."""
+    table = read_table(path)
+    try:
+        return table.values[:, _input_columns(table, input_size, dt, columns)]
+    except InvalidInput as error:
+        commas = " If its commas mark decimals, end each line with a semicolon."
+        raise InvalidInput(f"{path}: {error}{commas * table.maybe_decimal_commas}") from None
+
+
+def _input_columns(table: Table, input_size: int, dt: float, wanted: Sequence[str]) -> list[int]:
+    rows, width = table.values.shape
+    # Of the lines above the numbers, those with a cell for each column are headers.
+    headers = [cells for cells in table.headings if len(cells) == width]
+    labels = [[cells[column] for cells in headers] for column in range(width)]
+    if not headers and table.headings:  # "time (s)  heat flux", split at its spaces
+        labels[0] = table.headings[0][:1] * (len(table.headings[0]) > width)
+
+    times = [i for i in range(width) if any(map(_TIME.fullmatch, labels[i]))]
+    inputs = [i for i in range(width) if i not in times]
+    numbered = labels[0] and _COUNTER.fullmatch(labels[0][-1]) and len(inputs) > input_size
+    if numbered and 0 in inputs and _first_mismatch(table.values[:, 0], 1.0) is None:
+        inputs.remove(0)
+    if not times and len(inputs) == input_size + 1 and not wanted:
+        times = [inputs.pop(0)]
+    if wanted:
+        inputs = [_column_named(name, labels) for name in wanted]
+
+    for column in times:
+        _check_times(table, column, dt, named=any(map(_TIME.fullmatch, labels[column])))
+    if len(inputs) != input_size:
+        hint = " Name the ones to use with `columns`." if len(inputs) > input_size else ""
+        hint = " It needs one row for each time step." if rows == input_size < width else hint
+        besides = " besides time" if times else ""
+        raise InvalidInput(
+            f"it has {len(inputs)} column(s){besides}, but there are {input_size} input(s).{hint}"
+        )
+    unnamed = not headers and not times and width > 1 and rows > 2
+    if unnamed and _first_mismatch(table.values[:, 0], dt) is None:
+        raise InvalidInput(
+            "column 1 looks like time, which leaves one input too few. "
+            "If it is an input, add a header that names the columns."
+        )
+    return inputs
+
+
+def _column_named(name: str, labels: list[list[str]]) -> int:
+    exact = [i for i, texts in enumerate(labels) if name in texts]
+    loose = [i for i, texts in enumerate(labels) if name.casefold() in map(str.casefold, texts)]
+    if len(found := exact or loose) != 1:
+        names = ", ".join(repr(" ".join(texts[::-1])) for texts in labels[:20] if texts)
+        known = f"Its columns are {names}." if names else "It has no header."
+        raise InvalidInput(f"{len(found) or 'no'} columns are named {name!r}. {known}")
+    return found[0]
+
+
+def _check_times(table: Table, column: int, dt: float, *, named: bool) -> None:
+    times = table.values[:, column]
+    row = _first_mismatch(times, dt)
+    if row is None:
+        return
+    role = "time" if named else "one more than the inputs, so it is taken as time"
+    fault = f"follows {times[row - 1]:g}" if row else "comes first"
+    raise InvalidInput(
+        f"column {column + 1} is {role}, but on line {table.lines[row]} the time {times[row]:g} "
+        f"{fault}. Times must count from 0 in steps of dt = {dt:g}: resample the signal."
+    )
+
+
+def _first_mismatch(times: Vector, dt: float) -> int | None:
+    # A row may be labelled with the start of its step or, as implicit codes do, with the end.
+    expected = dt * (np.arange(len(times)) + (times[0] > dt / 2))
+    # Times are often printed to two decimals of dt, or to six digits.
+    wrong = np.abs(times - expected) > 0.01 * dt + 5e-6 * expected
+    return int(wrong.argmax()) if wrong.any() else None

@@ -41,3 +41,13 @@ class Journal(Protocol):
         Another machine's arithmetic would compute it with other last bits, and so miss every
         answer already paid for. The caller may change `array` after the call.
         """
+
+
+def pinned(journal: Journal | None, key: str, array: Floats) -> Floats:
+    """`array`, or what an interrupted attempt computed in its place and based queries on."""
+    if journal is None:
+        return array
+    if (kept := journal.recall(key)) is not None and kept.shape[1:] == array.shape[1:]:
+        return kept
+    journal.keep(key, array)
+    return array

@@ -8,7 +8,13 @@ HORIZON = 10_000_000
 RANK = 2_000
 UNKNOWNS = 20_000
 """Terms in each equation of a polynomial model."""
+STORED_TERMS = 1_000_000
+"""The same, times the terms that interpolate between parameter values."""
+DEGREE = 32
+PARAMETERS = 100
+KRYLOV_VECTORS = 6_000
 SIGNALS = 10_000
+BATCH = 1_000_000
 ARRAY_BYTES = 8 * 2**30
 """All the arrays of one file or request, after decompression."""
 

@@ -1,6 +1,7 @@
 """The job spec: one set of options for `romcert.learn`, the SDK, the HTTP API and job files."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -8,16 +9,23 @@ from pydantic import (
     BeforeValidator,
     Discriminator,
     Field,
+    NonNegativeFloat,
     NonNegativeInt,
+    PlainSerializer,
+    PlainValidator,
     PositiveFloat,
     PositiveInt,
     Tag,
+    WithJsonSchema,
     model_validator,
 )
 
 from romcert import limits
+from romcert.arrays import Floats, real
 from romcert.files.documents import Tree
-from romcert.schema import Array, Record, validating
+from romcert.files.snapshots import open_snapshots
+from romcert.lifts import Lift, as_lift
+from romcert.schema import AS_LISTS, LISTS_SCHEMA, Array, Record, validating
 from romcert.signals import Declared
 
 
@@ -57,6 +65,17 @@ def _several(value: Any) -> Any:
     return [value] if isinstance(value, Mapping | Record) else value
 
 
+def _stored(value: Any) -> Floats:
+    """Snapshots may be too large for memory, so their values are checked as they are read."""
+    if isinstance(value, Path):
+        return open_snapshots(value)
+    return value if isinstance(value, np.memmap) else real(value, "it")
+
+
+def _as_trajectory(value: Any) -> Any:
+    return value if isinstance(value, Mapping | Trajectory) else {"states": value}
+
+
 Values = Annotated[Array, Tag("values")]
 Signal = Annotated[
     Values | Annotated[Declared, Tag("table")],
@@ -81,6 +100,55 @@ DeclaredGrowth = Annotated[
 ]
 
 
+TermFamily = Annotated[str, Field(pattern=r"^(1|x{0,9}u{0,9})$", min_length=1)]
+"""The factors of a family of terms: "1", "x", "u", "xx", "xu" and so on."""
+AnyLift = Annotated[
+    Lift,
+    PlainValidator(as_lift),
+    PlainSerializer(lambda lift: lift.to_tree()),
+    WithJsonSchema({"type": ["string", "object"]}),
+]
+
+
+class Scenario(Record):
+    """A run with its own initial state or parameter values."""
+
+    inputs: Signal | None = None
+    initial_state: Array | None = None
+    parameters: dict[str, float] = {}
+
+
+class Trajectory(Record):
+    """Stored states, (K + 1, N), one time step apart, with the inputs that led to them."""
+
+    states: Annotated[Floats, PlainValidator(_stored), AS_LISTS, LISTS_SCHEMA]
+    inputs: Array | None = None
+    parameters: dict[str, float] = {}
+
+
+def _run_form(value: object) -> str:
+    if isinstance(value, Scenario) or (isinstance(value, Mapping) and "kind" not in value):
+        return "run"
+    return "signal"
+
+
+Runs = Annotated[
+    list[
+        Annotated[
+            Annotated[Signal, Tag("signal")] | Annotated[Scenario, Tag("run")],
+            Discriminator(_run_form),
+        ]
+    ],
+    BeforeValidator(_several),
+    Field(max_length=limits.SIGNALS),
+]
+Snapshots = Annotated[
+    list[Annotated[Trajectory, BeforeValidator(_as_trajectory)]],
+    BeforeValidator(lambda value: [value] if isinstance(value, Path) else _several(value)),
+    Field(max_length=limits.SIGNALS),
+]
+
+
 class JobSpec(Record):
     """What to learn. docs/jobs.md explains each option."""
 
@@ -90,24 +158,68 @@ class JobSpec(Record):
 
     inputs: Signals = []
     horizon: int | None = Field(None, ge=1, le=limits.HORIZON)
+    dt: PositiveFloat | None = None
     input_range: Array | None = None
     initial_state: Array | None = None
     parameters: dict[str, float | tuple[float, float]] = {}
 
     rank: int | None = Field(None, ge=1, le=limits.RANK)
     tolerance: float | None = Field(None, gt=0, lt=1)
+    energy: float | None = Field(None, gt=0, lt=1)
     basis: Array | None = None
+    snapshots: Snapshots = []
 
     norm: Norm | None = None
     outputs: AnyMatrix | None = None
     growth: DeclaredGrowth | None = None
     affine: bool = False
 
+    degree: int | None = Field(None, ge=1, le=9)
+    terms: list[TermFamily] | None = Field(None, min_length=1)
+    method: Literal["auto", "designed", "jittered", "trajectory", "snapshots"] = "auto"
+    theta: float | None = Field(None, ge=0, le=1)
+    ridge: NonNegativeFloat | Literal["auto"] | None = None
+    parameter_samples: int | None = Field(None, ge=2, le=1000)
+
+    validation: Runs = []
+    calibration: Runs = []
+    coverage: float = Field(0.95, ge=0.5, lt=1)
+
+    observed: Array | None = None
+    fill: Literal["initial", "interpolate"] = "initial"
+    lag: Annotated[int, Field(ge=0, le=1000)] | Literal["auto"] | None = None
+    memory_fit: Literal["auto", "impulses", "snapshots", "delays", "joint"] = "auto"
+    lift: AnyLift | None = None
+    bases: Literal["auto", "joint", "separate"] = "auto"
+    centre: bool | None = None
+    scale: bool | None = None
+    continuous: bool = False
+    derivative: Literal["auto", "rhs", "euler", "burst"] = "auto"
+
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
-        """Validate keyword options, or a tree from `to_tree`."""
+        """Validate keyword options, or a tree from `to_tree`.
+
+        Only a `Path` object names a file, so no request can: JSON holds none.
+        """
         with validating("job"):
             return cls.model_validate(options)
+
+    @classmethod
+    def of_keywords(cls, options: Mapping[str, Any]) -> Self:
+        """The same for a Python caller, who may also name snapshot files by strings."""
+
+        def with_path(value: Any) -> Any:
+            if isinstance(value, Mapping) and "states" in value:
+                return {**value, "states": with_path(value["states"])}
+            if isinstance(value, list | tuple):
+                return [
+                    with_path(each) if isinstance(each, str | Mapping) else each for each in value
+                ]
+            return Path(value) if isinstance(value, str) else value
+
+        given = {name: value for name, value in options.items() if value is not None}
+        return cls.of({n: with_path(v) if n == "snapshots" else v for n, v in given.items()})
 
     def to_tree(self) -> Tree:
         """The options that were set, for `romcert.files.documents`."""
@@ -115,12 +227,17 @@ class JobSpec(Record):
 
     @model_validator(mode="after")
     def _one_way_to_choose_the_rank(self) -> Self:
-        if self.rank is not None and self.tolerance is not None:
-            raise ValueError("give `rank` or `tolerance`, not both")
+        ways = [name for name in ("rank", "tolerance", "energy") if getattr(self, name)]
+        if len(ways) > 1:
+            raise ValueError(f"give `{ways[0]}` or `{ways[1]}`, not both")
         return self
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Lift):
+        return value.to_tree()
+    if isinstance(value, dict):
+        return {name: _plain(child) for name, child in value.items()}
     if isinstance(value, Record):
         return {name: _plain(child) for name, child in value}
     return [_plain(child) for child in value] if isinstance(value, list | tuple) else value

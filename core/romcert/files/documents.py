@@ -38,6 +38,14 @@ def from_json(text: bytes) -> Tree:
     return tree
 
 
+def plain(tree: Mapping[str, Any]) -> Tree:
+    """`tree` with lists for its arrays, as JSON would give it back."""
+    try:
+        return from_json(to_json(tree))
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"This cannot be held in JSON: {error}.") from None
+
+
 def write_npz(tree: Mapping[str, Any], stream: IO[bytes]) -> None:
     arrays: dict[str, Any] = {}
 

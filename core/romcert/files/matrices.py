@@ -66,7 +66,7 @@ def pick(variables: dict[str, Any], name: str | None, path: Path) -> AnyMatrix:
         problem = "needs the name of one variable" if name is None else f"has no variable {name!r}"
         raise InvalidInput(f"{path} {problem}. It holds: {', '.join(variables) or 'nothing'}.")
     value, label = variables[name], f"{name} in {path}"
-    if not sparse.issparse(value):
+    if not hasattr(value, "tocsr"):
         return finite(value, label)
     limits.within(limits.STATE_SIZE, max(value.shape), f"The size of {label}")
     try:
@@ -84,7 +84,8 @@ def _matlab(path: Path) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name, value in scipy.io.loadmat(path, spmatrix=False).items():
         if isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
-            found |= {f"{name}.{field}": value[field].item() for field in value.dtype.names}
+            fields = zip(value.dtype.names, value.item(), strict=True)
+            found |= {f"{name}.{field}": content for field, content in fields}
         elif not name.startswith("__"):
             found[name] = value
     return found

@@ -1,6 +1,9 @@
 """Errors on the wire: RFC 9457 problem details."""
 
-from pydantic import ConfigDict
+import json
+from contextlib import suppress
+
+from pydantic import ConfigDict, ValidationError
 
 from romcert.errors import RomcertError
 from romcert.schema import Record
@@ -20,8 +23,19 @@ class Problem(Record):
 
     @classmethod
     def of(cls, error: RomcertError, status: int) -> "Problem":
-        name = type(error).__name__
-        return cls(type=f"urn:romcert:{name}", title=name, status=status, detail=str(error))
+        name, detail = type(error).__name__, str(error).encode(errors="replace").decode()
+        return cls(type=f"urn:romcert:{name}", title=name, status=status, detail=detail)
+
+    @classmethod
+    def read(cls, status: int, body: bytes) -> "Problem":
+        """The problem in a reply or, from a server that sends none, the start of its body."""
+        with suppress(ValidationError):
+            if (problem := cls.model_validate_json(body)).detail or problem.title:
+                return problem
+        return cls(status=status, detail=f"HTTP {status}: {body[:500].decode(errors='replace')}")
+
+    def encoded(self) -> bytes:
+        return json.dumps(dict(self)).encode()
 
     def error(self) -> RomcertError:
         """The exception that this problem reports."""

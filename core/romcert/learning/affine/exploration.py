@@ -1,0 +1,108 @@
+"""Decide which Krylov vectors to query next.
+
+Accuracy rises through fixed levels, and the rank only decides at which one to stop. So jobs that
+differ in their rank ask the same queries, and share the stored answers.
+"""
+
+import numpy as np
+
+from romcert.arrays import Matrix
+from romcert.learning.affine.growth import STAGES, probe_factor
+from romcert.learning.affine.krylov import Krylov
+from romcert.learning.affine.leaks import Leak, leaks
+from romcert.learning.affine.validation import Validator
+from romcert.linalg import signed
+
+LEVEL = 10**0.5
+PROBE_FEEDBACK = 0.3
+"""The most that the probes' leak may add to the growth bound, as a share of it."""
+BLIND = 0.04
+"""Steering costs the cube of the size, so the space grows by this share between two looks."""
+
+
+class Explorer:
+    def __init__(self, krylov: Krylov, validator: Validator) -> None:
+        self.krylov, self.job, self._validator = krylov, krylov.job, validator
+        self.allowed_leak = 1e-2 / self.job.horizon
+        self.reserve = 14
+        """Steps to leave of `max_steps` for the tests that follow."""
+        self.starved = False
+        self._rng = self.job.rng("growth probes")
+        self._next_test = 64
+        self._leaks: tuple[int, list[Leak]] | None = None
+
+    @property
+    def probes(self) -> int:
+        return int(self.krylov.seeds["probes"].shape[1]) if "probes" in self.krylov.seeds else 0
+
+    @property
+    def sources(self) -> Matrix:
+        """What drives the state, each at its real size. An initial state acts only once."""
+        seeds = self.krylov.seeds
+        forcing = seeds["forcing"] * np.append(1, np.abs(self.job.input_swing))
+        return np.hstack([forcing, seeds["starts"] / self.job.horizon])
+
+    def add_probes(self) -> None:
+        """Go on to the next stage of Gaussian probes."""
+        count = next(stage for stage in STAGES if stage > self.probes) - self.probes
+        self.krylov.seed("probes", self._rng.standard_normal((count, self.job.size)))
+        self.krylov.enclose("probes")
+        self._leaks = None
+        self._converge()
+
+    def tighten(self, factor: float) -> None:
+        """Lower the leak of the forced response by this factor at least."""
+        goal = min(self.allowed_leak, self._measure()[0].share) / factor
+        while self.allowed_leak > max(goal, 1e-22) and not self.starved:
+            self.allowed_leak /= LEVEL
+            self._converge()
+
+    def grow_to(self, size: int) -> None:
+        """Make room for a basis that is larger than the response needs."""
+        krylov = self.krylov
+        while (lacking := size - krylov.queried) > 0:
+            if not krylov.frontier:
+                krylov.seed("filling", self._rng.standard_normal((lacking, self.job.size)))
+            krylov.expand(np.eye(krylov.frontier)[:, :lacking])
+
+    def _converge(self) -> None:
+        krylov = self.krylov
+        while (directions := self._steer()).size:
+            affordable = krylov.oracle.steps_left - self.reserve
+            self.starved = affordable < 1
+            if self.starved:
+                return
+            goal = krylov.queried + min(BLIND * krylov.queried, affordable)
+            krylov.expand(directions[:, : int(min(affordable, directions.shape[1]))])
+            while krylov.frontier and (before := krylov.queried) + directions.shape[1] <= goal:
+                krylov.expand_again()
+                if krylov.queried == before:
+                    break
+            if krylov.queried >= self._next_test:
+                self._next_test = 2 * krylov.queried
+                self._validator.test_superposition()
+
+    def _steer(self) -> Matrix:
+        """The frontier directions through which the most leaks, against what is allowed."""
+        forced, probed = self._measure()
+        # A declared growth bound needs the probes only as a test, which can be coarser.
+        factor = 1 if self.job.spec.growth else probe_factor(self.probes, self.job.horizon)
+        allowed = [self.allowed_leak * forced.response, PROBE_FEEDBACK / factor]
+        spreads = [
+            leak.spread
+            / np.sqrt(leak.total)
+            * np.log(2 * leak.total / max(limit, 1e-9 * leak.total))
+            for leak, limit in zip((forced, probed), allowed, strict=True)
+            if leak.total > limit
+        ]
+        if not spreads:
+            return np.empty((0, 0))
+        directions, values, _ = np.linalg.svd(np.hstack(spreads), full_matrices=False)
+        return signed(directions[:, values >= 0.3 * values[0]])
+
+    def _measure(self) -> list[Leak]:
+        krylov = self.krylov
+        if self._leaks is None or self._leaks[0] != krylov.queried:
+            blocks = [self.sources, krylov.seeds["probes"]]
+            self._leaks = krylov.queried, leaks(krylov.image, blocks, self.job.horizon)
+        return self._leaks[1]

@@ -1,0 +1,137 @@
+"""Bounds γ_l ≥ ‖A^l‖: from Gaussian probes, or declared by the user and tested."""
+
+import numpy as np
+from scipy.optimize import linprog
+from scipy.special import gammaincinv
+
+from romcert.arrays import Indices, Matrix, Vector
+from romcert.errors import InvalidInput
+from romcert.learning.affine.krylov import Krylov
+from romcert.model.certificates.growth import GrowthBound
+from romcert.spec import Growth
+
+FAILURE_PROBABILITY = 1e-6
+STAGES = (4, 8, 16, 32, 64)
+"""Numbers of probes. Any stage may turn out to be the last, so each gets a share of δ."""
+BLOCKS = 512
+HUGE = 1e100
+
+
+def probe_factor(probes: int, horizon: int) -> float:
+    """c, such that ‖A^l‖ ≤ c ‖A^l Ω‖ at all l ≤ horizon, but for this stage's share of δ."""
+    chance = FAILURE_PROBABILITY / len(STAGES) / horizon
+    return float((2 * gammaincinv(probes / 2, chance)) ** -0.5)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def probed_growth(krylov: Krylov) -> GrowthBound | None:
+    """None if the probes' leak and noise are too large for any finite bound."""
+    horizon, probes = krylov.job.horizon, krylov.seeds["probes"]
+    lengths, faults = _follow(krylov, probes[: krylov.queried], horizon + 1)
+    starts = np.arange(0, horizon + 1, -(-(horizon + 1) // BLOCKS))
+    factor = probe_factor(probes.shape[1], horizon)
+    bounds = _close(
+        factor * np.maximum.reduceat(lengths + 1e-9 * lengths.max(), starts),
+        factor * np.add.reduceat(faults, starts),
+    )
+    if not (bounds < HUGE).all():
+        return None
+    ends = np.append(starts[1:] - 1, horizon)
+    rates, weights = _majorise(bounds, starts, ends)
+    if (lasting := _lasting(bounds, starts, ends)) is None:
+        return GrowthBound(rates, weights, horizon)
+    only_last = np.append(0 * weights, lasting[0])
+    return GrowthBound(np.append(rates, lasting[1]), np.append(weights, 0), horizon, only_last)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def declared_growth(krylov: Krylov, declared: Growth) -> GrowthBound:
+    """The user's bound, unless the answers so far prove it false."""
+    size, horizon = krylov.queried, krylov.job.horizon
+    power, steps = krylov.image, 1
+    while steps <= horizon and np.isfinite(power).all():
+        _, values, right = np.linalg.svd(power, full_matrices=False)
+        allowed = declared.constant * declared.rate**steps
+        if values[0] > allowed:
+            # If the bound holds, the true power differs from ours by the faults that it carries.
+            faults = _follow(krylov, right[:1].T, steps, leak=steps > 1)[1]
+            doubt = declared.constant * declared.rate ** np.arange(steps)[::-1] @ faults
+            if values[0] - doubt > allowed * (1 + 1e-12):
+                raise InvalidInput(
+                    f"The probes refute the declared growth: {steps} step(s) stretch a state by "
+                    f"{values[0] - doubt:.10g} or more in this norm, not by {allowed:.10g} at "
+                    "most. Leave out `growth`, or give the `norm` in which it holds."
+                )
+        power, steps = power[:size] @ power[:size], 2 * steps
+    weights = np.array([declared.constant])
+    return GrowthBound(np.array([declared.rate]), weights, horizon, weights)
+
+
+def _follow(krylov: Krylov, block: Matrix, steps: int, leak: bool = True) -> tuple[Vector, Vector]:
+    """For l < steps: ‖H^l block‖, and a bound on the error of the step that starts there."""
+    size, width = block.shape
+    step, outward = krylov.image[:size], krylov.image[size:] * leak
+    noise, lengths, faults = krylov.column_noise, [], []
+    chunk, power = block, step
+    while chunk.shape[1] < min(steps * width, 512):
+        chunk, power = np.hstack([chunk, power @ chunk]), power @ power
+    for _ in range(0, steps, chunk.shape[1] // width):
+        if not np.abs(chunk).max() < HUGE:
+            return np.full(steps, np.inf), np.full(steps, np.inf)
+        measured = np.linalg.norm((noise @ np.abs(chunk)).reshape(-1, width), axis=1)
+        lengths.append(_spectral_norms(chunk, width))
+        faults.append(_spectral_norms(outward @ chunk, width) + measured)
+        chunk = power @ chunk
+    return np.concatenate(lengths)[:steps], np.concatenate(faults)[:steps]
+
+
+def _spectral_norms(chunk: Matrix, width: int) -> Vector:
+    blocks = np.ascontiguousarray(chunk.T).reshape(chunk.shape[1] // width, width, len(chunk))
+    return np.asarray(np.sqrt(np.abs(np.linalg.eigvalsh(blocks @ blocks.mT)[:, -1])))
+
+
+def _close(seen: Vector, faults: Vector) -> Vector:
+    """Solve `γ_l ≤ seen_l + Σ_{j<l} γ_{l−1−j} faults_j`, for the maxima over blocks of l.
+
+    If l is in block b and j in block i, then l − 1 − j is in block b − i or the one before it.
+    """
+    if not faults[0] < 1:
+        return np.full(len(seen), np.inf)
+    bounds, pairs = np.zeros((2, len(seen)))
+    for b in range(len(seen)):
+        known, before = seen[b] + pairs[:b][::-1] @ faults[1 : b + 1], bounds[b - 1] if b else 0
+        bounds[b] = max(known / (1 - faults[0]), known + faults[0] * before)
+        pairs[b] = max(bounds[b], before)
+    return bounds
+
+
+def _majorise(bounds: Vector, starts: Indices, ends: Indices) -> tuple[Vector, Vector]:
+    """A few geometric sequences whose sum lies above `bounds`, and as close as it can."""
+    horizon = max(ends[-1], 1)
+    rise = np.log(bounds.max() / bounds[0])
+    decays = np.geomspace(0.25, max(horizon / max(ends[0], 1), 1), 16)
+    exponents = np.concatenate([[0], -decays, np.geomspace(0.1, min(1 + 2 * rise, 300), 16)])
+    rates = np.exp(exponents / horizon)
+    lowest = np.minimum(rates ** starts[:, None], rates ** ends[:, None])
+    scales = np.maximum.accumulate(bounds)
+    units = (lowest / scales[:, None]).max(axis=0)
+    shapes = lowest / scales[:, None] / units
+    needed = np.maximum(bounds / scales, 1e-5)
+    found = linprog(shapes.sum(axis=0), -shapes, -needed)
+    weights = np.eye(len(rates))[0] if found.x is None else np.maximum(found.x, 0) / units
+    # The solver's tolerances play no part: this factor alone makes it an upper bound.
+    weights *= (1 + 1e-9) * (bounds / np.maximum(lowest @ weights, 1e-300)).max()
+    return rates[weights > 0], weights[weights > 0]
+
+
+def _lasting(bounds: Vector, starts: Indices, ends: Indices) -> tuple[float, float] | None:
+    """(C, λ) with ‖A^l‖ ≤ C λ^l at every l, if some ‖A^L‖ < 1: then ‖A^(qL+r)‖ ≤ ‖A^L‖^q ‖A^r‖."""
+    shrinking = np.flatnonzero((bounds < 1) & (starts > 0))
+    if not len(shrinking):
+        return None
+    rates = bounds[shrinking] ** (1 / starts[shrinking])
+    constants = np.array(
+        [(bounds[:b] / rate ** ends[:b]).max() for b, rate in zip(shrinking, rates, strict=True)]
+    )
+    best = np.argmin(constants / (1 - rates))
+    return float(constants[best] * (1 + 1e-9)), float(rates[best])

@@ -1,0 +1,192 @@
+"""The checks that every job runs before it learns. docs/solvers.md explains each."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from romcert.arrays import Matrix, Vector
+from romcert.learning.findings import Finding, Report
+from romcert.learning.noise import ROUGHEST, Envelope
+from romcert.learning.oracle import Oracle
+from romcert.learning.probing import BEND, Line, Response
+from romcert.learning.working_range import Sounder, Sounding
+
+JITTER = 1e-6
+"""Repeats that differ by less than this share of a step's size still allow a model."""
+HIGHEST_DEGREE = 5
+CARRY_HISTORY = (
+    "Put all that the code carries from step to step into the state, or use a one-step scheme "
+    "with a fixed step, such as backward Euler."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    """Queries and their answers, to notice later that the solver has changed or keeps a clock."""
+
+    states: Matrix
+    inputs: Matrix
+    answers: Matrix
+    allowed: float
+    size: float
+
+    def mismatch(self, oracle: Oracle, row: int) -> float:
+        rows = slice(row, row + 1)
+        again = oracle.step(self.states[rows], self.inputs[rows], test=True)
+        return float(oracle.job.norm(again - self.answers[rows])[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    report: Report
+    response: Response
+    amplitude: Vector
+    """For each entry, how far from the reference the solver was probed."""
+    noise: Envelope
+    witness: Witness
+    degree: int | None
+    """Along one line. None if it is no polynomial of low degree."""
+    not_affine: str | None
+    """Why the solver cannot have the certificate for affine solvers."""
+
+    def recheck(self, oracle: Oracle) -> None:
+        """Ask the first query again, after all the others."""
+        with oracle.moving_hidden_entries():
+            mismatch = self.witness.mismatch(oracle, 0)
+        limit = max(self.witness.allowed, JITTER * self.witness.size * bool(self.not_affine))
+        if mismatch > limit:
+            self.report.replacing(_unrepeatable(mismatch / self.witness.size)).require_fit()
+
+
+def diagnose(oracle: Oracle) -> Diagnosis:
+    oracle.begin("checking the solver")
+    with oracle.moving_hidden_entries():
+        return _diagnose(oracle)
+
+
+def _diagnose(oracle: Oracle) -> Diagnosis:
+    started = time.perf_counter()
+    response = Response.measure(oracle)
+    sounder = Sounder(oracle, response)
+    sounding = sounder.sound()
+    if sounding.straight:
+        sounding, envelope = sounder.measure_noise(sounding)
+    else:
+        envelope = Envelope(3 * sounding.noise, 0.0)
+    witness = _witness(oracle, sounding)
+    degree = _degree(sounding)
+    shape = _shape(sounding, degree)
+    restart = _restart(oracle, sounding, envelope)
+    repeated, resumed = (witness.mismatch(oracle, row) for row in (0, 1))
+    seconds = (time.perf_counter() - started) / oracle.steps
+
+    limit = max(witness.allowed, JITTER * witness.size)
+    findings = (
+        _repeatability(repeated, witness)
+        if repeated <= limit
+        else _unrepeatable(repeated / witness.size),
+        _hidden_state(resumed / witness.size, resumed <= limit),
+        restart,
+        shape,
+        _noise(sounding),
+        Finding("speed", True, f"{seconds:.3g} s a step."),
+    )
+    obstacle = None if shape.passed else shape.detail
+    if max(repeated, resumed) > witness.allowed:
+        obstacle = "The solver does not repeat its answers exactly."
+    report = Report(findings, oracle.steps)
+    return Diagnosis(report, response, sounding.amplitude, envelope, witness, degree, obstacle)
+
+
+def _witness(oracle: Oracle, sounding: Sounding) -> Witness:
+    """Two steps in a row, since a multistep code may use its history only when it is continued."""
+    states, inputs = sounding.line.queries([0.8, 0.3])
+    states[1] = oracle.step(states[:1], inputs[:1], test=True)[0]
+    answers = np.vstack([states[1], oracle.step(states[1:], inputs[1:], test=True)])
+    # A sum in another order changes the last bits, and these may tip a printed digit.
+    floor, (quantum, _) = sounding.line.floor(), sounding.line.rounding()
+    allowed = max(2 * floor, min(BEND * sounding.scatter, 1e-12 / quantum * floor))
+    return Witness(states, inputs, answers, allowed, sounding.size or 1.0)
+
+
+def _repeatability(mismatch: float, witness: Witness) -> Finding:
+    if mismatch <= witness.allowed:
+        return Finding(
+            "repeatability", True, "A query, asked again after others, gave the same answer."
+        )
+    detail = f"A repeated query differs by {mismatch / witness.size:.1e} of its size."
+    remedy = "For a bound that holds for every input, run the code on one thread with fixed seeds."
+    return Finding("repeatability", None, detail, remedy)
+
+
+def _unrepeatable(share: float) -> Finding:
+    detail = (
+        f"The same query gave answers that differ by {share:.1e} of their size, so the solver is "
+        "not repeatable: it has hidden state, such as a clock or a history, or is random."
+    )
+    return Finding("repeatability", False, detail, f"Pass time as an input. {CARRY_HISTORY}")
+
+
+def _hidden_state(share: float, passed: bool) -> Finding:
+    if passed:
+        return Finding("hidden state", True, "A step does not depend on the step before it.")
+    detail = f"A step differs by {share:.1e} of its size when it follows the step before it."
+    return Finding("hidden state", False, detail, CARRY_HISTORY)
+
+
+def _restart(oracle: Oracle, sounding: Sounding, envelope: Envelope) -> Finding:
+    name, info = "restart fidelity", oracle.job.info
+    if not info.rollout and info.wrapped:
+        remedy = "Let the worker run several steps in one launch: give it a rollout."
+        return Finding(
+            name, False, "The program's restarts cannot be compared with one run.", remedy
+        )
+    if not info.rollout:
+        return Finding(name, None, "There is no rollout. A certificate covers the repeated step.")
+    steps, at = (10, [0, 1, 2, 9]) if info.wrapped else (3, [0, 1, 2])
+    states, inputs = sounding.line.queries(0.9 - 0.6 * (np.arange(steps) * 0.618 % 1))
+    rolled, restarted = oracle.restarts(states[0], inputs, at)
+    job = oracle.job
+    defects = job.norm(rolled - restarted)
+    sizes = sounding.size + 2 * job.norm(rolled - job.reference).max()
+    share = f"{defects.max() / (sizes or 1):.1e} of their size"
+    if defects.max() <= min(2 * float(envelope(sizes)), ROUGHEST * sizes):
+        return Finding(name, True, f"Restarted steps differ from one run by {share}.")
+    detail = f"The solver is not restartable: restarted steps differ from one run by {share}."
+    return Finding(name, False, detail, CARRY_HISTORY)
+
+
+def _degree(sounding: Sounding) -> int | None:
+    if sounding.straight:
+        return 1
+    line, places = sounding.line, [0, 0.1, 0.27, 0.46, Line.INNER, 0.88, 1]
+    # Close-range differences see the fourth derivative of a smooth step as well as its noise.
+    allowed = BEND * max(min(sounding.scatter, line.misfit(places, HIGHEST_DEGREE)), line.floor())
+    fitting = (d for d in range(2, HIGHEST_DEGREE) if line.misfit(places, d) <= allowed)
+    return next(fitting, None)
+
+
+def _shape(sounding: Sounding, degree: int | None) -> Finding:
+    if degree == 1:
+        return Finding("degree", True, "The step is affine in state and input, up to its noise.")
+    share = sounding.line.bend() / sounding.size
+    form = "is no polynomial of low degree" if degree is None else f"fits degree {degree}"
+    return not_affine(f"It bends by {share:.1e} of its size, and {form}.")
+
+
+def not_affine(evidence: str) -> Finding:
+    remedy = (
+        "It can have a statistical certificate, from `calibration` signals. "
+        "If its equations are linear, tighten its solver tolerances."
+    )
+    return Finding("degree", False, f"The step is not affine. {evidence}", remedy)
+
+
+def _noise(sounding: Sounding) -> Finding:
+    share = sounding.scatter / (sounding.size or 1)
+    detail = f"Answers scatter by {share:.1e} of their size, in {sounding.line.rounding()[1]}."
+    if share < 1e-9:
+        return Finding("noise", True, detail)
+    remedy = "For a tighter bound, print more digits and tighten the solver's tolerances."
+    return Finding("noise", share < 1e-5, detail, remedy)

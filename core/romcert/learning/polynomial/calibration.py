@@ -1,0 +1,94 @@
+"""Calibrate the statistical certificate on runs that took no part in learning."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from romcert.arrays import Matrix, Vector
+from romcert.errors import Diverged
+from romcert.learning.findings import Report
+from romcert.learning.job import Job
+from romcert.learning.oracle import Oracle
+from romcert.learning.polynomial.recordings import drawn
+from romcert.learning.provenance import restart_assumption
+from romcert.learning.scenarios import Trial
+from romcert.linalg import triangle
+from romcert.model import Model
+from romcert.model.case import Case
+from romcert.model.certificates import Assumption, Certificate, StatisticalCertificate, Uncertified
+from romcert.model.certificates.statistical import Companion
+from romcert.model.frame import Frame
+from romcert.model.operators import Operators
+from romcert.model.outputs import Outputs
+
+
+def fewest_runs(coverage: float) -> int:
+    return math.ceil(coverage / (1 - coverage) - 1e-9)
+
+
+def conformal_factors(scores: Matrix, coverage: float) -> Vector:
+    """The ⌈(m + 1) coverage⌉-th smallest of the m scores in each column."""
+    place = math.ceil((len(scores) + 1) * coverage - 1e-9)
+    return np.asarray(np.maximum(np.sort(scores, axis=0)[place - 1] * (1 + 1e-9), 1e-300))
+
+
+def companion(job: Job, model: Model, frame: Frame, operators: Operators, size: float) -> Companion:
+    separation = None
+    if frame.lift is None:
+        both = job.whitening.whiten(np.vstack([model.basis.T, -frame.basis.T]))
+        separation = triangle(both.T)
+    outputs = None if job.outputs is None else Outputs.of(job.outputs, frame)
+    return Companion(frame, operators, outputs, job.norm, separation, 1e-13 * (size or 1))
+
+
+def calibrate(oracle: Oracle, model: Model, richer: Companion, report: Report) -> Certificate:
+    job, coverage = oracle.job, oracle.job.spec.coverage
+    trials = drawn(job, job.calibration, job.rng("calibration parameters"))
+    scores = np.array([_scores(oracle, model, richer, trial) for trial in trials])
+    factors = conformal_factors(scores, coverage)
+    if not np.isfinite(factors).all():
+        failed = int(np.isinf(scores[:, 0]).sum())
+        return Uncertified(
+            reason=f"It or its richer companion diverges on {failed} of {len(trials)} calibration "
+            "runs. Train on more runs like those, or try another rank."
+        )
+    inputs = np.vstack([trial.inputs for trial in trials])
+    low, high = inputs.min(axis=0), inputs.max(axis=0)
+    starts = (job.norm(trial.initial_state[job.observed] - job.reference) for trial in trials)
+    return StatisticalCertificate(
+        assumptions=(
+            restart_assumption(report),
+            Assumption(
+                "New runs are drawn independently, and like the calibration runs.",
+                "This cannot be tested here: it rests on how the model is used.",
+            ),
+        ),
+        companion=richer,
+        factors=factors,
+        coverage=coverage,
+        runs=len(trials),
+        horizon=min(len(trial.inputs) for trial in trials),
+        input_range=np.array([low - (high - low) / 4, high + (high - low) / 4]),
+        start_radius=1.5 * float(max(starts)),
+    )
+
+
+def _scores(oracle: Oracle, model: Model, richer: Companion, trial: Trial) -> Vector:
+    """The largest error ÷ e_k, of the state and of any output."""
+    job = oracle.job
+    trial = replace(trial, inputs=trial.inputs[: min(len(each.inputs) for each in job.calibration)])
+    times = model.dt * np.arange(len(trial.inputs) + 1.0)
+    case = Case(model, trial.inputs, trial.initial_state[job.observed], trial.parameters, times)
+    try:
+        shapes = richer.shapes(case)
+    except Diverged:
+        return np.full(2, np.inf)
+    ratios, done = np.empty_like(shapes), 0
+    for states in oracle.run(trial, trial.parameters):
+        rows = slice(done, done := done + len(states))
+        errors = states - model.frame.expand(case.reduced[rows])
+        ratios[rows, 0] = job.norm(errors)
+        ratios[rows, 1:] = 0 if job.outputs is None else np.abs(errors @ job.outputs.T)
+    ratios = np.nan_to_num(ratios / shapes, nan=np.inf, posinf=np.inf)
+    return np.array([ratios[:, 0].max(), ratios[:, 1:].max(initial=0)])

@@ -1,0 +1,80 @@
+"""Exact recovery from designed points: as many independent queries as unknowns."""
+
+import numpy as np
+
+from romcert.arrays import Matrix, Parameters
+from romcert.learning.polynomial import terms
+from romcert.learning.polynomial.lattice import Lattice
+from romcert.learning.polynomial.recordings import values_at
+from romcert.learning.polynomial.sampling import Cloud, Sampler
+from romcert.learning.polynomial.terms import Family
+from romcert.model.operators import Operators
+
+FRESH_QUERIES = 6
+
+
+def designed(
+    sampler: Sampler, cloud: Cloud, families: set[Family], values: Parameters | None = None
+) -> Operators:
+    """At fixed parameter `values` or, without them, with the parameters as variables."""
+    job, rank = sampler.oracle.job, sampler.frame.rank
+    size, varied = len(cloud.centre), job.varied if values is None else ()
+    monomials = terms.monomials(terms.closed(families), rank, size - rank)
+    centre, extent = (
+        np.append(cloud.centre, np.zeros(len(varied))),
+        np.append(cloud.extent, np.ones(len(varied))),
+    )
+    lattice = Lattice.around(monomials, centre, extent)
+    points, answers = lattice.points(), np.empty((len(monomials), rank))
+    for setting in np.unique(points[:, size:], axis=0) if varied else np.empty((1, 0)):
+        rows = (points[:, size:] == setting).all(axis=1)
+        answers[rows] = sampler(points[rows, :size], values or values_at(job, varied, setting))
+    coefficients = lattice.interpolate(answers).T
+
+    wanted = terms.monomials(families, rank, size - rank)
+    column = {term: index for index, term in enumerate(monomials.terms)}
+    coefficients = coefficients[:, [column[term] for term in wanted.terms]]
+    return Operators(
+        wanted, coefficients, size - rank, 0, varied, continuous=sampler.derivative is not None
+    )
+
+
+def check_exactness(
+    sampler: Sampler, cloud: Cloud, operators: Operators, noise: float
+) -> tuple[bool, str]:
+    """Whether fresh queries, along the training runs, agree with `operators` to the noise."""
+    job, rng = sampler.oracle.job, sampler.oracle.job.rng("exactness")
+    points, rank = cloud.jittered(FRESH_QUERIES, rng), operators.rank
+    points[:, rank:] = np.clip(points[:, rank:], *job.box)
+    # The corners of the input box, where a solver that saturates does so first.
+    points[1, rank:], points[-1, rank:] = job.box
+    defects = []
+    for group in points[:, None] if job.varied else [points]:
+        values = values_at(job, job.varied, rng.uniform(-1, 1, len(job.varied)))
+        fixed = operators.at({each.name: values[each.name] for each in operators.parameters})
+        predicted = fixed.monomials(group) @ fixed.coefficients.T
+        defects.append(np.linalg.norm(sampler(group, values, test=True) - predicted, axis=1).max())
+    allowed = 10 * noise * _amplification(operators, cloud, points)
+    exact = bool(max(defects) <= allowed)
+    verdict = "within" if exact else "above"
+    return exact, (
+        f"{len(points)} fresh queries differ from the model by at most {max(defects):.1e}, "
+        f"{verdict} the {allowed:.1e} that the solver's noise explains."
+    )
+
+
+def _amplification(operators: Operators, cloud: Cloud, points: Matrix) -> float:
+    """How much unit noise at the designed points moves the fit at `points`."""
+    base = operators.at({each.name: each.low for each in operators.parameters}).monomials
+    families = {
+        (sum(i < operators.rank for i in t), sum(i >= operators.rank for i in t))
+        for t in base.terms
+    }
+    monomials = terms.monomials(terms.closed(families), operators.rank, operators.input_size)
+    trial = np.random.default_rng(0).standard_normal((len(monomials), 8))
+    fitted = monomials(points) @ Lattice.around(monomials, cloud.centre, cloud.extent).interpolate(
+        trial
+    )
+    return float(
+        3 ** len(operators.parameters[:2]) * (1 + float(np.sqrt((fitted**2).mean(axis=1)).max()))
+    )

@@ -1,0 +1,160 @@
+"""From recordings to a frame: lift, centre, scale, and find the modes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from romcert.arrays import Floats, Matrix, Vector
+from romcert.errors import InvalidInput
+from romcert.learning.bases import StreamingPod, orthonormal_rows
+from romcert.learning.job import Job
+from romcert.learning.polynomial.recordings import Recording
+from romcert.learning.whitening import Whitening
+from romcert.linalg import orthonormal, signed
+from romcert.model.frame import Frame
+from romcert.model.norm import Norm
+
+UNCHOSEN_RANK = 60
+"""The largest rank that `tolerance` or `energy` may choose."""
+
+
+@dataclass(frozen=True, eq=False)
+class Modes:
+    """Whitened orthonormal rows, best first. Separate bases take turns."""
+
+    job: Job
+    reference: Vector
+    whitening: Whitening
+    rows: Matrix
+    values: Vector
+    rest: float
+    """The squares of the snapshots that lie in no row."""
+
+    def frame(self, rank: int) -> Frame:
+        basis = self.whitening.unwhiten(self.rows[:rank]).T
+        return Frame(self.reference, basis, self.whitening.norm, self.job.spec.lift)
+
+    def changes(self, recording: Recording) -> Iterator[Matrix]:
+        for states in recording.chunks():
+            yield self.whitening.whiten(_lifted(self.job, states) - self.reference)
+
+
+@dataclass(frozen=True, eq=False)
+class Projected:
+    """A recording in the coordinates of all modes. `outside` is the squared norm of the rest."""
+
+    coordinates: Matrix
+    outside: Vector
+    inputs: Matrix | None
+    parameters: dict[str, float]
+
+    @classmethod
+    def of(cls, recording: Recording, modes: Modes) -> "Projected":
+        inside, outside = [], []
+        for changes in modes.changes(recording):
+            inside.append(changes @ modes.rows.T)
+            changes -= inside[-1] @ modes.rows
+            outside.append(np.vecdot(changes, changes))
+        return cls(np.vstack(inside), np.hstack(outside), recording.inputs, recording.parameters)
+
+    def missed(self, rank: int) -> Vector:
+        """The squared projection error at each step."""
+        return np.asarray(self.outside + (self.coordinates[:, rank:] ** 2).sum(axis=1))
+
+
+def find_modes(job: Job, recordings: list[Recording]) -> Modes:
+    """Enough modes for the model, and for a companion of twice its rank."""
+    spec, blocks = job.spec, _blocks(job)
+    if spec.lift is not None:
+        for recording in recordings:
+            sample = next(recording.chunks())
+            spec.lift.verify(sample[:: -(-len(sample) // 20)])
+    reference, whitening = _centred_and_scaled(job, recordings, blocks)
+    size = len(reference)
+    given = orthonormal_rows(
+        whitening.whiten(np.empty((0, size)) if spec.basis is None else spec.basis.T)
+    )
+    empty = Modes(job, reference, whitening, given, np.empty(0), 0.0)
+    wanted = min(size, 2 * (spec.rank or len(given) or UNCHOSEN_RANK))
+
+    parts = blocks if separate_bases(job) else [slice(0, size)]
+    pods = [StreamingPod(part.stop - part.start, wanted + 10) for part in parts]
+    along = np.zeros(len(given))
+    for changes in (chunk for recording in recordings for chunk in empty.changes(recording)):
+        if len(given):
+            inside = changes @ given.T
+            along += (inside**2).sum(axis=0)
+            changes -= inside @ given
+        for pod, part in zip(pods, parts, strict=True):
+            pod.add(changes[:, part])
+
+    found, values = _in_turns(pods, parts, size, wanted - len(given))
+    rows = _filled(np.vstack([given, found]), spec.rank or 1, job)
+    rest = max(0.0, sum(pod.total for pod in pods) - float(values @ values))
+    values = np.concatenate([np.sqrt(along), values, np.zeros(len(rows))])[: len(rows)]
+    return Modes(job, reference, whitening, rows, values, rest)
+
+
+def separate_bases(job: Job) -> bool:
+    """A lift that adds variables confines them to a manifold, which a joint basis jumps off."""
+    spec = job.spec
+    if spec.bases != "auto" or spec.basis is not None or spec.lift is None:
+        return spec.bases == "separate"
+    return spec.lift.lifted_size(job.size) > job.size
+
+
+def _blocks(job: Job) -> list[slice]:
+    if job.spec.lift is None:
+        return job.field_slices
+    ends = np.cumsum([0, *job.spec.lift.variables(job.size).values()]).tolist()
+    return [slice(start, end) for start, end in pairwise(ends)]
+
+
+def _lifted(job: Job, states: Matrix) -> Matrix:
+    return states if job.spec.lift is None else job.spec.lift.checked_lift(states)
+
+
+def _centred_and_scaled(
+    job: Job, recordings: list[Recording], blocks: list[slice]
+) -> tuple[Vector, Whitening]:
+    spec, lifted = job.spec, job.spec.lift is not None
+    by_default = lifted and spec.basis is None
+    centre, scale = (by_default if each is None else each for each in (spec.centre, spec.scale))
+    reference = _lifted(job, job.reference[None])[0]
+    if lifted and not by_default and not centre:
+        reference = 0 * reference
+    whitening = Whitening(Norm()) if lifted else job.whitening
+    if not centre and not scale:
+        return reference, whitening
+
+    sums, count = np.zeros((2, len(reference))), 0
+    for states in (chunk for recording in recordings for chunk in recording.chunks()):
+        changes = _lifted(job, states) - reference
+        sums, count = sums + np.array([changes.sum(0), (changes**2).sum(0)]), count + len(changes)
+    shift = sums[0] / max(count, 1) * centre
+    if scale:
+        variances = sums[1] / max(count, 1) - shift**2
+        spreads = [max(variances[block].mean(), 0) or 1.0 for block in blocks]
+        sizes = [block.stop - block.start for block in blocks]
+        whitening = Whitening(Norm(1 / np.repeat(spreads, sizes)))
+    return reference + shift, whitening
+
+
+def _in_turns(
+    pods: list[StreamingPod], parts: list[slice], size: int, most: int
+) -> tuple[Matrix, Vector]:
+    turns = sorted((i, j) for j, pod in enumerate(pods) for i in range(len(pod.values)))[:most]
+    rows = np.zeros((len(turns), size))
+    for row, (i, j) in zip(rows, turns, strict=True):
+        row[parts[j]] = pods[j].modes[i]
+    return signed(rows.T).T, np.array([pods[j].values[i] for i, j in turns])
+
+
+def _filled(rows: Floats, least: int, job: Job) -> Matrix:
+    """Orthonormal, and with random rows where the snapshots span fewer than the rank."""
+    more = job.rng("filling").standard_normal((max(0, least - len(rows)), rows.shape[1]))
+    if len(more) and separate_bases(job):
+        raise InvalidInput(f"The snapshots span only {len(rows)} modes. Lower the rank.")
+    return orthonormal(np.vstack([rows, more]).T).T

@@ -1,0 +1,141 @@
+"""Linear delay terms, which stand in for what the projection or the observation leaves out.
+
+The stage-wise fits follow Uy and Peherstorfer (arXiv:2103.01362). No one fit wins on nonlinear
+problems, so several compete.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from romcert.arrays import Floats, Parameters, Vector
+from romcert.learning.job import Job
+from romcert.learning.polynomial import fits, terms
+from romcert.learning.polynomial.frames import Projected
+from romcert.learning.polynomial.interpolation import Interpolator
+from romcert.learning.polynomial.sampling import Cloud, Sampler, shrinking
+from romcert.learning.polynomial.selection import Candidate
+from romcert.learning.polynomial.terms import Family
+from romcert.model.monomials import Monomials
+from romcert.model.operators import Operators
+
+AUTOMATIC_LAGS = (0, 1, 2, 4, 8, 16)
+BURSTS_PER_UNKNOWN = 20
+SMALL = 1e-3
+"""The size of an impulse to a nonlinear solver, as a share of the training's extent."""
+
+
+def lags(job: Job) -> tuple[int, ...]:
+    """The lags to try, or none for a job without memory."""
+    lag = job.spec.lag
+    if lag == "auto" or (lag is None and job.spec.observed is not None):
+        return AUTOMATIC_LAGS
+    return () if lag is None else (lag,)
+
+
+def wanted(job: Job, fit: str) -> bool:
+    return job.spec.memory_fit in ("auto", fit)
+
+
+def fitted_to_runs(
+    job: Job, runs: list[Projected], rank: int, families: set[Family], markov: Candidate | None
+) -> Iterator[Candidate]:
+    """By ridge regression: the delay terms alone with `markov` frozen, or everything jointly."""
+    base = terms.monomials(families, rank, job.info.input_size)
+    for lag in lags(job):
+        if lag and markov is not None and wanted(job, "delays"):
+            yield from fits.delays_to_recordings(job, runs, markov.operators, lag)
+        if wanted(job, "joint"):
+            name = f"a joint fit to the training runs, lag {lag}"
+            yield from fits.to_recordings(job, runs, rank, base, lag, name)
+
+
+def stage_wise(sampler: Sampler, cloud: Cloud, markov: Candidate) -> Iterator[Candidate]:
+    """`markov` with delay terms from bursts."""
+    job = sampler.oracle.job
+    delayed = [lag for lag in lags(job) if lag]
+    if not delayed:
+        return
+
+    def at(values: Parameters) -> list[Candidate]:
+        fixed = markov.operators.at({each.name: values[each.name] for each in job.varied})
+        found = {}
+        if wanted(job, "impulses"):
+            found["impulses"] = impulse_operators(
+                sampler, SMALL * cloud.extent, max(delayed), values
+            )[1:, :, :-1]
+        if wanted(job, "snapshots"):
+            found["snapshots"] = shrinking(
+                cloud, lambda near: _from_snapshots(sampler, near, fixed, max(delayed), values)
+            )
+        return [
+            Candidate(
+                f"stage-wise re-projection from {source}, lag {lag}", _only_delays(delays[:lag])
+            )
+            for lag in delayed
+            for source, delays in found.items()
+        ]
+
+    for each in Interpolator(job, at).candidates(2, markov.operators.parameters):
+        yield replace(each, operators=fits.extended(markov.operators, each.operators))
+
+
+def affine_with_memory(sampler: Sampler, sizes: Vector, lag: int, at_rest: bool) -> Candidate:
+    """For an affine solver the impulses give all operators, each equal to its closed form."""
+    job, rank = sampler.oracle.job, sampler.frame.rank
+    found = impulse_operators(sampler, sizes, lag, job.middle_parameters, at_rest)
+    # The drift is an input that is always 1, so its delay terms add up.
+    markov = Operators.affine(found[0, :, :rank], found[0, :, rank:-1], found[:, :, -1].sum(axis=0))
+    operators = fits.extended(markov, _only_delays(found[1:, :, :-1])) if lag else markov
+    evidence = f"The operators are those of the closed form, whose memory is cut at lag {lag}."
+    return Candidate(
+        f"stage-wise re-projection from impulses, lag {lag}", operators, False, evidence
+    )
+
+
+def impulse_operators(
+    sampler: Sampler, sizes: Vector, lag: int, values: Parameters, at_rest: bool = False
+) -> Floats:
+    """`[D_l, E_l, drift_l]` for l = 0..lag, from one burst for each state and each input.
+
+    With responses G, `[D_l, E_l] = G_{l+1} − Σ_{j<l} D_j G_{l−j}`. Unless the reference is
+    `at_rest`, one more burst shows what happens without an impulse.
+    """
+    rank, width = sampler.frame.rank, len(sizes)
+    impulses = np.vstack([np.diag(sizes), np.zeros((1 - at_rest, width))])
+    inputs = np.zeros((lag + 1, len(impulses), width - rank))
+    inputs[0] = impulses[:, rank:]
+    runs = sampler.bursts(impulses[:, :rank], inputs, values)
+    idle = 0 * runs[:, :1] if at_rest else runs[:, -1:]
+    scaled = (runs[1:, :width] - idle[1:]) / sizes[:, None]
+    responses = np.concatenate([scaled, np.diff(idle, axis=0)], axis=1).mT
+    found = responses.copy()
+    for stage in range(1, lag + 1):
+        found[stage] -= (found[:stage, :, :rank] @ responses[:stage][::-1]).sum(axis=0)
+    return found
+
+
+def _from_snapshots(
+    sampler: Sampler, cloud: Cloud, markov: Operators, lag: int, values: Parameters
+) -> Floats:
+    """Stage l fits `[D_l, E_l]` to what the earlier stages miss in step l + 1 of bursts."""
+    rank, width, rng = markov.rank, len(cloud.centre), sampler.oracle.job.rng("bursts")
+    places = rng.integers(max(1, len(cloud.points) - lag), size=BURSTS_PER_UNKNOWN * width)
+    later = np.minimum(places + np.arange(lag + 1)[:, None], len(cloud.points) - 1)
+    inputs = cloud.points[later, rank:]
+    states = sampler.bursts(cloud.points[places, :rank], inputs, values)
+    variables, changes = np.concatenate([states[:-1], inputs], axis=2), np.diff(states, axis=0)
+    between = np.concatenate([states[:-1] + markov.theta * changes, inputs], axis=2)
+    missed = changes - markov.monomials(between) @ markov.coefficients.T
+    delays = np.zeros((lag + 1, rank, width))
+    for stage in range(1, lag + 1):
+        explained = (variables[1:stage][::-1] @ delays[1:stage].mT).sum(axis=0)
+        delays[stage] = np.linalg.lstsq(variables[0], missed[stage] - explained)[0].T
+    return delays[1:]
+
+
+def _only_delays(delays: Floats) -> Operators:
+    lag, rank, width = delays.shape
+    monomials = terms.with_delays(Monomials(width, ()), lag)
+    return Operators(monomials, np.hstack(list(delays)), width - rank, lag)

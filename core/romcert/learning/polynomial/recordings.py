@@ -1,0 +1,128 @@
+"""Runs of the solver, kept so that they can be read again without filling the memory."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from romcert.arrays import Floats, Indices, Matrix, Vector, as_signal
+from romcert.errors import InvalidInput
+from romcert.files.snapshots import stored_chunks
+from romcert.learning.job import Job
+from romcert.learning.oracle import Oracle
+from romcert.learning.scenarios import Trial
+from romcert.model.parameters import Parameter, variables_of
+
+IN_MEMORY = 2**28
+"""Bytes of runs to hold in memory. More go to temporary files."""
+CHUNK_VALUES = 2**23
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    states: Floats
+    inputs: Matrix | None
+    """None for snapshots that only show where the states lie."""
+    parameters: dict[str, float]
+    columns: Indices | slice
+
+    def chunks(self) -> Iterator[Matrix]:
+        rows = max(16, min(4096, CHUNK_VALUES // self.states.shape[1]))
+        for chunk in stored_chunks(self.states, rows, "A snapshot array"):
+            yield chunk[:, self.columns]
+
+
+def record(oracle: Oracle, trials: list[Trial]) -> list[Recording]:
+    size = 8 * oracle.job.size * sum(len(trial.inputs) + 1 for trial in trials)
+
+    def run(trial: Trial) -> Floats:
+        chunks = oracle.run(trial, trial.parameters)
+        if size <= IN_MEMORY:
+            return np.vstack(list(chunks))
+        with tempfile.TemporaryFile() as file:
+            for chunk in chunks:
+                file.write(np.ascontiguousarray(chunk).data)
+            file.flush()
+            return np.memmap(file, np.float64, "r", shape=(len(trial.inputs) + 1, oracle.job.size))
+
+    return [Recording(run(trial), trial.inputs, trial.parameters, slice(None)) for trial in trials]
+
+
+def stored(job: Job) -> list[Recording]:
+    """The user's snapshots. Those without inputs take the job's, if the lengths agree."""
+    recordings, given = [], job.spec.snapshots
+    for index, each in enumerate(given):
+        name, states = f"snapshots[{index}]", each.states
+        if (
+            states.ndim != 2
+            or not len(states)
+            or states.shape[1] not in (job.size, job.info.state_size)
+        ):
+            hint = " Transpose it?" if states.shape[:1] == (job.size,) else ""
+            raise InvalidInput(
+                f"{name} has shape {states.shape}; expected (steps + 1, {job.size}).{hint}"
+            )
+        inputs = None if job.info.input_size else np.empty((len(states) - 1, 0))
+        if each.inputs is not None:
+            inputs = as_signal(each.inputs, f"{name}.inputs", job.info.input_size)
+            if len(inputs) != len(states) - 1:
+                raise InvalidInput(
+                    f"{name} has {len(states)} states, so it needs {len(states) - 1} inputs."
+                )
+        elif len(given) == len(job.training) and len(job.training[index].inputs) == len(states) - 1:
+            inputs = job.training[index].inputs
+        fixed = {one.name: one.low for one in job.parameters if one.low == one.high}
+        values = fixed | each.parameters
+        known = len(states) > 1 and len(values) >= len(job.parameters)
+        if known:
+            variables_of(job.parameters, values)
+        columns = slice(None) if states.shape[1] == job.size else job.observed
+        recordings.append(Recording(states, inputs if known else None, values, columns))
+    return recordings
+
+
+def spread(job: Job) -> list[Trial]:
+    """The training runs, repeated as often as it takes to cover the parameter box."""
+    varied, rng = job.varied, job.rng("training parameters")
+    if not varied:
+        return drawn(job, job.training, rng)
+    count = max(len(job.training), 3 if len(varied) == 1 else 4 * len(varied))
+    # A Latin design that includes the ends, where states differ most, and misses the middle.
+    levels = np.linspace(-1, 1, count)
+    levels[1:-1] -= 0.6 / (count - 1)
+    design = np.column_stack([rng.permutation(levels) for _ in varied])
+    trials = [job.training[index % len(job.training)] for index in range(count)]
+    return [
+        Trial(trial.inputs, trial.initial_state, values_at(job, natural(varied), row))
+        for trial, row in zip(trials, design, strict=True)
+    ]
+
+
+def drawn(job: Job, trials: list[Trial], rng: Generator) -> list[Trial]:
+    """The trials, with a uniform random value for each parameter that they leave open."""
+
+    def complete(trial: Trial) -> Trial:
+        values = {each.name: float(rng.uniform(each.low, each.high)) for each in job.parameters}
+        return Trial(trial.inputs, trial.initial_state, values | trial.parameters)
+
+    return [complete(trial) for trial in trials]
+
+
+def natural(parameters: tuple[Parameter, ...]) -> tuple[Parameter, ...]:
+    """On a logarithmic scale where the range is positive and wide."""
+    return tuple(
+        Parameter(each.name, each.low, each.high, 0 < 4 * each.low <= each.high)
+        for each in parameters
+    )
+
+
+def values_at(job: Job, scales: tuple[Parameter, ...], variables: Vector) -> dict[str, float]:
+    """All parameter values, given the variables of the varied ones."""
+    # Rounded, so that another machine's last bits ask the solver the same question.
+    values = (float(f"{each.value(at):.15g}") for each, at in zip(scales, variables, strict=True))
+    return job.middle_parameters | {
+        each.name: min(max(value, each.low), each.high)
+        for each, value in zip(scales, values, strict=True)
+    }

@@ -1,0 +1,147 @@
+"""Choose among fitted models by rolling them out. A small residual alone proves nothing."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from romcert.arrays import Matrix
+from romcert.errors import Diverged, OutOfReach
+from romcert.learning.job import Job
+from romcert.learning.polynomial.frames import Projected
+from romcert.model.operators import Operators
+
+FOLDS = 4
+WORTHWHILE = 0.97
+"""A later, more elaborate candidate must bring the error down to this share."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    method: str
+    operators: Operators
+    exact: bool = False
+    evidence: str = "It approximates the step, and was chosen by validation rollouts."
+    error: float | None = None
+    """Relative, on the validation runs."""
+
+
+class Judge:
+    def __init__(self, job: Job, runs: list[Projected], rank: int) -> None:
+        self._job, self._rank, self._dt = job, rank, job.info.dt
+        self.runs = [run for run in runs if run.inputs is not None]
+        self._missed = sum(float(run.missed(rank).sum()) for run in self.runs)
+        self._total = sum(float(run.missed(0).sum()) for run in self.runs) or 1.0
+
+    @property
+    def projection_error(self) -> float:
+        return float(np.sqrt(self._missed / self._total))
+
+    def scored(self, candidate: Candidate) -> Candidate:
+        if candidate.error is not None or not self.runs:
+            return candidate
+        return replace(candidate, error=self._relative(self._squares(candidate, self.runs)))
+
+    def cross_validated(
+        self, fit: Callable[[list[Projected]], Iterable[Candidate]], training: list[Projected]
+    ) -> list[Candidate]:
+        """Fits to `training`, scored also on each run by the same kind of fit made without it.
+
+        That score alone overrates timid fits, since leaving out an extreme run forces them all to
+        extrapolate. So the error is its geometric mean with the error of the fit itself.
+        """
+        candidates, folds = [self.scored(each) for each in fit(training)], min(FOLDS, len(training))
+        if folds < 2:
+            return candidates
+        others = [run for run in self.runs if run not in training]
+        squares = np.array([self._squares(each, others) for each in candidates])
+        for held_out in (training[fold::folds] for fold in range(folds)):
+            refitted = fit([run for run in training if run not in held_out])
+            squares += [self._squares(each, held_out) for each in refitted]
+        return [
+            replace(each, error=(self._relative(total) * (each.error or 1e-300)) ** 0.5)
+            for each, total in zip(candidates, squares, strict=True)
+        ]
+
+    def best(self, candidates: Iterable[Candidate]) -> Candidate:
+        """The first, simplest one that is about as good as any, among those that are stable."""
+        scored = [each for each in map(self.scored, candidates) if (each.error or 0) < np.inf]
+        while scored:
+            lowest = min(each.error or 0 for each in scored)
+            choice = next(each for each in scored if WORTHWHILE * (each.error or 0) <= lowest)
+            if self._stable(choice):
+                return choice
+            scored.remove(choice)
+        raise OutOfReach(
+            f"Every model of rank {self._rank} is unstable or diverges on the training runs. "
+            "Try another `rank`, `degree` or `lag`."
+        )
+
+    @np.errstate(over="ignore")
+    def _squares(self, candidate: Candidate, runs: list[Projected]) -> float:
+        squares = 0.0
+        for run in runs:
+            assert run.inputs is not None
+            states = self._rollout(candidate.operators, run, run.inputs)
+            squares += float(((states - run.coordinates[:, : self._rank]) ** 2).sum())
+            if not squares < 1e4 * self._total:
+                return np.inf
+        return squares
+
+    def _relative(self, squares: float) -> float:
+        return float(np.sqrt((squares + self._missed) / self._total))
+
+    def _stable(self, candidate: Candidate) -> bool:
+        """A linear model by its eigenvalues; any other on inputs that it was not fitted to."""
+        if candidate.operators.degree <= 1:
+            values = [run.parameters for run in self.runs] or [self._job.middle_parameters]
+            growth = max(
+                _radius(self.discrete(candidate.operators, each, self._dt)) for each in values
+            )
+            return growth <= 1 + 1e-10 or self._solver_grows
+        if candidate.exact:
+            return True
+        reach = 5 * max((np.abs(run.coordinates).max() for run in self.runs), default=0)
+        rollouts = (self._rollout(candidate.operators, *each) for each in self._strangers())
+        return all(np.abs(states).max() <= reach for states in rollouts)
+
+    def _strangers(self) -> Iterator[tuple[Projected, Matrix]]:
+        """Each run with a weaker and a stronger input, and with one that turns into another's."""
+        for run, other in zip(self.runs, self.runs[1:] + self.runs[:1], strict=True):
+            assert run.inputs is not None
+            assert other.inputs is not None
+            steps = min(len(run.inputs), len(other.inputs))
+            blend = np.linspace(0, 1, steps)[:, None]
+            mixed = (1 - blend) * run.inputs[:steps] + blend * other.inputs[:steps]
+            for inputs in (0.6 * run.inputs, 1.4 * run.inputs, mixed) if mixed.size else ():
+                yield run, np.clip(inputs, *self._job.box)
+
+    @property
+    def _solver_grows(self) -> bool:
+        """Whether a run ends far above its first half, as only an unstable model can."""
+        sizes = (np.sqrt(run.missed(0)) for run in self.runs)
+        return any(each[-1] > 3 * each[: len(each) // 2 + 1].max() for each in sizes)
+
+    def _rollout(self, operators: Operators, run: Projected, inputs: Matrix) -> Matrix:
+        try:
+            start = run.coordinates[0, : self._rank]
+            return self.discrete(operators, run.parameters, self._dt).simulate(start, inputs)
+        except Diverged:
+            return np.full((len(inputs) + 1, self._rank), np.inf)
+
+    @staticmethod
+    def discrete(operators: Operators, values: dict[str, float], dt: float) -> Operators:
+        """A continuous model is judged by the midpoint rule, in the compiled kernel."""
+        fixed = operators.at({each.name: values[each.name] for each in operators.parameters})
+        if not fixed.continuous:
+            return fixed
+        coefficients = dt * fixed.coefficients
+        return replace(fixed, coefficients=coefficients, theta=0.5, continuous=False)
+
+
+def _radius(operators: Operators) -> float:
+    """The spectral radius of the companion matrix."""
+    n = operators.rank
+    companion = np.eye(n * (operators.lag + 1), k=-n)
+    companion[:n] = np.hstack([operators.linear, *operators.delays[:, :, :n]])
+    return float(np.abs(np.linalg.eigvals(companion)).max())

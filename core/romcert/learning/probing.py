@@ -1,0 +1,100 @@
+"""Tests of a solver along lines through its working range."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from numpy.typing import ArrayLike
+
+from romcert.arrays import Floats, Matrix, Vector
+from romcert.learning import noise
+from romcert.learning.job import Job
+from romcert.learning.oracle import Oracle
+
+BEND = 10.0
+"""A defect this many times the close-range noise is nonlinearity."""
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """The solver at the reference state: with the base input, and with each input swung alone."""
+
+    job: Job
+    answers: Matrix
+
+    @classmethod
+    def measure(cls, oracle: Oracle) -> "Response":
+        job = oracle.job
+        inputs = job.base_input + np.vstack([0 * job.base_input, np.diag(job.input_swing)])
+        states = np.broadcast_to(job.reference, (len(inputs), job.size))
+        return cls(job, oracle.step(states, inputs, test=True))
+
+    @property
+    def changes(self) -> Matrix:
+        """The drift d, then B times each swing."""
+        return np.vstack([self.answers[0] - self.job.reference, self.answers[1:] - self.answers[0]])
+
+    @cached_property
+    def input_gains(self) -> Vector:
+        return self.job.norm(self.changes[1:]) / np.abs(self.job.input_swing)
+
+    def sizes(self, states: Matrix, inputs: Matrix, answers: Matrix) -> Vector:
+        """What the noise of each query is taken to grow with."""
+        job = self.job
+        driven = np.abs(inputs - job.base_input) @ self.input_gains
+        return job.norm(states - job.reference) + job.norm(answers - job.reference) + driven
+
+
+class Line:
+    """The solver's answers on the segment between two queries, t = 0 and t = 1."""
+
+    # Off centre, because an odd nonlinearity such as a symmetric clip is straight in the middle.
+    INNER = 0.6637
+
+    def __init__(self, oracle: Oracle, response: Response, states: Matrix, inputs: Matrix) -> None:
+        self._oracle, self._response = oracle, response
+        self._states, self._inputs = states, inputs
+        self._known: dict[float, Vector] = {}
+
+    def queries(self, places: ArrayLike) -> tuple[Matrix, Matrix]:
+        t = np.asarray(places)[:, None]
+        states, inputs = (
+            ends[0] + t * (ends[1] - ends[0]) for ends in (self._states, self._inputs)
+        )
+        return states, np.clip(inputs, self._inputs.min(axis=0), self._inputs.max(axis=0))
+
+    def answers(self, places: ArrayLike) -> Matrix:
+        wanted = np.asarray(places).tolist()
+        if new := [t for t in wanted if t not in self._known]:
+            answers = self._oracle.step(*self.queries(new), test=True)
+            self._known.update(zip(new, answers, strict=True))
+        return np.array([self._known[t] for t in wanted])
+
+    def size(self, place: float) -> float:
+        return float(self._response.sizes(*self.queries([place]), self.answers([place]))[0])
+
+    def misfit(self, places: ArrayLike, degree: int) -> float:
+        """How far the answers at `places` are from any polynomial of this degree."""
+        vandermonde = chebyshev.chebvander(2 * np.asarray(places) - 1, degree)
+        complement = np.linalg.qr(vandermonde, mode="complete")[0][:, degree + 1 :]
+        return float(np.linalg.norm(complement.T @ self._changes(places), axis=1).max())
+
+    def bend(self) -> float:
+        return self.misfit([0, self.INNER, 1], 1)
+
+    def scatter(self, start: float, spacing: float = noise.SPACING / 2, points: int = 5) -> float:
+        return noise.scatter(self._changes(start + spacing * np.arange(points)))
+
+    def rounding(self) -> tuple[float, str]:
+        return noise.quantum(np.array(list(self._known.values())))
+
+    def floor(self) -> float:
+        """The noise that the number format alone can cause, at the larger end."""
+        job = self._oracle.job
+        size = max(self.size(0), self.size(1)) + float(job.norm(np.abs(job.reference)))
+        return self.rounding()[0] * size
+
+    def _changes(self, places: ArrayLike) -> Floats:
+        answers = self.answers(places)
+        return self._oracle.job.whitening.whiten(answers - answers[0])

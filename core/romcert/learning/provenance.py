@@ -1,0 +1,72 @@
+"""The record of how a model was made."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+import romcert
+from romcert.arrays import Vector
+from romcert.files.documents import Tree
+from romcert.learning.findings import Report
+from romcert.learning.job import Job
+from romcert.lifts import Lift
+from romcert.model.certificates import Assumption
+from romcert.schema import Record
+
+CURVE_POINTS = 200
+
+
+def common(job: Job, report: Report | None, spent: dict[str, int]) -> Tree:
+    solver = job.info.model_dump(mode="json", include={"name", "version", "state_size", "wrapped"})
+    spec = {name: _described(getattr(job.spec, name)) for name in sorted(job.spec.model_fields_set)}
+    return {
+        "romcert": romcert.__version__,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "solver": solver if report else None,
+        "spec": spec,
+        "seed": job.spec.seed,
+        "steps": sum(spent.values()),
+        "stages": dict(spent),
+        "horizon": job.horizon,
+        "input_range": job.box.tolist(),
+        "checks": None if report is None else report.to_tree(),
+    } | _observation(job)
+
+
+def _observation(job: Job) -> Tree:
+    if isinstance(job.observed, slice):
+        return {}
+    start = job.training[0].initial_state
+    return {"observed": job.observed.tolist(), "whole_start": start.tolist()}
+
+
+def curves(dt: float, **series: Vector) -> Tree:
+    """Series over time, thinned to the largest value of each short stretch."""
+    length = len(next(iter(series.values())))
+    starts = np.arange(0, length, -(-length // CURVE_POINTS))
+    thinned = {
+        name: np.nan_to_num(np.maximum.reduceat(values, starts), nan=1e100, posinf=1e100).tolist()
+        for name, values in series.items()
+    }
+    return {"time": (dt * starts).tolist(), **thinned}
+
+
+def restart_assumption(report: Report) -> Assumption:
+    restart = report["restart fidelity"]
+    subject = "A run of the solver is" if restart.passed else "The bound is for"
+    return Assumption(
+        f"{subject} its one-step map, repeated, and that map depends on state and input alone.",
+        " ".join([report["repeatability"].detail, report["hidden state"].detail, restart.detail]),
+    )
+
+
+def _described(value: Any) -> Any:
+    """An option, with the shapes of large arrays in place of their values."""
+    if isinstance(value, np.ndarray):
+        return value.tolist() if value.size <= 64 else {"shape": list(value.shape)}
+    if isinstance(value, Lift):
+        return value.name
+    if isinstance(value, Record | dict):
+        return {name: _described(child) for name, child in dict(value).items()}
+    return [_described(each) for each in value[:100]] if isinstance(value, list | tuple) else value

@@ -1,0 +1,122 @@
+"""The runs that a job trains, validates and calibrates on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.random import Generator
+
+from romcert import limits
+from romcert.arrays import Floats, Matrix, Vector, as_signal, shaped
+from romcert.errors import InvalidInput
+from romcert.journal import Journal, pinned
+from romcert.signals import Declared
+from romcert.spec import JobSpec, Scenario
+from romcert.wire.info import SolverInfo
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A run. `parameters` holds only the values that the user gave it."""
+
+    inputs: Matrix
+    initial_state: Vector
+    parameters: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Resolver:
+    """Turns the signals and states of a spec into trials that fit a solver."""
+
+    info: SolverInfo
+    spec: JobSpec
+    journal: Journal | None = None
+
+    def initial_states(self) -> Matrix:
+        size, given = self.info.state_size, self.spec.initial_state
+        given = self.info.initial_state if given is None else given
+        if given is None:
+            return np.zeros((1, size))
+        if given.ndim == 0:
+            return np.full((1, size), given)
+        if given.ndim == 1 or not len(given):
+            return shaped(given, "initial_state", size)[None]
+        return shaped(given, "initial_state", "runs", size)
+
+    def signals(
+        self, given: Iterable[Floats | Declared], name: str, rng: Generator
+    ) -> list[Matrix]:
+        signals, size = [], 0
+        for index, each in enumerate(given):
+            if isinstance(each, np.ndarray):
+                more = [self._signal(each, f"{name}[{index}]")]
+            else:
+                more = each.sample(self._declared_steps(), self.info.input_size, self.info.dt, rng)
+                more = list(pinned(self.journal, f"{name}[{index}]", np.array(more)))
+            signals += more
+            size += sum(signal.nbytes for signal in more)
+            limits.within(limits.SIGNALS, len(signals), f"The number of signals in {name}")
+            limits.within(limits.ARRAY_BYTES, size, f"The size of {name} in bytes")
+        return signals
+
+    def paired(self, signals: list[Matrix], states: Matrix) -> list[Trial]:
+        """One signal or one state serves all runs; otherwise they pair up in order."""
+        runs = max(len(signals), len(states))
+        if {len(signals), len(states)} - {1, runs}:
+            raise InvalidInput(
+                f"There are {len(signals)} input signals for {len(states)} initial states. "
+                "Give as many of each, or only one of either."
+            )
+        return [Trial(signals[i % len(signals)], states[i % len(states)]) for i in range(runs)]
+
+    def trials(
+        self, given: Sequence[Floats | Declared | Scenario], name: str, like: Trial, rng: Generator
+    ) -> list[Trial]:
+        """Validation or calibration runs. What they do not state is as in `like`."""
+        trials = []
+        for index, each in enumerate(given):
+            run = each if isinstance(each, Scenario) else Scenario.model_construct(inputs=each)
+            state = like.initial_state if run.initial_state is None else run.initial_state
+            state = shaped(state, f"{name}[{index}].initial_state", self.info.state_size)
+            signals = [like.inputs]
+            if run.inputs is not None:
+                signals = self.signals([run.inputs], f"{name}[{index}]", rng)
+            trials += [Trial(signal, state, dict(run.parameters)) for signal in signals]
+            limits.within(limits.SIGNALS, len(trials), f"The number of runs in {name}")
+        return trials
+
+    def input_range(self) -> Matrix | None:
+        """(2, p): the lowest and the highest value of each input."""
+        given, size = self.spec.input_range, self.info.input_size
+        if given is None:
+            return None
+        pairs = np.tile(given, (size, 1)) if given.shape == (2,) else given
+        box = shaped(pairs, "input_range", size, 2).T
+        if (box[0] > box[1]).any():
+            raise InvalidInput("input_range holds (low, high) pairs, but a low is above its high.")
+        return box
+
+    def _signal(self, values: Floats, name: str) -> Matrix:
+        if values.ndim == 0:
+            raise InvalidInput(f"{name} is one number. Give a list of signals: inputs=[U1, U2].")
+        signal = as_signal(values, name, self.info.input_size)
+        limits.within(limits.HORIZON, len(signal), f"The number of steps in {name}")
+        if not len(signal):
+            raise InvalidInput(f"{name} has no steps.")
+        return signal
+
+    def _declared_steps(self) -> int | None:
+        lengths = [
+            len(np.atleast_1d(each)) if isinstance(each, np.ndarray) else each.steps or 0
+            for each in self.spec.inputs
+        ]
+        return self.spec.horizon or max(lengths, default=0) or None
+
+
+def spanning_signals(box: Matrix, steps: int, rng: Generator) -> list[Matrix]:
+    """Signals that stand for all in the box: its ends, and jumps between them at every pace."""
+    signals = [np.tile(end, (steps, 1)) for end in box]
+    for hold in np.geomspace(1, max(steps / 3, 1), 6).astype(int):
+        high = rng.random((-(-steps // hold), box.shape[1])) < 0.5
+        signals.append(np.repeat(np.where(high, box[1], box[0]), hold, axis=0)[:steps])
+    return signals

@@ -1,0 +1,120 @@
+"""Find the largest probes at which a solver is still affine, and measure its noise there.
+
+Probes of unit norm are useless: they drown in the rounding of one code and overflow another.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from romcert.arrays import Matrix, Vector
+from romcert.errors import SolverError
+from romcert.learning import noise
+from romcert.learning.job import Job
+from romcert.learning.oracle import Oracle
+from romcert.learning.probing import BEND, Line, Response
+
+RETREATS = 4
+"""Tenfold reductions below the working range, for a solver that rejects every larger probe."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sounding:
+    """A line across ± `amplitude`, which has one value for each state entry."""
+
+    amplitude: Vector
+    line: Line
+    scatter: float
+
+    @property
+    def noise(self) -> float:
+        return max(self.scatter, self.line.floor() / BEND)
+
+    @property
+    def size(self) -> float:
+        return max(self.line.size(0), self.line.size(1))
+
+    @property
+    def straight(self) -> bool:
+        smooth = self.scatter <= noise.ROUGHEST * self.size
+        return smooth and self.line.bend() <= BEND * self.noise
+
+
+class Sounder:
+    def __init__(self, oracle: Oracle, response: Response) -> None:
+        self._oracle, self._response, self._job = oracle, response, oracle.job
+        self._rng = oracle.job.rng("probes of the range")
+
+    def sound(self) -> Sounding:
+        """The widest straight line or, if none is, the narrowest that reaches as far as a step."""
+        top, reach = self._oracle.pin(_amplitudes(self._job, self._response))
+        rungs = int(np.clip(np.ceil(np.log10(top / reach).max() - 1e-6), 0, 3))
+        sounding = None
+        for rung in range(rungs + 1 + RETREATS):
+            try:
+                sounding = self._across(top / 10**rung, sounding)
+            except SolverError:
+                if rung == rungs + RETREATS:
+                    raise
+                continue
+            if sounding.straight or rung >= rungs:
+                break
+        assert sounding is not None
+        return sounding
+
+    def measure_noise(self, sounding: Sounding) -> tuple[Sounding, noise.Envelope]:
+        """The envelope, and a wider straight line if larger probes would suffer less from it."""
+        absolute = self._line(sounding.amplitude, 2 * noise.SPACING).scatter(0.1, 0.2137)
+        reach = _amplitudes(self._job, self._response)[1]
+        for _ in range(2):
+            fixed = absolute > max(0.3 * sounding.scatter, 1e-9 * sounding.size)
+            if not fixed or (10 * sounding.amplitude > self._job.horizon * reach).any():
+                break
+            try:
+                wider = self._across(10 * sounding.amplitude, None)
+            except SolverError:
+                break
+            if not wider.straight:
+                break
+            sounding = wider
+        line, job = sounding.line, self._job
+        quantum = line.rounding()[0]
+        at_rest = max(noise.SAFETY * absolute, quantum * float(job.norm(np.abs(job.reference))))
+        beyond = (noise.SAFETY * sounding.scatter - at_rest) / (line.size(Line.INNER) or np.inf)
+        return sounding, noise.Envelope(at_rest, max(quantum, beyond))
+
+    def _across(self, amplitude: Vector, wider: Sounding | None) -> Sounding:
+        line = self._line(amplitude, 1.0)
+        bend = line.bend()
+        if wider is not None and bend > 1e3 * wider.noise:
+            return Sounding(amplitude, line, wider.scatter)
+        sounding = Sounding(amplitude, line, line.scatter(Line.INNER))
+        # One sample of a noise that sits in a few entries may be low by chance.
+        if BEND * sounding.noise < bend < 1e3 * sounding.noise:
+            return Sounding(amplitude, line, line.scatter(Line.INNER, points=9))
+        return sounding
+
+    def _line(self, amplitude: Vector, share: float) -> Line:
+        """From below the reference to above it, and between opposite corners of the input box.
+
+        The ends have a mean as well as scatter, since diffusion leaves only the mean.
+        """
+        job = self._job
+        offsets = self._rng.uniform(0.5, 1, (2, job.size)) * [[-1], [1]]
+        states = job.reference + offsets * (share * amplitude)
+        corners = np.where(self._rng.random(len(job.base_input)) < 0.5, job.box, job.box[::-1])
+        inputs = job.base_input + share * (corners - job.base_input)
+        return Line(self._oracle, self._response, states, inputs)
+
+
+def _amplitudes(job: Job, response: Response) -> Matrix:
+    """For each entry, the largest probe to try, and how far one step moves its field."""
+    starts = [trial.initial_state[job.observed] - job.reference for trial in job.training]
+    moves = np.maximum(np.abs(response.changes).max(axis=0), np.abs(starts).max(axis=0))
+    reach = np.array([moves[entries].max() for entries in job.field_slices])
+    level = np.array([np.abs(job.reference[entries]).max() for entries in job.field_slices])
+    stated = np.array([each.scale or 0 for each in job.fields] or [0])
+    top = np.max([10 * reach, level / 2, stated], axis=0)
+    top = np.where(top > 0, top, top.max() or 1.0)
+    sizes = [entries.stop - entries.start for entries in job.field_slices]
+    return np.repeat([top, np.maximum(reach, 1e-3 * top)], sizes, axis=1)

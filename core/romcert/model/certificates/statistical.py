@@ -1,0 +1,171 @@
+"""The split-conformal certificate, for any solver.
+
+A second, richer model gives the shape of the bound: e_k is the distance between the two
+predictions, plus a quarter of its mean over time. Calibration runs give its factor.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from romcert import limits
+from romcert.arrays import Floats, Matrix, Vector
+from romcert.errors import Diverged
+from romcert.files.documents import Tree
+from romcert.model.case import Case
+from romcert.model.certificates.base import (
+    Bounds,
+    Certificate,
+    leaves_range,
+    range_text,
+    read_assumptions,
+)
+from romcert.model.frame import Frame
+from romcert.model.norm import Norm
+from romcert.model.operators import Operators
+from romcert.model.outputs import Outputs, row_chunks
+from romcert.model.reader import Reader
+
+if TYPE_CHECKING:
+    from romcert.model.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Companion:
+    """The richer model. It shares the delivered model's reference state and lift."""
+
+    frame: Frame
+    operators: Operators
+    outputs: Outputs | None
+    norm: Norm
+    separation: Matrix | None
+    """Without a lift, the distance of the two predictions is `‖separation [z; y]‖`."""
+    floor: float
+    """Added to every distance, so that none is zero."""
+
+    def shapes(self, case: Case) -> Matrix:
+        """e_k for the state, and then for each output: (K + 1, 1 + outputs)."""
+        model = case.model
+        state = model.initial_state if case.initial_state is None else case.initial_state
+        rich = case.solve(self.operators, self.frame.compress(state))
+        columns = [self._distances(model, np.hstack([case.reduced, rich]))[:, None] + self.floor]
+        if self.outputs is not None and model.outputs is not None:
+            ours, theirs = model.outputs(model.frame, case.reduced), self.outputs(self.frame, rich)
+            columns.append(np.abs(ours - theirs) + 1e-12 * np.abs(ours).max(axis=0) + 1e-300)
+        distances = np.hstack(columns)
+        return np.asarray(distances + distances.mean(axis=0) / 4)
+
+    def _distances(self, model: "Model", both: Matrix) -> Vector:
+        if self.separation is not None:
+            return np.asarray(np.linalg.norm(both @ self.separation.T, axis=1))
+
+        def apart(rows: Matrix) -> Floats:
+            ours, theirs = np.split(rows, [model.rank], axis=1)
+            return self.norm(model.frame.expand(ours) - self.frame.expand(theirs))
+
+        return np.concatenate([apart(rows) for rows in row_chunks(both, len(self.frame.basis))])
+
+    def to_tree(self) -> Tree:
+        return {
+            "basis": self.frame.basis,
+            "operators": self.operators.to_tree(),
+            "outputs": None if self.outputs is None else self.outputs.to_tree(),
+            "norm": self.norm.to_tree(),
+            "separation": self.separation,
+            "floor": self.floor,
+        }
+
+    @classmethod
+    def read(cls, tree: Reader, model: "Model") -> "Companion":
+        ours = model.frame
+        basis = tree.array("basis", len(ours.basis), "rank")
+        frame = Frame(ours.reference, basis, ours.metric, ours.lift)
+        operators = Operators.read(tree.table("operators"), max(1, frame.rank))
+        outputs = None if model.outputs is None else Outputs.read(tree.table("outputs"), frame)
+        counts = {len(each.offset) for each in (outputs, model.outputs) if each is not None}
+        forms = {(each.input_size, each.continuous) for each in (operators, model.operators)}
+        if len(counts) > 1 or len(forms) > 1 or not frame.rank:
+            raise tree.fault("operators", "do not fit the model")
+        width, lifted = ours.rank + frame.rank, ours.lift is not None
+        separation = None if lifted else tree.array("separation", "rows", width)
+        norm = Norm.read(tree.table("norm"), model.state_size)
+        return cls(frame, operators, outputs, norm, separation, tree.number("floor", low=0))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StatisticalCertificate(Certificate):
+    kind: str = "statistical"
+    companion: Companion
+    factors: Vector
+    """The bound is e_k times the first for the state, and times the second for each output."""
+    coverage: float
+    runs: int
+    horizon: int
+    input_range: Matrix
+    start_radius: float
+    """How far from the model's own an initial state may be."""
+
+    @property
+    def promise(self) -> str:
+        return (
+            f"The bound holds at every step of {100 * self.coverage:g}% of runs that are drawn "
+            f"like the {self.runs} calibration runs, on average over calibrations. "
+            "It promises nothing for other inputs."
+        )
+
+    @property
+    def scope(self) -> list[str]:
+        inputs = [f"Inputs in {range_text(self.input_range)}."] if self.input_range.size else []
+        start = f"Initial states within {self.start_radius:.4g} of the model's own."
+        return [f"Up to {self.horizon:,} steps.", *inputs, start]
+
+    def bounds(self, case: Case) -> Bounds:
+        model = case.model
+        width = 1 + (0 if model.outputs is None else len(model.outputs.offset))
+        values = np.full((len(case.times), width), np.inf)
+        bounds = Bounds(values[:, 0], None if model.outputs is None else values[:, 1:])
+        ends = self._ends(case)
+        inside = min([len(case.times), *(step for step, _ in ends if step is not None)])
+        if inside:
+            try:
+                shapes = self.companion.shapes(case.cut(inside))
+            except Diverged:
+                return bounds.until((0, "the certificate's richer model diverges on this input"))
+            values[:inside] = np.nan_to_num(shapes, nan=np.inf, posinf=np.inf)
+            values[:inside] *= np.repeat(self.factors, [1, width - 1])
+        return bounds.until(*ends)
+
+    def _ends(self, case: Case) -> list[tuple[int | None, str]]:
+        def row(step: int | None) -> int | None:
+            """The first of the run's times that is later than the step before this one."""
+            if step is None:
+                return None
+            return int(np.searchsorted(case.times, (step - 1 + 1e-9) * case.model.dt, "right"))
+
+        left = f"the input leaves {range_text(self.input_range)}, the calibrated range"
+        ends = [
+            (row(self.horizon + 1), f"it is calibrated for {self.horizon} steps"),
+            (row(leaves_range(case.inputs, self.input_range)), left),
+        ]
+        if case.initial_state is not None:
+            distance = self.companion.norm(case.initial_state - case.model.initial_state)
+            if distance > self.start_radius:
+                ends.append((0, "the initial state is unlike those of the calibration"))
+        return ends
+
+    def to_tree(self) -> Tree:
+        return vars(self) | super().to_tree() | {"companion": self.companion.to_tree()}
+
+    @classmethod
+    def read(cls, tree: Reader, model: "Model") -> "StatisticalCertificate":
+        return cls(
+            assumptions=read_assumptions(tree),
+            companion=Companion.read(tree.table("companion"), model),
+            factors=tree.array("factors", 2, low=1e-300),
+            coverage=tree.number("coverage", 0, 1),
+            runs=tree.count("runs", 1, limits.SIGNALS),
+            horizon=tree.count("horizon", 1, limits.HORIZON),
+            input_range=tree.array("input_range", 2, model.input_size),
+            start_radius=tree.number("start_radius", low=0),
+        )

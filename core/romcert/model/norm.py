@@ -1,0 +1,60 @@
+"""The norm in which errors are measured: ‖x‖² = xᵀ M x."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from romcert.arrays import Floats, Indices, Vector
+from romcert.files.documents import Tree
+from romcert.model.reader import Reader
+
+
+@dataclass(frozen=True, eq=False)
+class Norm:
+    """M is the identity, or has `values` on its diagonal, or has them at `places`, (2, entries)."""
+
+    values: Vector | None = None
+    places: Indices | None = None
+
+    @property
+    def name(self) -> str:
+        if self.values is None:
+            return "Euclidean"
+        return "weighted" if self.places is None else "mass-matrix"
+
+    def apply(self, states: Floats) -> Floats:
+        """M x, for a state or for rows of states."""
+        if self.values is None:
+            return states
+        if self.places is None:
+            return states * self.values
+        return np.asarray(self._matrix @ states.T).T
+
+    def __call__(self, states: Floats) -> Floats:
+        """The norm of a state, or of each row."""
+        return np.asarray(np.sqrt(np.abs(np.vecdot(states, self.apply(states)))))
+
+    def to_tree(self) -> Tree:
+        return {"values": self.values, "places": self.places}
+
+    @classmethod
+    def read(cls, tree: Reader, size: int) -> "Norm":
+        if not tree.has("values"):
+            return cls()
+        if not tree.has("places"):
+            return cls(tree.array("values", size, low=1e-300))
+        values = tree.array("values", "entries")
+        places = tree.indices("places", 2, len(values), high=size - 1)
+        if len(np.unique(places[0, places[0] == places[1]])) < size:
+            raise tree.fault("places", "must cover the diagonal")
+        return cls(values, places)
+
+    @cached_property
+    def _matrix(self) -> Any:
+        from scipy import sparse
+
+        assert self.values is not None
+        assert self.places is not None
+        return sparse.csr_array((self.values, (self.places[0], self.places[1])))

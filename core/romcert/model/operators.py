@@ -1,0 +1,170 @@
+"""The reduced dynamics: one polynomial P, whatever the degree, memory and parameters."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from romcert import limits
+from romcert.arrays import NO_PARAMETERS, Floats, Indices, Matrix, Parameters, Vector
+from romcert.errors import Diverged, InvalidInput
+from romcert.files.documents import Tree
+from romcert.model.monomials import Monomials, Term, graded
+from romcert.model.parameters import Parameter, variables_of
+from romcert.model.reader import Reader
+
+
+@dataclass(frozen=True, eq=False)
+class Operators:
+    """`z' = z + P(θ z' + (1 − θ) z, u, ...)` or, if `continuous`, `dz/dt = P(z, u, ...)`.
+
+    P is `coefficients`, (n, terms), times the `monomials`. Their variables are z and u, then the
+    z and u of each of `lag` earlier steps (zero before the start), then the `parameters`.
+    """
+
+    monomials: Monomials
+    coefficients: Matrix
+    input_size: int
+    lag: int = 0
+    parameters: tuple[Parameter, ...] = ()
+    theta: float = 0.0
+    continuous: bool = False
+
+    @classmethod
+    def affine(cls, linear: Matrix, input: Matrix, constant: Vector) -> "Operators":
+        """`z' = linear z + input u + constant`."""
+        coefficients = np.column_stack([constant, linear - np.eye(len(linear)), input])
+        return cls(Monomials.affine(sum(input.shape)), coefficients, input.shape[1])
+
+    @property
+    def rank(self) -> int:
+        return len(self.coefficients)
+
+    @cached_property
+    def degree(self) -> int:
+        """In the states and inputs together."""
+        table = self.monomials.table
+        return int(((table >= 0) & (table < self._dynamic)).sum(axis=1).max())
+
+    @property
+    def constant(self) -> Vector:
+        """The c of `z' = A z + B u + c + ...`, or of `dz/dt`."""
+        return self._affine_part[:, 0]
+
+    @property
+    def linear(self) -> Matrix:
+        """Its A, (n, n)."""
+        return self._affine_part[:, 1 : 1 + self.rank]
+
+    @property
+    def input(self) -> Matrix:
+        """Its B, (n, p)."""
+        return self._affine_part[:, 1 + self.rank : 1 + self.rank + self.input_size]
+
+    @property
+    def delays(self) -> Floats:
+        """`[D_l, E_l]`, the factors of z and u from l = 1..lag steps ago: (lag, n, n + p)."""
+        width = self.rank + self.input_size
+        return self._affine_part[:, 1 + width :].reshape(self.rank, -1, width).swapaxes(0, 1)
+
+    def at(self, values: Parameters = NO_PARAMETERS) -> "Operators":
+        """The operators for these parameter values."""
+        variables = variables_of(self.parameters, values)
+        if not self.parameters:
+            return self
+        monomials, order, starts, powers = self._by_dynamic_part
+        weighted = self.coefficients[:, order] * powers(variables)
+        folded = np.add.reduceat(weighted, starts, axis=1)
+        return replace(self, monomials=monomials, coefficients=folded, parameters=())
+
+    def with_fixed(self, parameters: tuple[Parameter, ...]) -> "Operators":
+        """The same operators, recording the one value of each parameter that they are for."""
+        monomials = Monomials(self.monomials.variables + len(parameters), self.monomials.terms)
+        return replace(self, monomials=monomials, parameters=self.parameters + parameters)
+
+    def simulate(self, start: Floats, inputs: Floats) -> Floats:
+        """(n,), (K, p) -> (K + 1, n), or a batch of them. Parameters must be fixed by `at`."""
+        from romcert.model import stepping
+
+        if self.parameters:
+            return self.at().simulate(start, inputs)
+        reduced = stepping.simulate(self, start, inputs)
+        # A NaN or an infinity stays, since each step adds to z.
+        if not np.isfinite(reduced[..., -1, :]).all():
+            *run, step = np.argwhere(~np.isfinite(reduced).all(axis=-1))[0]
+            which = f" of run {run[0]}" if run else ""
+            cause = "has no solution" if self.theta else "overflows"
+            raise Diverged(
+                f"The prediction{which} diverged: step {step} {cause}. "
+                "The input or initial state is probably far from those of the training."
+            )
+        return reduced
+
+    @cached_property
+    def dense(self) -> Matrix:
+        """The coefficient of each feature of `monomials.schedule`."""
+        schedule = self.monomials.schedule
+        limits.within(limits.ARRAY_BYTES, 8 * self.rank * schedule.size, "The operators' size")
+        dense = np.zeros((self.rank, schedule.size))
+        dense[:, schedule.slots] = self.coefficients
+        return dense
+
+    def to_tree(self) -> Tree:
+        return {
+            "input_size": self.input_size,
+            "lag": self.lag,
+            "theta": self.theta,
+            "continuous": self.continuous,
+            "parameters": [asdict(parameter) for parameter in self.parameters],
+            "terms": self.monomials.table,
+            "coefficients": self.coefficients,
+        }
+
+    @classmethod
+    def read(cls, tree: Reader, rank: int) -> "Operators":
+        input_size = tree.count("input_size", 0, limits.INPUT_SIZE)
+        lag = tree.count("lag", 0, limits.UNKNOWNS // (rank + input_size))
+        parameters = tuple(map(Parameter.read, tree.tables("parameters")))
+        variables = (rank + input_size) * (lag + 1) + len(parameters)
+        table = tree.indices("terms", "terms", "factors", low=-1, high=variables - 1)
+        limits.within(limits.STORED_TERMS, len(table), "The number of terms")
+        limits.within(limits.DEGREE, table.shape[1], "The degree")
+        monomials = Monomials.from_table(variables, table)
+        if not 0 < len(monomials) == len(set(monomials.terms)):
+            raise tree.fault("terms", "must hold one or more terms, each once")
+        theta, continuous = tree.number("theta", 0, 1), tree.value("continuous", bool)
+        if continuous and (theta or lag):
+            raise tree.fault("continuous", "excludes theta and lag")
+        coefficients = tree.array("coefficients", rank, len(monomials))
+        return cls(monomials, coefficients, input_size, lag, parameters, theta, continuous)
+
+    @property
+    def _dynamic(self) -> int:
+        return self.monomials.variables - len(self.parameters)
+
+    @cached_property
+    def _affine_part(self) -> Matrix:
+        if any(each.low < each.high for each in self.parameters):
+            raise InvalidInput("These operators depend on parameters: fix them with `at`.")
+        part, n = self.at().dense[:, : 1 + self._dynamic].copy(), self.rank
+        if self.theta:
+            part[:] = np.linalg.solve(np.eye(n) - self.theta * part[:, 1 : 1 + n], part)
+        if not self.continuous:
+            part[:, 1 : 1 + n] += np.eye(n)
+        return part
+
+    @cached_property
+    def _by_dynamic_part(self) -> tuple[Monomials, Indices, Indices, Monomials]:
+        """The terms without parameters; an order that groups by them; its groups; the rest."""
+
+        def part(term: Term) -> Term:
+            return tuple(index for index in term if index < self._dynamic)
+
+        terms = self.monomials.terms
+        group = {term: index for index, term in enumerate(graded(map(part, terms)))}
+        groups = np.array([group[part(term)] for term in terms])
+        order = np.argsort(groups, kind="stable")
+        rest = [tuple(i - self._dynamic for i in terms[t] if i >= self._dynamic) for t in order]
+        starts = np.searchsorted(groups[order], np.arange(len(group)))
+        powers = Monomials(len(self.parameters), tuple(rest))
+        return Monomials(self._dynamic, tuple(group)), order, starts, powers

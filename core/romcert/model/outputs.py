@@ -1,0 +1,48 @@
+"""A model's outputs: the quantities of interest, `C x`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from romcert.arrays import Floats, Matrix, Vector
+from romcert.files.documents import Tree
+from romcert.model.frame import Frame
+from romcert.model.reader import Reader
+
+CHUNK_VALUES = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    """`matrix z + offset`. Through a lift outputs are not linear in z, and `matrix` is C itself."""
+
+    matrix: Matrix
+    offset: Vector
+
+    @classmethod
+    def of(cls, matrix: Matrix, frame: Frame) -> "Outputs":
+        if frame.lift is not None:
+            return cls(matrix, np.zeros(len(matrix)))
+        return cls(matrix @ frame.basis, matrix @ frame.reference)
+
+    def __call__(self, frame: Frame, reduced: Floats) -> Floats:
+        if frame.lift is None:
+            return np.asarray(reduced @ self.matrix.T + self.offset)
+        chunks = row_chunks(reduced.reshape(-1, frame.rank), len(frame.basis))
+        values = np.concatenate([frame.expand(chunk) @ self.matrix.T for chunk in chunks])
+        return values.reshape(*reduced.shape[:-1], -1)
+
+    def to_tree(self) -> Tree:
+        return {"matrix": self.matrix, "offset": self.offset}
+
+    @classmethod
+    def read(cls, tree: Reader, frame: Frame) -> "Outputs":
+        width = frame.rank if frame.lift is None else frame.state_size
+        matrix = tree.array("matrix", "outputs", width)
+        return cls(matrix, tree.array("offset", len(matrix)))
+
+
+def row_chunks(rows: Floats, width: int) -> list[Floats]:
+    """`rows` in pieces that stay small when each row grows to `width` values."""
+    length = max(1, CHUNK_VALUES // width)
+    return [rows[start : start + length] for start in range(0, len(rows), length)]

@@ -1,0 +1,58 @@
+"""A model's parameters, and their place among the polynomial's variables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from romcert.arrays import Parameters, Vector
+from romcert.errors import InvalidInput
+from romcert.model.reader import Reader
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """Its variable runs from −1 at `low` to 1 at `high`, linearly in it or in its logarithm."""
+
+    name: str
+    low: float
+    high: float
+    logarithmic: bool = False
+
+    def variable(self, value: float) -> float:
+        slack = 1e-12 * max(abs(self.low), abs(self.high))  # a recomputed end may round outwards
+        if not self.low - slack <= value <= self.high + slack:
+            raise InvalidInput(
+                f"{self.name} = {value:g} is outside [{self.low:g}, {self.high:g}], "
+                "the range that the model was learned for."
+            )
+        low, high, at = self._warp(np.array([self.low, self.high, value]))
+        return float((2 * at - low - high) / (high - low)) if high > low else 0.0
+
+    def value(self, variable: float) -> float:
+        low, high = self._warp(np.array([self.low, self.high]))
+        at = low + (high - low) * (variable + 1) / 2
+        return float(np.clip(np.exp(at) if self.logarithmic else at, self.low, self.high))
+
+    @classmethod
+    def read(cls, tree: Reader) -> "Parameter":
+        logarithmic = tree.value("logarithmic", bool)
+        low = tree.number("low", low=1e-300 if logarithmic else -1e300)
+        return cls(tree.value("name", str), low, tree.number("high", low, 1e300), logarithmic)
+
+    def _warp(self, values: Vector) -> Vector:
+        return np.log(values) if self.logarithmic else values
+
+
+def variables_of(parameters: Sequence[Parameter], values: Parameters) -> Vector:
+    """The variable of each parameter. One whose range is a single value may be left out."""
+    names = [parameter.name for parameter in parameters]
+    if unknown := values.keys() - names:
+        known = ", ".join(names) or "none"
+        raise InvalidInput(f"The model has no parameter {min(unknown)!r}. It has: {known}.")
+    for each in parameters:
+        if each.name not in values and each.low < each.high:
+            raise InvalidInput(
+                f"The model needs a value for {each.name!r} in [{each.low:g}, {each.high:g}]."
+            )
+    return np.array([each.variable(values.get(each.name, each.low)) for each in parameters])

@@ -1,0 +1,54 @@
+"""The result of a prediction."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from romcert.arrays import Floats, Vector
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from romcert.model.model import Model
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    """For a batch, every array but `times` has the run as its first axis."""
+
+    model: "Model" = field(repr=False)
+    times: Vector
+    reduced: Floats
+    """(K + 1, n)."""
+    outputs: Floats | None
+    """(K + 1, outputs)."""
+    error_bound: Floats | None = None
+    """(K + 1,): on the norm of the solver's state minus `states()`."""
+    output_bound: Floats | None = None
+    """(K + 1, outputs): on the error of each output."""
+    note: str | None = None
+    """Why the bound is missing or, from some step on, infinite."""
+
+    def states(self, steps: int | slice | list[int] = slice(None)) -> Floats:
+        """The full states, (K + 1, N), or only those of `steps`."""
+        return self.model.frame.expand(self.reduced[..., steps, :])
+
+    @property
+    def field_bound(self) -> dict[str, Floats]:
+        """For each named field, a bound on the Euclidean norm of its error, in its own units."""
+        if self.error_bound is None:
+            return {}
+        return {each.name: each.gain * self.error_bound for each in self.model.fields}
+
+    def plot(self) -> "Figure":
+        """The outputs in their error bands, and the bound on the state."""
+        from romcert.report.plots import plot_run
+
+        return plot_run(self)
+
+    def __repr__(self) -> str:
+        runs = f"{len(self.reduced)} runs of " if self.reduced.ndim == 3 else ""
+        bound = "no bound" if self.error_bound is None else f"bound {np.max(self.error_bound):.3g}"
+        note = f". {self.note}" if self.note else ""
+        return f"<Run of {self.model.name!r}: {runs}{len(self.times) - 1} steps, {bound}{note}>"

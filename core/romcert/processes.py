@@ -1,0 +1,34 @@
+"""What the entry points of romcert's processes share."""
+
+import os
+import re
+import signal
+import sys
+import threading
+from collections.abc import Callable
+
+from romcert.errors import RomcertError
+
+
+def run_command(command: Callable[[], object]) -> None:
+    """Run a command, showing our own errors as a message instead of a traceback."""
+    try:
+        command()
+    except (RomcertError, OSError) as error:
+        sys.exit(printable(f"Error: {error}"))
+
+
+def printable(text: object) -> str:
+    """Without the control characters by which a name or a log could steer a terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", str(text))
+
+
+def stop_with_parent(how: signal.Signals = signal.SIGTERM) -> None:
+    """Signal this process once its standard input closes, as it does when the parent dies."""
+
+    def watch() -> None:
+        while os.read(0, 4096):
+            pass
+        os.kill(os.getpid(), how)
+
+    threading.Thread(target=watch, daemon=True).start()

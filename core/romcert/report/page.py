@@ -1,0 +1,48 @@
+"""The HTML of a model's page."""
+
+import base64
+import io
+import threading
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader
+from matplotlib.figure import Figure
+
+from romcert.model import Model
+from romcert.model.reader import Reader
+from romcert.report.plots import model_figures
+
+_drawing = threading.Lock()  # matplotlib's text layout is not thread-safe
+
+
+def stylesheet() -> str:
+    return files("romcert.report").joinpath("templates/style.css").read_text(encoding="utf-8")
+
+
+def model_fragment(model: Model) -> str:
+    """The model's sections, to place inside a page."""
+    record = Reader(model.provenance, "provenance.")
+    with _drawing:
+        figures = [(title, text, _image(figure)) for title, text, figure in model_figures(model)]
+    checks = record.table("checks").value("findings", list) if record.has("checks") else []
+    stages = record.value("stages", dict) if record.has("stages") else {}
+    context = {"record": model.provenance, "figures": figures, "checks": checks, "stages": stages}
+    return _templates().get_template("model.html").render(model=model.summary(), **context)
+
+
+def report(model: Model) -> str:
+    """A whole page that needs no other file."""
+    template = _templates().get_template("report.html")
+    return template.render(name=model.name, style=stylesheet(), body=model_fragment(model))
+
+
+@cache
+def _templates() -> Environment:
+    return Environment(loader=PackageLoader("romcert.report"), autoescape=True, trim_blocks=True)
+
+
+def _image(figure: Figure) -> str:
+    stream = io.BytesIO()
+    figure.savefig(stream, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Type"]))
+    return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()

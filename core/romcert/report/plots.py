@@ -1,0 +1,92 @@
+"""Figures of models and runs. They need no display, and leave pyplot's state alone."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from romcert.arrays import Floats
+from romcert.errors import InvalidInput
+from romcert.model import Model, Run
+from romcert.model.reader import Reader
+
+COLOURS = ("#1f5fbf", "#d9730d", "#2b8a5a", "#8a4fc4", "#c23b5a", "#5c6b7a")
+POINTS = 1000
+LINES = {
+    "bound": {"label": "bound", "color": COLOURS[1], "linewidth": 3.5, "alpha": 0.75},
+    "error": {"label": "error", "color": COLOURS[0], "linewidth": 1.4},
+    "projection": {"label": "projection error", "color": COLOURS[0], "linewidth": 1.4},
+}
+
+
+def panels(count: int = 1) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(4.8 * count, 3.1), layout="constrained")
+    axes = list(figure.subplots(1, count, squeeze=False)[0])
+    for each in axes:
+        each.spines[["top", "right"]].set_visible(False)
+        each.grid(color="#e6e9ee")
+        each.set_prop_cycle(color=COLOURS)
+    return figure, axes
+
+
+def plot_errors(axes: Axes, x: Floats, series: Mapping[str, Floats], **style: Any) -> None:
+    """On a logarithmic axis, where zero and infinity leave a gap."""
+    for name, values in series.items():
+        shown = np.where((values > 0) & (values < 1e99), values, np.nan)
+        axes.plot(x, shown, **LINES[name], **style)
+        if np.isfinite(shown).any():
+            axes.set_yscale("log")
+    axes.legend(frameon=False)
+
+
+def plot_run(run: Run) -> Figure:
+    if run.reduced.ndim == 3:
+        raise InvalidInput("A batch cannot be plotted. Predict the one run that you want to see.")
+    figure, axes = panels(1 if run.error_bound is None else 2)
+    values, name = (run.reduced, "coordinate") if run.outputs is None else (run.outputs, "output")
+    for index, column in enumerate(values.T[: len(COLOURS)]):
+        axes[0].plot(run.times, column, label=f"{name} {index + 1}")
+        if run.output_bound is not None:
+            width = np.where(np.isfinite(run.output_bound), run.output_bound, np.nan)[:, index]
+            band = column - width, column + width
+            axes[0].fill_between(run.times, *band, color=COLOURS[index], alpha=0.25, linewidth=0)
+    axes[0].set_xlabel("time")
+    axes[0].set_title(run.model.name, parse_math=False)
+    axes[0].legend(frameon=False)
+    if run.error_bound is not None:
+        plot_errors(axes[1], run.times, {"bound": run.error_bound})
+        axes[1].set(xlabel="time", title="Error of the state")
+    return figure
+
+
+def model_figures(model: Model) -> Iterator[tuple[str, str, Figure]]:
+    """The title, caption and figure of each view that the model's record allows."""
+    record = Reader(model.provenance, "provenance.")
+    if record.has("ranks"):
+        figure, axes = _recorded(record.table("ranks"), "rank", marker=".")
+        axes.axvline(model.rank, color=COLOURS[5], linestyle=":")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        caption = "The largest on the training runs, relative to how far they move."
+        yield "Error against rank", f"{caption} The dotted line is this model.", figure
+    if record.has("training"):
+        figure, _ = _recorded(record.table("training"), "time")
+        yield "Error against time", "On the first training run, in the model's norm.", figure
+    figure, (axes,) = panels()
+    entries = np.unique(np.linspace(0, len(model.basis) - 1, POINTS).astype(int))
+    for index, mode in enumerate(model.basis.T[:4]):
+        axes.plot(entries, mode[entries], linewidth=1.2, label=f"mode {index + 1}")
+    axes.set_xlabel("entry of the state")
+    figure.legend(frameon=False, loc="outside upper center", ncols=4, columnspacing=0.8)
+    yield "Basis modes", "The first shapes from which the model builds a state.", figure
+
+
+def _recorded(curves: Reader, against: str, **style: Any) -> tuple[Figure, Axes]:
+    figure, (axes,) = panels()
+    x = curves.array(against, "points")
+    series = {name: curves.array(name, len(x)) for name in LINES if curves.has(name)}
+    plot_errors(axes, x, series, **style)
+    axes.set_xlabel(against)
+    return figure, axes

@@ -1,0 +1,103 @@
+"""What the worker and the coordinator both do around a request, as plain ASGI."""
+
+import base64
+import binascii
+import hmac
+import ipaddress
+import logging
+from collections.abc import Awaitable, Callable, MutableMapping
+from typing import Any
+
+from romcert import errors, limits
+from romcert.wire import api
+from romcert.wire.problem import PROBLEM_JSON, Problem
+
+Message = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+App = Callable[[Message, Receive, Send], Awaitable[None]]
+
+STATUSES: dict[type[errors.RomcertError], int] = {
+    api.Unauthorized: 401,
+    api.Forbidden: 403,
+    api.NotFound: 404,
+    api.Conflict: 409,
+    errors.LimitExceeded: 413,
+    errors.SolverError: 424,
+    errors.SolverUnreachable: 424,
+    api.QueueFull: 429,
+    api.StorageFull: 507,
+    errors.RomcertError: 422,
+}
+
+
+class Guard:
+    """Calls `admit` before the body is read, and turns every error into problem details."""
+
+    def __init__(self, app: App, admit: Callable[[Message], None]) -> None:
+        self._app, self._admit = app, admit
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        try:
+            self._admit(scope)
+            await self._app(scope, receive, send)
+        except errors.RomcertError as error:
+            status = next(code for kind, code in STATUSES.items() if isinstance(error, kind))
+            await _reply(send, Problem.of(error, status), scope["path"])
+        except Exception:
+            logging.getLogger("romcert").exception("A request failed")
+            problem = Problem(title="Internal error", detail="The server's log has the cause.")
+            await _reply(send, problem, scope["path"])
+
+
+def header(scope: Message, name: str) -> str:
+    return str(dict(scope["headers"]).get(name.encode(), b"").decode("latin-1"))
+
+
+def media_type(scope: Message) -> str:
+    return header(scope, "content-type").partition(";")[0].strip().lower()
+
+
+def presents(scope: Message, token: str | None) -> bool:
+    """Whether the request has this token, as a bearer token or, from a browser, as a password."""
+    scheme, _, given = header(scope, "authorization").partition(" ")
+    secret = given.strip().encode("latin-1")
+    if scheme.lower() == "basic":
+        try:
+            secret = base64.b64decode(secret).partition(b":")[2]
+        except binascii.Error:
+            return False
+    return bool(token) and hmac.compare_digest(secret, (token or "").encode())
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+async def read_body(scope: Message, receive: Receive, limit: int) -> bytes:
+    """The whole body, refused as soon as it is known to be past `limit`."""
+    declared, pieces, size = header(scope, "content-length"), [], 0
+    limits.within(limit, int(declared) if declared.isdigit() else 0, "The body's size in bytes")
+    while (message := await receive())["type"] == "http.request":
+        pieces.append(message.get("body", b""))
+        limits.within(limit, size := size + len(pieces[-1]), "The body's size in bytes")
+        if not message.get("more_body"):
+            return b"".join(pieces)
+    raise errors.InvalidInput("The request was cut short.")
+
+
+async def _reply(send: Send, problem: Problem, path: str) -> None:
+    body = problem.encoded()
+    headers = [(b"content-type", PROBLEM_JSON.encode()), (b"content-length", b"%d" % len(body))]
+    if problem.status == 401:
+        headers.append(
+            (b"www-authenticate", b'Basic realm="romcert"' if path == "/docs" else b"Bearer")
+        )
+    await send({"type": "http.response.start", "status": problem.status, "headers": headers})
+    await send({"type": "http.response.body", "body": body})

@@ -24,6 +24,9 @@ class SolverUnreachable(RomcertError):
 class UnfitSolver(RomcertError):
     """The solver answers, but not as a function of the state and input that it is given."""
 
+    checks: dict[str, object] | None = None
+    """The report of all its checks, as a tree."""
+
 
 class OutOfReach(RomcertError):
     """The job cannot be done as asked. The message says what can."""

@@ -12,6 +12,8 @@ from romcert.errors import RomcertError
 
 def run_command(command: Callable[[], object]) -> None:
     """Run a command, showing our own errors as a message instead of a traceback."""
+    # As an exit, being told to stop lets the clean-up run.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
         command()
     except (RomcertError, OSError) as error:
@@ -23,12 +25,12 @@ def printable(text: object) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", str(text))
 
 
-def stop_with_parent(how: signal.Signals = signal.SIGTERM) -> None:
-    """Signal this process once its standard input closes, as it does when the parent dies."""
+def stop_with_parent() -> None:
+    """Stop this process once its standard input closes, as it does when the parent dies."""
 
     def watch() -> None:
         while os.read(0, 4096):
             pass
-        os.kill(os.getpid(), how)
+        os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=watch, daemon=True).start()

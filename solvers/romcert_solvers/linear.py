@@ -93,7 +93,7 @@ class LinearSystem:
         return lambda states, inputs: solve(right @ states + load @ inputs)
 
 
-def _inverse(matrix: Sparse, name: str) -> Callable[[Floats], Floats]:
+def _inverse(matrix: Sparse, name: str) -> Callable[[Any], Floats]:
     diagonal = matrix.diagonal()
     if diagonal.all() and matrix.count_nonzero() == len(diagonal):
         return lambda columns: columns / diagonal[:, None]

@@ -2,26 +2,35 @@
 
 from pathlib import Path
 
-from scipy import sparse
+import numpy as np
 
 from romcert import limits
-from romcert.arrays import Floats
-from romcert.files.matrices import read_matrix
+from romcert.arrays import Floats, finite
+from romcert.errors import InvalidInput
+from romcert.files import npy
 from romcert.files.tables import read_table
 
-TABLES = (".csv", ".tsv", ".txt", ".dat", ".tab", "")
+ARRAY_FILES = (".npy", ".npz", ".mat", ".mtx", ".mm", ".gz")
 
 
 def is_table(path: Path) -> bool:
-    return path.suffix.lower() in TABLES
+    return path.suffix.lower() not in ARRAY_FILES
 
 
-def read_array(path: Path, name: str | None = None) -> Floats:
-    """The numbers of a text table, or the variable `name` of a matrix file."""
+def read_array(path: Path, name: str | None = None, prefer: str | None = None) -> Floats:
+    """The numbers of a table, or a matrix file's variable: `name`, `prefer`, or its only one."""
     if is_table(path):
         return read_table(path).values
-    found = read_matrix(path, name)
-    if not isinstance(found, sparse.csr_array):
+    if path.suffix.lower() == ".npy":
+        try:
+            return finite(npy.decode(path.read_bytes(), 1)[0], str(path))
+        except OSError as error:
+            raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
+    from romcert.files.matrices import pick, read_variables  # SciPy is slow to import
+
+    variables = read_variables(path)
+    found = pick(variables, name or (prefer if prefer in variables else None), path)
+    if isinstance(found, np.ndarray):
         return found
     limits.within(limits.ARRAY_BYTES, 8 * found.shape[0] * found.shape[1], f"The size of {path}")
     return found.toarray()

@@ -109,7 +109,7 @@ def _matlab_73(path: Path) -> dict[str, Any]:
         if "MATLAB_sparse" in node.attrs:
             starts = load(node["jc"]).astype(np.int64)
             rows = load(node["ir"]).astype(np.int64) if "ir" in node else np.empty(0, np.int64)
-            values = load(node["data"]) if "data" in node else np.empty(0)
+            values: Any = load(node["data"]) if "data" in node else np.empty(0)
             if values.dtype.names:
                 values = values["real"] + 1j * values["imag"]
             shape = (int(node.attrs["MATLAB_sparse"]), len(starts) - 1)

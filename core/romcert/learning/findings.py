@@ -46,9 +46,11 @@ class Report:
 
     def require_fit(self) -> None:
         for fault in self.faults[:1]:
-            raise UnfitSolver(
+            error = UnfitSolver(
                 f"The solver fails the {fault.name} check. {fault.detail} {fault.remedy}"
             )
+            error.checks = self.to_tree()
+            raise error
 
     def replacing(self, finding: Finding) -> "Report":
         findings = (finding if each.name == finding.name else each for each in self.findings)

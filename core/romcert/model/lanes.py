@@ -5,7 +5,7 @@ a plain loop only through memory. So the inner loop is written with LLVM's porta
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -75,4 +75,4 @@ def _multiply(_: Any, packed: Any, vector: Any, out: Any) -> Any:
     return types.void(packed, vector, out), generate
 
 
-multiply: Callable[[Floats, Vector, Vector], None] = intrinsic(_multiply)
+multiply = cast(Callable[[Floats, Vector, Vector], None], intrinsic(_multiply))

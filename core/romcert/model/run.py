@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from romcert.arrays import Floats, Vector
+from romcert.files.documents import Tree
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,6 +41,10 @@ class Run:
         if self.error_bound is None:
             return {}
         return {each.name: each.gain * self.error_bound for each in self.model.fields}
+
+    def to_tree(self, *, states: bool = False) -> Tree:
+        fields = {name: value for name, value in vars(self).items() if name != "model"}
+        return fields | {"states": self.states() if states else None}
 
     def plot(self) -> "Figure":
         """The outputs in their error bands, and the bound on the state."""

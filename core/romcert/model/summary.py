@@ -22,6 +22,8 @@ def facts(model: "Model") -> dict[str, Any]:
         "lift": None if model.frame.lift is None else model.frame.lift.name,
         "parameters": {each.name: [each.low, each.high] for each in model.operators.parameters},
         "solver_steps": steps if isinstance(steps, int) else None,
+        "horizon": model.provenance.get("horizon"),
+        "input_range": model.provenance.get("input_range"),
         "certificate": certificate.kind,
         "promise": certificate.promise,
         "scope": certificate.scope,

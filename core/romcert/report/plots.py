@@ -15,7 +15,7 @@ from romcert.model.reader import Reader
 
 COLOURS = ("#1f5fbf", "#d9730d", "#2b8a5a", "#8a4fc4", "#c23b5a", "#5c6b7a")
 POINTS = 1000
-LINES = {
+LINES: dict[str, dict[str, Any]] = {
     "bound": {"label": "bound", "color": COLOURS[1], "linewidth": 3.5, "alpha": 0.75},
     "error": {"label": "error", "color": COLOURS[0], "linewidth": 1.4},
     "projection": {"label": "projection error", "color": COLOURS[0], "linewidth": 1.4},

@@ -31,6 +31,10 @@ STATUSES: dict[type[errors.RomcertError], int] = {
 }
 
 
+def status_of(error: errors.RomcertError) -> int:
+    return next(code for kind, code in STATUSES.items() if isinstance(error, kind))
+
+
 class Guard:
     """Calls `admit` before the body is read, and turns every error into problem details."""
 
@@ -45,8 +49,7 @@ class Guard:
             self._admit(scope)
             await self._app(scope, receive, send)
         except errors.RomcertError as error:
-            status = next(code for kind, code in STATUSES.items() if isinstance(error, kind))
-            await _reply(send, Problem.of(error, status), scope["path"])
+            await _reply(send, Problem.of(error, status_of(error)), scope["path"])
         except Exception:
             logging.getLogger("romcert").exception("A request failed")
             problem = Problem(title="Internal error", detail="The server's log has the cause.")

@@ -27,6 +27,10 @@ class Problem(Record):
         return cls(type=f"urn:romcert:{name}", title=name, status=status, detail=detail)
 
     @classmethod
+    def of_status(cls, status: int, phrase: str) -> "Problem":
+        return cls(title=phrase.replace(" ", ""), status=status, detail=f"{phrase}.")
+
+    @classmethod
     def read(cls, status: int, body: bytes) -> "Problem":
         """The problem in a reply or, from a server that sends none, the start of its body."""
         with suppress(ValidationError):

@@ -74,5 +74,5 @@ def _transport(size: int, h: float) -> Sparse:
 
 
 def _tridiagonal(size: int, lower: float, diagonal: Vector, upper: float) -> Sparse:
-    bands = [np.full(size - 1, float(lower)), diagonal, np.full(size - 1, float(upper))]
-    return sparse.diags_array(bands, offsets=[-1, 0, 1], format="csr")
+    bands: Vector = np.array([np.full(size, lower), diagonal, np.full(size, upper)], np.float64)
+    return sparse.csr_array(sparse.spdiags(bands, [-1, 0, 1], size, size))

@@ -13,7 +13,7 @@ def chafee_infante(steps: int = 100_000) -> Problem:
 
     def rhs(x: Matrix, u: Matrix) -> Matrix:
         padded = np.concatenate([u, x, x[:, -2:-1]], axis=1)
-        return size**2 * (padded[:, :-2] - 2 * x + padded[:, 2:]) + x - x * x * x
+        return np.asarray(size**2 * (padded[:, :-2] - 2 * x + padded[:, 2:]) + x - x * x * x)
 
     solver = forward_euler(rhs, dt=1e-4, state_size=size, input_size=1, name="chafee-infante")
     return trained_on_noise(solver, steps)
@@ -27,7 +27,7 @@ def cubic_reaction() -> Problem:
     def rhs(q: Matrix, _: Matrix) -> Matrix:
         end = np.zeros((len(q), 1))
         padded = np.concatenate([end, q, end], axis=1)
-        return (padded[:, :-2] - 2 * q + padded[:, 2:]) / h**2 - q * q * q
+        return np.asarray((padded[:, :-2] - 2 * q + padded[:, 2:]) / h**2 - q * q * q)
 
     def draw(rng: Generator) -> Vector:
         return np.asarray(rng.uniform([1, -1, -0.5], [3, 1, 0.5]) @ sines)

@@ -1,0 +1,43 @@
+"""The `romcert` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import os
+import sys
+
+import typer
+
+from romcert.processes import run_command
+from romcert_client import model_commands, service_commands
+
+ELSEWHERE = {
+    "serve": ("romcert_server", "Run the coordinator and, by default, its jobs."),
+    "runner": ("romcert_server", "Run jobs from a Redis queue."),
+    "worker": ("romcert_solvers", "Serve a solver over HTTP."),
+    "init": ("romcert_solvers", "Write a commented starting file for a worker or a job."),
+    "check": ("romcert_server", "Test whether a solver can be learned."),
+    "verify": ("romcert_server", "Compare a model's bound with the real solver."),
+}
+
+
+def main() -> None:
+    if sys.argv[1:2] and sys.argv[1] in ELSEWHERE:
+        # This process becomes the other, so that signals and the process id stay as expected.
+        os.execv(
+            sys.executable, [sys.executable, "-P", "-m", ELSEWHERE[sys.argv[1]][0], *sys.argv[1:]]
+        )
+    app = typer.Typer(
+        help="Turn a slow black-box solver into a fast model with a certified error bound.",
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.command()(service_commands.demo)
+    for name, (_, summary) in ELSEWHERE.items():
+        app.command(name, help=summary)(lambda: None)
+    for command in (*service_commands.COMMANDS, *model_commands.COMMANDS):
+        app.command()(command)
+    run_command(lambda: app(prog_name="romcert"))
+
+
+if __name__ == "__main__":
+    main()

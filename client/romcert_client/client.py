@@ -1,0 +1,231 @@
+"""The SDK: solvers, jobs and models of a coordinator."""
+
+import io
+import math
+import secrets
+import time
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+from numpy.typing import ArrayLike
+
+from romcert.arrays import real
+from romcert.errors import InvalidInput, RomcertError
+from romcert.files import documents
+from romcert.model import Model, load
+from romcert.schema import Record, validating
+from romcert.spec import JobSpec
+from romcert.wire.api import (
+    IDEMPOTENCY_KEY,
+    JobKind,
+    JobRecord,
+    JobState,
+    ModelRecord,
+    NewSolver,
+    Prediction,
+    SolverRecord,
+)
+from romcert_client.transport import Transport
+
+R = TypeVar("R", bound=Record)
+PAGE = 1000
+POLL_SECONDS = 20.0
+RESTART_SECONDS = 600.0
+"""For how long `wait` and a submission outlast a coordinator that was there and is gone."""
+
+
+class StillRunning(RomcertError, TimeoutError):
+    """The time to wait is up. The job goes on."""
+
+
+class Client:
+    """Without arguments, it finds ROMCERT_URL and ROMCERT_TOKEN, or a local `romcert serve`."""
+
+    def __init__(self, url: str | None = None, *, token: str | None = None) -> None:
+        self.transport = Transport(url, token)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.transport.close()
+
+    def add_solver(
+        self, urls: str | Sequence[str], *, token: str | None = None, name: str | None = None
+    ) -> SolverRecord:
+        """Register a worker, or replicas of one solver. `token` is the workers' own."""
+        with validating("solver"):
+            new = NewSolver(
+                urls=[urls] if isinstance(urls, str) else list(urls), token=token, name=name
+            )
+        return self._record(SolverRecord, "POST", "/v1/solvers", json=new.model_dump())
+
+    def solver(self, solver: SolverRecord | str) -> SolverRecord:
+        return self._record(SolverRecord, "GET", _route("solvers", solver))
+
+    def solvers(self) -> list[SolverRecord]:
+        return list(self._all(SolverRecord, "solvers"))
+
+    def delete_solver(self, solver: SolverRecord | str) -> None:
+        self.transport.send("DELETE", _route("solvers", solver), patience=0)
+
+    def learn(
+        self, solver: SolverRecord | str | None = None, *, key: str | None = None, **options: Any
+    ) -> "Job":
+        """Queue a job with the options of `romcert.learn`. The same `key` gives the same job."""
+        return self.submit("learn", solver, JobSpec.of_keywords(options), key)
+
+    def check(self, solver: SolverRecord | str, **options: Any) -> JobRecord:
+        """Run a solver's checks. The report is in `result` and `text`."""
+        return self.submit("check", solver, JobSpec.of_keywords(options)).finish()
+
+    def plan(self, solver: SolverRecord | str | None = None, **options: Any) -> JobRecord:
+        """Run the checks and estimate a job's cost. The plan is in `result` and `text`."""
+        return self.submit("plan", solver, JobSpec.of_keywords(options)).finish()
+
+    def submit(
+        self,
+        kind: JobKind,
+        solver: SolverRecord | str | None,
+        spec: JobSpec,
+        key: str | None = None,
+    ) -> "Job":
+        tree = {"solver": getattr(solver, "id", solver), "kind": kind, "spec": spec.to_tree()}
+        headers = {IDEMPOTENCY_KEY: quote(key or secrets.token_hex(16))}
+        patience = 30 if isinstance(solver, SolverRecord) else 2
+        return Job(
+            self,
+            self._record(
+                JobRecord, "POST", "/v1/jobs", tree=tree, headers=headers, patience=patience
+            ),
+        )
+
+    def job(self, id: str) -> "Job":
+        return Job(self, self._record(JobRecord, "GET", _route("jobs", id)))
+
+    def jobs(self, *, state: JobState | None = None) -> list["Job"]:
+        return [Job(self, record) for record in self._all(JobRecord, "jobs", state=state)]
+
+    def models(self) -> list[ModelRecord]:
+        return list(self._all(ModelRecord, "models"))
+
+    def model(self, model: ModelRecord | str) -> Model:
+        """Download a model."""
+        route = _route("models", model, "file")
+        return load(self.transport.send("GET", route, params={"format": "npz"}).content)
+
+    def add_model(self, model: Model) -> ModelRecord:
+        return self._record(ModelRecord, "POST", "/v1/models", tree=model.to_tree(), patience=0)
+
+    def delete_model(self, model: ModelRecord | str) -> None:
+        self.transport.send("DELETE", _route("models", model), patience=0)
+
+    def predict(self, model: ModelRecord | str, inputs: ArrayLike, **options: Any) -> Prediction:
+        """Predict on the coordinator, with the options of `Model.predict`, and `states=True`."""
+        tree = {"inputs": real(inputs, "inputs"), **options}
+        reply = self.transport.send(
+            "POST", _route("models", model, "predict"), tree, params={"format": "npz"}
+        )
+        return Prediction.model_validate(documents.read_npz(io.BytesIO(reply.content)))
+
+    def _record(self, kind: type[R], verb: str, route: str, **options: Any) -> R:
+        with validating(f"reply from {self.transport.url}"):
+            return kind.model_validate_json(self.transport.send(verb, route, **options).content)
+
+    def _all(self, kind: type[R], noun: str, **filters: str | None) -> Iterator[R]:
+        for offset in count(0, PAGE):
+            page = self.transport.send(
+                "GET", f"/v1/{noun}", params={"limit": PAGE, "offset": offset, **filters}
+            ).json()
+            yield from map(kind.model_validate, page)
+            if len(page) < PAGE:
+                return
+
+
+class Job:
+    """A handle on a job. It has the attributes of `record`, which is what was last seen of it."""
+
+    def __init__(self, client: Client, record: JobRecord) -> None:
+        self.id, self.record, self._client = record.id, record, client
+
+    def __getattr__(self, name: str) -> Any:
+        if name in JobRecord.model_fields or name == "done":
+            return getattr(self.record, name)
+        raise AttributeError(f"A job has no attribute {name!r}.")
+
+    def __repr__(self) -> str:
+        return (
+            f"<Job {self.id} {self.record.name!r}: {self.record.state}, {self.record.steps} steps>"
+        )
+
+    def refresh(self) -> Self:
+        return self._update("GET")
+
+    def cancel(self) -> Self:
+        return self._update("POST", "cancel")
+
+    def retry(self) -> Self:
+        return self._update("POST", "retry")
+
+    def delete(self) -> None:
+        self._client.transport.send("DELETE", _route("jobs", self.id), patience=0)
+
+    def wait(
+        self, timeout: float | None = None, *, progress: bool | Callable[[JobRecord], None] = False
+    ) -> Model:
+        """The model, once it is learned. Raises the job's own error if it fails."""
+        record = self.finish(timeout, progress=progress)
+        if record.model is None:
+            raise InvalidInput(f"A {record.kind} job makes no model. Use `finish()`.")
+        route = _route("models", record.model, "file")
+        return load(
+            self._client.transport.send(
+                "GET", route, params={"format": "npz"}, patience=RESTART_SECONDS
+            ).content
+        )
+
+    def finish(
+        self, timeout: float | None = None, *, progress: bool | Callable[[JobRecord], None] = False
+    ) -> JobRecord:
+        """The record, once the job has succeeded. `progress` is a callback, or True for a bar."""
+        if progress is True:
+            from romcert_client.progress import progress_bar
+
+            with progress_bar() as show:
+                return self.finish(timeout, progress=show)
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        after: int | None = -1
+        while after == -1 or not self.record.done:
+            left = max(0.0, deadline - time.monotonic())
+            if not left and after != -1:
+                raise StillRunning(
+                    f"The job {self.id} is still {self.record.state} after {timeout:g} s."
+                )
+            query = {"wait": min(left, POLL_SECONDS), "after": after}
+            self._update(
+                "GET", params=query, patience=min(left, RESTART_SECONDS), timeout=POLL_SECONDS + 10
+            )
+            after = self.record.revision if progress else None
+            if progress:
+                progress(self.record)
+        if self.record.error is not None:
+            raise self.record.error.error()
+        return self.record
+
+    def _update(self, verb: str, *action: str, **options: Any) -> Self:
+        self.record = self._client._record(
+            JobRecord, verb, _route("jobs", self.id, *action), **options
+        )
+        return self
+
+
+def _route(noun: str, item: SolverRecord | ModelRecord | str, *action: str) -> str:
+    id = item if isinstance(item, str) else item.id
+    if not id.isalnum():
+        raise InvalidInput(f"{id[:80]!r} is not the id of one of the {noun}.")
+    return "/".join(["/v1", noun, id, *action])

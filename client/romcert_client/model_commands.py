@@ -1,0 +1,102 @@
+"""Subcommands that work on a model file."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from romcert.errors import InvalidInput
+from romcert.processes import printable
+
+ModelFile = Annotated[Path, typer.Argument(help="A model file.")]
+Values = Annotated[list[str] | None, typer.Option("--parameter", "-p", help="NAME=VALUE.")]
+
+
+def predict(
+    model: ModelFile,
+    inputs: Annotated[
+        Path | None, typer.Argument(help="A table, .npy or .npz: one row a step.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help=".csv, .npy or .npz.")
+    ] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="For a model with no input.")] = None,
+    column: Annotated[list[str] | None, typer.Option(help="A column of the table to use.")] = None,
+    initial_state: Annotated[Path | None, typer.Option(help="A file.")] = None,
+    parameter: Values = None,
+    states: Annotated[bool, typer.Option("--states", help="Write states, not outputs.")] = False,
+    bound: Annotated[bool, typer.Option(help="Compute the error bound.")] = True,
+) -> None:
+    """Run a model on an input signal."""
+    from romcert.files.arrays import read_array
+    from romcert.files.options import named_values, read_inputs
+    from romcert.model import load
+    from romcert_client import results
+
+    if output is not None:
+        results.require_known(output)
+        _keep_sources(output, model, inputs, initial_state)
+    loaded = load(model)
+    if (inputs is None) == (steps is None) or (steps and loaded.input_size):
+        raise InvalidInput("Give a file of inputs or, for a model with no input, --steps.")
+    run = loaded.predict(
+        steps or 0
+        if inputs is None
+        else read_inputs(inputs, loaded.input_size, loaded.dt, column or ()),
+        initial_state=read_array(initial_state).ravel() if initial_state else None,
+        parameters=named_values(parameter),
+        bound=bound,
+    )
+    if output is not None:
+        results.write_run(run, output, states)
+    largest = (
+        "" if run.error_bound is None else f" Largest error bound: {run.error_bound.max():.4g}."
+    )
+    print(
+        f"{len(run.times) - 1} steps.{largest} "
+        + (f"Wrote {output}" if output else "Save them with -o.")
+    )
+    if run.note:
+        print(printable(run.note), file=sys.stderr)
+
+
+def show(model: ModelFile) -> None:
+    """Print what a model is, and what its certificate promises."""
+    from romcert.model import load
+
+    print(printable(load(model)))
+
+
+def report(
+    model: ModelFile,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Default: MODEL.html.")
+    ] = None,
+) -> None:
+    """Write a model's page as one HTML file."""
+    if output is not None and output.suffix.lower() != ".html":
+        raise InvalidInput(f"A report is written as .html, not as {output.name!r}.")
+    export(model, output or model.with_suffix(".html"))
+
+
+def export(
+    model: ModelFile,
+    output: Annotated[Path, typer.Argument(help=".fmu, .c, .mat, .html, .json or .npz.")],
+    parameter: Values = None,
+) -> None:
+    """Write a model for another tool. A .mat file needs a value for each parameter."""
+    from romcert.export import export
+    from romcert.files.options import named_values
+    from romcert.model import load
+
+    note = export(load(model), output, named_values(parameter))
+    print(f"Wrote {output}", note or "", sep="\n" if note else "")
+
+
+COMMANDS = (predict, show, report, export)
+
+
+def _keep_sources(output: Path, *sources: Path | None) -> None:
+    if any(source and source.resolve() == output.resolve() for source in sources):
+        raise InvalidInput(f"{output} is read by this command. Write to another file.")

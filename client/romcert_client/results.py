@@ -1,0 +1,46 @@
+"""Write a prediction as CSV, NPY or NPZ."""
+
+from pathlib import Path
+
+import numpy as np
+
+from romcert.arrays import Floats
+from romcert.errors import InvalidInput
+from romcert.files.atomic import replacing
+from romcert.files.documents import Tree
+from romcert.files.tables import write_table
+from romcert.model import Run
+
+SUFFIXES = (".csv", ".npy", ".npz")
+
+
+def require_known(path: Path) -> None:
+    if path.suffix.lower() not in SUFFIXES:
+        raise InvalidInput(f"A prediction is written as {', '.join(SUFFIXES)}, not {path.name!r}.")
+
+
+def write_run(run: Run, path: Path, states: bool) -> None:
+    """A model without outputs gives its states. NPY holds only those values, with no bound."""
+    states = states or run.outputs is None
+    values = run.states() if states or run.outputs is None else run.outputs
+    if path.suffix.lower() == ".csv":
+        _write_csv(run, path, values, "state" if states else "output")
+        return
+    with replacing(path) as stream:
+        if path.suffix.lower() == ".npy":
+            np.save(stream, values)
+        else:
+            arrays: Tree = run.to_tree() | ({"states": values} if states else {})
+            np.savez(stream, **{name: each for name, each in arrays.items() if each is not None})
+
+
+def _write_csv(run: Run, path: Path, values: Floats, noun: str) -> None:
+    if values.ndim == 3:
+        raise InvalidInput("A batch does not fit in one table. Write it as .npz or .npy.")
+    names = [f"{noun}_{index + 1}" for index in range(values.shape[1])]
+    header, columns = ["time", *names], [run.times, values]
+    if run.output_bound is not None and noun == "output":
+        header, columns = header + [f"{name}_bound" for name in names], [*columns, run.output_bound]
+    if run.error_bound is not None:
+        header, columns = [*header, "error_bound"], [*columns, run.error_bound]
+    write_table(path, header, np.column_stack(columns))

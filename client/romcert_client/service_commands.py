@@ -1,0 +1,183 @@
+"""Subcommands that talk to a coordinator."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from romcert.errors import InvalidInput
+from romcert.processes import printable
+
+if TYPE_CHECKING:
+    from romcert.wire.api import SolverRecord
+    from romcert_client.client import Client, Job
+
+Url = Annotated[str | None, typer.Option(help="Default: ROMCERT_URL, or a local coordinator.")]
+Token = Annotated[str | None, typer.Option(help="Default: ROMCERT_TOKEN, or the local one.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="A .npz or .json file.")]
+Delete = Annotated[bool, typer.Option("--delete")]
+
+
+def demo(
+    plot: Annotated[Path, typer.Option(help="Where the plot goes.")] = Path("romcert-demo.png"),
+) -> None:
+    """Learn a model of a heated pipe through the whole service, and test its bound."""
+    from romcert_client.demo import run
+
+    run(plot)
+
+
+def learn(
+    job: Annotated[Path, typer.Argument(help="A job file. `romcert init job` writes one.")],
+    output: Output = None,
+    plan: Annotated[bool, typer.Option("--plan", help="Only check, and show the cost.")] = False,
+    detach: Annotated[bool, typer.Option("--detach", help="Only submit.")] = False,
+    worker_token: Annotated[str | None, typer.Option(envvar="ROMCERT_WORKER_TOKEN")] = None,
+    url: Url = None,
+    token: Token = None,
+) -> None:
+    """Learn a model, and save it."""
+    from romcert_client.client import Client
+    from romcert_client.jobfile import JobFile
+
+    file = JobFile.read(job)
+    target = _model_path(
+        output or (job.parent / file.output if file.output else job.with_suffix(".npz"))
+    )
+    with Client(url, token=token) as client:
+        solver = _solver(client, file.solver, worker_token)
+        spec = file.spec(job.parent, solver.info if solver else None)
+        submitted = client.submit("plan" if plan else "learn", solver, spec)
+        print(f"Job {submitted.id}", flush=True)
+        if not detach:
+            _follow(submitted, target)
+
+
+def jobs(
+    id: Annotated[str | None, typer.Argument(help="Without it, list all jobs.")] = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Follow it to its end.")] = False,
+    cancel: Annotated[bool, typer.Option("--cancel")] = False,
+    retry: Annotated[bool, typer.Option("--retry")] = False,
+    delete: Delete = False,
+    output: Output = None,
+    url: Url = None,
+    token: Token = None,
+) -> None:
+    """List jobs, or show, follow, cancel, retry or delete one."""
+    from romcert_client.client import Client
+
+    _require_id(id, wait, cancel, retry, delete, output)
+    with Client(url, token=token) as client:
+        found = client.jobs() if id is None else [client.job(id)]
+        for job in found[:1] if id else ():
+            for wanted, action in (cancel, job.cancel), (retry, job.retry), (delete, job.delete):
+                if wanted:
+                    action()
+            if wait or output:
+                _follow(job, output and _model_path(output))
+        rows = [
+            (j.id, j.name, j.kind, j.state, j.stage, j.steps, j.model or "")
+            for j in found
+            if not delete
+        ]
+        _table(("id", "name", "kind", "state", "stage", "steps", "model"), rows)
+        if id is not None and (news := found[0].notice or found[0].error):
+            print(printable(getattr(news, "detail", news)))
+
+
+def models(
+    id: Annotated[str | None, typer.Argument(help="Without it, list all models.")] = None,
+    output: Output = None,
+    delete: Delete = False,
+    url: Url = None,
+    token: Token = None,
+) -> None:
+    """List the coordinator's models, or show, download or delete one."""
+    from romcert_client.client import Client
+
+    _require_id(id, output, delete)
+    with Client(url, token=token) as client:
+        if id is None:
+            rows = [
+                (m.id, m.name, m.summary["rank"], m.summary["certificate"], f"{m.created:%F %R}")
+                for m in client.models()
+            ]
+            _table(("id", "name", "rank", "certificate", "created (UTC)"), rows)
+            return
+        if output:
+            client.model(id).save(output)
+        elif not delete:
+            print(printable(client.model(id)))
+        if delete:
+            client.delete_model(id)
+
+
+def solvers(
+    id: Annotated[str | None, typer.Argument(help="Without it, list all solvers.")] = None,
+    delete: Delete = False,
+    url: Url = None,
+    token: Token = None,
+) -> None:
+    """List the coordinator's solvers, or delete one with its stored answers."""
+    from romcert_client.client import Client
+
+    _require_id(id, delete)
+    with Client(url, token=token) as client:
+        if id is not None and delete:
+            client.delete_solver(id)
+            return
+        found = client.solvers() if id is None else [client.solver(id)]
+        _table(
+            ("id", "name", "states", "urls"),
+            [(s.id, s.name, s.info.state_size, " ".join(s.urls)) for s in found],
+        )
+
+
+COMMANDS = (learn, jobs, models, solvers)
+
+
+def _solver(
+    client: "Client", given: str | list[str] | None, token: str | None
+) -> "SolverRecord | None":
+    if given is None:
+        return None
+    is_id = isinstance(given, str) and given.isalnum()
+    return client.solver(str(given)) if is_id else client.add_solver(given, token=token)
+
+
+def _follow(job: "Job", target: Path | None) -> None:
+    try:
+        record = job.finish(progress=True)
+    except KeyboardInterrupt:
+        sys.exit(f"The job goes on. Follow it with `romcert jobs {job.id} --wait`, or --cancel it.")
+    if record.model is None:
+        print(printable(record.text))
+        return
+    model = job.wait()
+    print(printable(model))
+    if target is not None:
+        model.save(target)
+        print(f"Saved {target}")
+
+
+def _model_path(path: Path) -> Path:
+    """Refused now, and not after the solver's time is spent."""
+    if path.suffix.lower() not in (".npz", ".json") or not path.absolute().parent.is_dir():
+        raise InvalidInput(
+            f"Cannot save a model as {path}: name a .npz or .json file in a folder that exists."
+        )
+    return path
+
+
+def _require_id(id: str | None, *actions: object) -> None:
+    if id is None and any(actions):
+        raise InvalidInput("This option needs an id.")
+
+
+def _table(header: tuple[str, ...], rows: Sequence[tuple[object, ...]]) -> None:
+    cells = [[" ".join(printable(cell).split()) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -1,0 +1,76 @@
+"""A model as one C99 file that needs nothing but libm."""
+
+import re
+from functools import cache
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from numpy.typing import ArrayLike
+
+from romcert.errors import InvalidInput
+from romcert.model import Model
+from romcert.model.certificates import LinearCertificate
+from romcert.model.kernels import NEWTON_ITERATIONS
+
+LARGEST_BASIS = 1_000_000
+"""Entries of a basis that is still written into the source."""
+
+
+def c_source(model: Model) -> str:
+    if model.operators.continuous or model.frame.lift is not None:
+        kind = "continuous" if model.operators.continuous else "lifted"
+        raise InvalidInput(f"The C and FMU exports cannot represent a {kind} model.")
+    return template("model.c").render(
+        model=model,
+        operators=model.operators,
+        schedule=model.operators.monomials.schedule,
+        start=model.start(None),
+        certificate=exported_certificate(model),
+        has_basis=model.basis.size <= LARGEST_BASIS,
+        iterations=NEWTON_ITERATIONS,
+    )
+
+
+def exported_certificate(model: Model) -> LinearCertificate | None:
+    """Only the linear bound is known step by step. A statistical one needs the whole run."""
+    own_start = model.initial_state is model.frame.reference
+    return (
+        model.certificate
+        if isinstance(model.certificate, LinearCertificate) and own_start
+        else None
+    )
+
+
+def template(name: str) -> Template:
+    return _environment().get_template(name)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("romcert.export"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"values": _values, "word": _word}
+    return environment
+
+
+def _values(array: ArrayLike) -> str:
+    """An initialiser whose numbers read back exactly. C has no empty arrays."""
+    numbers = ", ".join(map(repr, np.ravel(array).tolist())) or "0"
+    if len(numbers) < 60:
+        return f"{{{numbers}}}"
+    words = numbers.split(" ")
+    return (
+        "{\n"
+        + "\n".join("    " + " ".join(words[i : i + 4]) for i in range(0, len(words), 4))
+        + "\n}"
+    )
+
+
+def _word(text: str) -> str:
+    """Users' text can reach the source only in comments, and only as these characters."""
+    return re.sub(r"[^A-Za-z0-9_ .-]", "_", text[:60])

@@ -1,0 +1,112 @@
+"""Linear models as state-space systems."""
+
+import io
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, cast
+
+import numpy as np
+
+from romcert.arrays import NO_PARAMETERS, Matrix, Parameters, Vector
+from romcert.errors import InvalidInput
+from romcert.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class StateSpace:
+    """`s' = A s + B u + c` and `y = C s + offset`. With memory, s also holds earlier z and u."""
+
+    A: Matrix
+    B: Matrix
+    C: Matrix
+    c: Vector
+    offset: Vector
+    start: Vector
+    dt: float | None
+    """None in continuous time."""
+
+    @classmethod
+    def of(cls, model: Model, parameters: Parameters) -> "StateSpace":
+        if model.frame.lift is not None or model.operators.degree > 1:
+            kind = "lifted" if model.frame.lift is not None else model.summary()["dynamics"]
+            raise InvalidInput(
+                f"A state-space export holds only linear models; this one is {kind}."
+            )
+        fixed, n, p = model.operators.at(parameters), model.rank, model.input_size
+        past = (n + p) * fixed.lag
+        now = np.hstack([fixed.linear, fixed.input, *fixed.delays])
+        step = np.vstack([now, np.eye(past, n + p + past)])
+        observe, offset = model.basis, model.frame.reference
+        if model.outputs is not None:
+            observe, offset = model.outputs.matrix, model.outputs.offset
+        return cls(
+            np.delete(step, np.s_[n : n + p], axis=1),
+            step[:, n : n + p],
+            np.pad(observe, [(0, 0), (0, past)]),
+            np.pad(fixed.constant, (0, past)),
+            offset,
+            np.pad(model.start(None), (0, past)),
+            None if fixed.continuous else model.dt,
+        )
+
+    def matrices(self, constant_input: bool) -> tuple[Matrix, Matrix, Matrix, Matrix]:
+        direct = np.zeros((len(self.C), self.B.shape[1]))
+        if self.start.any():
+            raise InvalidInput(
+                "A state-space system cannot hold this model's initial state. Use a .mat file."
+            )
+        if constant_input:
+            return (
+                self.A,
+                np.column_stack([self.B, self.c]),
+                self.C,
+                np.column_stack([direct, self.offset]),
+            )
+        if self.offset.any() or np.abs(self.c).max() > 1e-13 * np.abs(self.B).max(initial=0):
+            raise InvalidInput(
+                "A state-space system cannot hold this model's constant terms. With "
+                "constant_input=True they become a last input, which must be 1."
+            )
+        return self.A, self.B, self.C, direct
+
+
+def to_scipy(
+    model: Model, parameters: Parameters = NO_PARAMETERS, *, constant_input: bool = False
+) -> Any:
+    """A `scipy.signal.StateSpace` whose outputs are the model's or, without any, its states."""
+    from scipy import signal
+
+    system = StateSpace.of(model, parameters)
+    matrices = system.matrices(constant_input)
+    return (
+        signal.StateSpace(*matrices)
+        if system.dt is None
+        else signal.StateSpace(*matrices, dt=system.dt)
+    )
+
+
+def to_control(
+    model: Model, parameters: Parameters = NO_PARAMETERS, *, constant_input: bool = False
+) -> Any:
+    """The same for python-control."""
+    system = StateSpace.of(model, parameters)
+    try:
+        control = import_module("control")
+    except ImportError:
+        raise InvalidInput("This export needs python-control: pip install control.") from None
+    return control.ss(*system.matrices(constant_input), system.dt or 0)
+
+
+def matlab(model: Model, parameters: Parameters) -> bytes:
+    from scipy.io import savemat
+
+    system, stream = StateSpace.of(model, parameters), io.BytesIO()
+    variables: dict[str, Any] = vars(system) | {
+        "D": np.zeros((len(system.C), model.input_size)),
+        "dt": system.dt or 0.0,
+        "V": model.basis,
+        "reference": model.frame.reference,
+        "name": model.name,
+    }
+    savemat(cast(Any, stream), variables, oned_as="column")
+    return stream.getvalue()

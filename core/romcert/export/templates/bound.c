@@ -1,0 +1,65 @@
+{% set rich = certificate.rich %}
+{% set tested = certificate.radius is not none %}
+/* The certificate. m->rich is [1; y; u - base input], and m->tail bounds |x - W y|. */
+static const double rc_rich_coefficients[] = {{ rich.operators.coefficients | values }};
+static const double rc_residual[] = {{ rich.residual | values }};
+static const double rc_noise[] = {{ rich.noise | values }};
+static const double rc_relative_noise = {{ rich.relative_noise }};
+static const double rc_base_input[] = {{ rich.base_input | values }};
+static const double rc_rates[] = {{ rich.growth.rates | values }};
+static const double rc_weights[] = {{ rich.growth.weights | values }};
+{% if rich.growth.lasting is not none %}
+static const double rc_lasting[] = {{ rich.growth.lasting | values }};
+{% else %}
+static const double *const rc_lasting = NULL;
+{% endif %}
+static const double rc_rich_outputs[] = {{ certificate.output_matrix | values }};
+static const double rc_output_gains[] = {{ certificate.output_gains | values }};
+static const double rc_rounding[] = {{ certificate.rounding | values }};
+{% if tested %}
+static const double rc_input_range[] = {{ certificate.input_range | values }};
+{% endif %}
+
+static double rc_length(const double *vector, int size) { return sqrt(rc_dot(vector, vector, size)); }
+
+static void rc_advance_bound(romcert_model *m, const double *inputs) {
+    const double *weights = m->step < {{ rich.growth.horizon }} ? rc_weights : rc_lasting;
+    double *v = m->rich, change[rc_m], source = 0, total = 0, margin = 1;
+    int inside = weights != NULL && isfinite(m->tail);
+    v[0] = 1;
+    for (int i = 0; i < rc_p; i++) {
+        v[1 + rc_m + i] = inputs[i] - rc_base_input[i];
+{% if tested %}
+        inside &= rc_input_range[i] <= inputs[i] && inputs[i] <= rc_input_range[rc_p + i];
+{% endif %}
+    }
+    if (!inside) {
+        m->tail = INFINITY;
+        return;
+    }
+    for (int i = 0; i < rc_residual_rows; i++) source += pow(rc_dot(rc_residual + i * rc_width, v, rc_width), 2);
+    source = sqrt(source) + rc_relative_noise * (rc_length(v + 1, rc_m) + m->tail);
+    for (int i = 0; i < rc_width; i++) source += rc_noise[i] * fabs(v[i]);
+    for (int i = 0; i < rc_m; i++) change[i] = rc_dot(rc_rich_coefficients + i * rc_width, v, rc_width);
+    for (int i = 0; i < rc_m; i++) v[1 + i] += change[i];
+    source += rc_relative_noise * rc_length(v + 1, rc_m);
+    for (int i = 0; i < rc_rate_count; i++) {
+        m->sums[i] = rc_rates[i] * m->sums[i] + source;
+        total += weights[i] * m->sums[i];
+        margin -= rc_relative_noise * weights[i];
+    }
+    m->tail = margin > 0 ? total / margin : INFINITY;
+    for (int i = 0; i < rc_rate_count; i++) m->sums[i] += rc_relative_noise * m->tail;
+    if (!(rc_length(v + 1, rc_m) + m->tail <= {{ certificate.radius if tested else "INFINITY" }})) m->tail = INFINITY;
+}
+
+static void rc_report_bound(romcert_model *m) {
+    double gap[rc_m], sizes = rc_length(m->rich + 1, rc_m) + rc_length(m->reduced, rc_n);
+    double rest = m->tail + rc_rounding[0] + rc_rounding[1] * sizes;
+    for (int i = 0; i < rc_m; i++) gap[i] = m->rich[1 + i] - (i < rc_n ? m->reduced[i] : 0);
+    m->error_bound = isfinite(rest) ? rc_length(gap, rc_m) + rest : INFINITY;
+    for (int i = 0; i < ROMCERT_OUTPUTS; i++) {
+        double own = fabs(rc_dot(rc_rich_outputs + i * rc_m, gap, rc_m));
+        m->output_bound[i] = isfinite(rest) ? own + rc_output_gains[i] * rest : INFINITY;
+    }
+}

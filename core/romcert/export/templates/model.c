@@ -1,0 +1,138 @@
+/* The reduced model "{{ model.name | word }}", exported by romcert. C99; link with -lm.
+ *
+ *     romcert_model m;
+ *     romcert_init(&m, parameters);    0, or 1 if a parameter is outside its range
+ *     romcert_step(&m, inputs);        0, or 1 if the prediction diverged
+ *     m.reduced, m.outputs{{ ", m.error_bound, m.output_bound" if certificate }}
+{% if has_basis %}
+ *     romcert_state(&m, state);        the full state
+{% endif %}
+{% for each in operators.parameters %}
+ * Parameter {{ loop.index0 }}: {{ each.name | word }}, in [{{ each.low }}, {{ each.high }}].
+{% endfor %}
+ */
+#include <math.h>
+#include <string.h>
+
+#define ROMCERT_DT {{ model.dt }}
+#define ROMCERT_RANK {{ model.rank }}
+#define ROMCERT_STATES {{ model.state_size }}
+#define ROMCERT_INPUTS {{ model.input_size }}
+#define ROMCERT_OUTPUTS {{ model.outputs.offset | length if model.outputs else 0 }}
+#define ROMCERT_PARAMETERS {{ operators.parameters | length }}
+
+enum {
+    rc_n = ROMCERT_RANK, rc_p = ROMCERT_INPUTS, rc_lag = {{ operators.lag }},
+    rc_features = {{ schedule.size }}, rc_run_count = {{ schedule.runs | length }}
+};
+{% if certificate %}
+{% set rich = certificate.rich %}
+enum {
+    rc_m = {{ rich.operators.rank }}, rc_width = 1 + rc_m + rc_p,
+    rc_residual_rows = {{ rich.residual | length }}, rc_rate_count = {{ rich.growth.rates | length }}
+};
+{% endif %}
+
+/* Arrays have one spare entry where they could be empty. */
+typedef struct {
+    long step;
+    double reduced[ROMCERT_RANK], outputs[ROMCERT_OUTPUTS + 1];
+{% if certificate %}
+    double error_bound, output_bound[ROMCERT_OUTPUTS + 1]; /* INFINITY outside the scope */
+    double rich[rc_width], sums[rc_rate_count + 1], tail;
+{% endif %}
+    double features[rc_features]; /* 1, z, u, earlier z and u, parameters, their products */
+{% if operators.theta %}
+    double change[rc_n], slopes[rc_features], system[rc_n][rc_n + 1];
+{% endif %}
+} romcert_model;
+
+static const double rc_start[] = {{ start | values }};
+static const double rc_low[] = {{ operators.parameters | map(attribute="low") | list | values }};
+static const double rc_high[] = {{ operators.parameters | map(attribute="high") | list | values }};
+static const int rc_logarithmic[] = {{ operators.parameters | map(attribute="logarithmic") | map("int") | list | values }};
+/* target, source, length, factor */
+static const int rc_runs[] = {{ schedule.runs | values }};
+static const double rc_coefficients[] = {{ operators.dense | values }};
+static const double rc_output_matrix[] = {{ (model.outputs.matrix if model.outputs else []) | values }};
+static const double rc_output_offset[] = {{ (model.outputs.offset if model.outputs else []) | values }};
+
+static double rc_dot(const double *a, const double *b, int length) {
+    double sum = 0;
+    for (int i = 0; i < length; i++) sum += a[i] * b[i];
+    return sum;
+}
+
+static void rc_multiply_out(double *features) {
+    for (const int *run = rc_runs; run < rc_runs + 4 * rc_run_count; run += 4)
+        for (int i = 0; i < run[2]; i++) features[run[0] + i] = features[run[1] + i] * features[run[3]];
+}
+
+static double rc_polynomial(const double *features, int row) {
+    return rc_dot(rc_coefficients + (long)row * rc_features, features, rc_features);
+}
+
+{% if operators.theta %}
+{% include "implicit.c" %}
+{% else %}
+static int rc_change(romcert_model *m, double *change) {
+    rc_multiply_out(m->features);
+    for (int i = 0; i < rc_n; i++) change[i] = rc_polynomial(m->features, i);
+    return 0;
+}
+{% endif %}
+
+{% if certificate %}
+{% include "bound.c" %}
+
+{% endif %}
+static void rc_observe(romcert_model *m) {
+    for (int i = 0; i < ROMCERT_OUTPUTS; i++)
+        m->outputs[i] = rc_dot(rc_output_matrix + i * rc_n, m->reduced, rc_n) + rc_output_offset[i];
+{% if certificate %}
+    rc_report_bound(m);
+{% endif %}
+}
+
+int romcert_init(romcert_model *m, const double *parameters) {
+    memset(m, 0, sizeof *m);
+    memcpy(m->reduced, rc_start, sizeof m->reduced);
+    m->features[0] = 1;
+    for (int i = 0; i < ROMCERT_PARAMETERS; i++) {
+        double low = rc_low[i], high = rc_high[i], value = parameters[i];
+        double slack = 1e-12 * fmax(fabs(low), fabs(high));
+        if (!(low - slack <= value && value <= high + slack)) return 1;
+        if (rc_logarithmic[i]) low = log(low), high = log(high), value = log(value);
+        if (high > low) m->features[1 + (rc_n + rc_p) * (rc_lag + 1) + i] = (2 * value - low - high) / (high - low);
+    }
+    rc_observe(m);
+    return 0;
+}
+
+int romcert_step(romcert_model *m, const double *inputs) {
+    double change[rc_n], *variables = m->features + 1;
+    memcpy(variables, m->reduced, sizeof m->reduced);
+    for (int i = 0; i < rc_p; i++) variables[rc_n + i] = inputs[i];
+    int failed = rc_change(m, change);
+    memmove(variables + rc_n + rc_p, variables, sizeof(double) * (rc_n + rc_p) * rc_lag);
+    for (int i = 0; i < rc_n; i++) {
+        m->reduced[i] += failed ? NAN : change[i];
+        failed |= !isfinite(m->reduced[i]);
+    }
+{% if certificate %}
+    rc_advance_bound(m, inputs);
+{% endif %}
+    m->step++;
+    rc_observe(m);
+    return failed;
+}
+{% if has_basis %}
+
+static const double rc_basis[] = {{ model.basis | values }};
+static const double rc_reference[] = {{ model.frame.reference | values }};
+
+void romcert_state(const romcert_model *m, double *state) {
+    for (long i = 0; i < ROMCERT_STATES; i++)
+        state[i] = rc_dot(rc_basis + i * rc_n, m->reduced, rc_n) + rc_reference[i];
+}
+{% endif %}

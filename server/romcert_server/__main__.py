@@ -1,0 +1,118 @@
+"""`romcert serve`, `runner`, `check` and `verify`: the commands that talk to workers or Redis."""
+
+import asyncio
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from romcert.errors import InvalidInput
+from romcert.processes import printable, run_command, stop_with_parent
+from romcert_server import logs
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+Urls = Annotated[list[str], typer.Argument(help="A worker, or replicas of one solver.")]
+WorkerToken = Annotated[str | None, typer.Option(envvar="ROMCERT_WORKER_TOKEN")]
+Slots = Annotated[int | None, typer.Option(help="Jobs to run at once.")]
+Values = Annotated[list[str] | None, typer.Option("--parameter", "-p", help="NAME=VALUE.")]
+
+
+@app.command()
+def serve(
+    port: Annotated[int | None, typer.Option(help="Default: 8600. 0 takes a free one.")] = None,
+    host: Annotated[str | None, typer.Option(help="Default: 127.0.0.1.")] = None,
+    data: Annotated[Path | None, typer.Option(help="The folder for jobs and models.")] = None,
+    slots: Slots = None,
+    child: Annotated[bool, typer.Option(hidden=True)] = False,
+) -> None:
+    """Run the coordinator. Without ROMCERT_REDIS_URL, it also runs the jobs."""
+    from romcert_server import serving
+    from romcert_server.settings import Settings
+
+    if child:
+        stop_with_parent()
+    logs.configure()
+    serving.serve(Settings.read(port=port, host=host, data=data, slots=slots))
+
+
+@app.command()
+def runner(
+    url: Annotated[str | None, typer.Option(help="The coordinator. Default: ROMCERT_URL.")] = None,
+    slots: Slots = None,
+) -> None:
+    """Run jobs from the queue at ROMCERT_REDIS_URL."""
+    from romcert.wire.local import find
+    from romcert_server.runner import Runner
+    from romcert_server.settings import Settings
+
+    settings = Settings.read(url=url, slots=slots)
+    coordinator = find(settings.url, settings.token)
+    if settings.redis_url is None or coordinator.token is None:
+        raise InvalidInput("A runner needs ROMCERT_REDIS_URL and the coordinator's ROMCERT_TOKEN.")
+    logs.configure()
+    print(f"Running jobs for {coordinator.url}", flush=True)
+
+    async def run(token: str) -> None:
+        task = asyncio.create_task(
+            Runner(settings, coordinator.url, token).run(settings.slots or 1)
+        )
+        for each in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(each, task.cancel)
+        with suppress(asyncio.CancelledError):
+            await task
+
+    asyncio.run(run(coordinator.token))
+
+
+@app.command()
+def check(
+    urls: Urls,
+    input_range: Annotated[tuple[float, float], typer.Option(help="Of the probes' inputs.")] = (
+        -1,
+        1,
+    ),
+    parameter: Values = None,
+    token: WorkerToken = None,
+) -> None:
+    """Test whether a solver can be learned. Exits with 1 if it is unfit."""
+    from romcert.files.options import named_values
+    from romcert.spec import JobSpec
+    from romcert_server import conformance
+    from romcert_server.remote import RemoteWorker
+
+    spec = JobSpec.of({"input_range": input_range, "parameters": named_values(parameter)})
+    report = conformance.check([RemoteWorker(url, token) for url in urls], spec)
+    print(printable(report))
+    raise typer.Exit(0 if report.fit else 1)
+
+
+@app.command()
+def verify(
+    model: Annotated[Path, typer.Argument(help="A model file.")],
+    urls: Urls,
+    inputs: Annotated[Path | None, typer.Option(help="Default: a fresh random signal.")] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Default: the model's horizon.")] = None,
+    parameter: Values = None,
+    seed: Annotated[int | None, typer.Option(min=0)] = None,
+    token: WorkerToken = None,
+) -> None:
+    """Run the real solver, and compare its error with the bound. Exits with 1 if that fails."""
+    import romcert
+    from romcert.files.options import named_values, read_inputs
+    from romcert_server.pool import Pool
+    from romcert_server.remote import RemoteWorker
+
+    loaded = romcert.load(model)
+    signal = None if inputs is None else read_inputs(inputs, loaded.input_size, loaded.dt)
+    with Pool([RemoteWorker(url, token) for url in urls]) as pool:
+        audit = romcert.verify(
+            loaded, pool, signal, steps=steps, parameters=named_values(parameter), seed=seed
+        )
+    print(printable(audit))
+    raise typer.Exit(0 if audit.passed else 1)
+
+
+if __name__ == "__main__":
+    run_command(lambda: app(prog_name="romcert"))

@@ -1,0 +1,127 @@
+"""Routes for runners. Each needs the ticket of a live attempt as well as the token."""
+
+import asyncio
+from typing import Any
+
+from fastapi import APIRouter, Response
+from fastapi.responses import FileResponse
+
+from romcert.files.documents import NPZ
+from romcert.model import Model
+from romcert.schema import validating
+from romcert.wire.api import JobRecord
+from romcert_server import entries, logs
+from romcert_server.api.bodies import Posted, Service
+from romcert_server.attempt.messages import PREFIX, Assignment, Outcome, Status
+from romcert_server.coordinator import Coordinator
+
+router = APIRouter(prefix=PREFIX, include_in_schema=False)
+BYTES = "application/octet-stream"
+
+
+@router.post("/{ticket}/claim")
+def claim(ticket: str, claimant: str, service: Service) -> Assignment:
+    store, settings = service.store, service.settings
+    job = store.jobs.claim(ticket, claimant)
+    service.metrics.attempts.inc()
+    logs.event("attempt began", job=job.id, attempt=job.attempts)
+    return Assignment(
+        job=job.id,
+        kind=job.kind,
+        name=job.name,
+        urls=store.solvers.get(job.solver).urls if job.solver else [],
+        worker_token=store.solvers.token(job.solver) if job.solver else None,
+        allowed_workers=settings.allowed_workers,
+        worker_patience=settings.worker_patience,
+    )
+
+
+@router.post("/{ticket}/heartbeat")
+async def heartbeat(ticket: str, service: Service) -> None:
+    """Answers after a quarter of the lease, or with a conflict as soon as the attempt is over."""
+    job = service.hear(ticket)
+    await service.watch(
+        job.id, min(service.settings.lease / 4, 5), lambda now: now.state != "running"
+    )
+    service.hear(ticket)
+
+
+@router.post("/{ticket}/release")
+async def release(ticket: str, cause: str, service: Service) -> None:
+    await asyncio.to_thread(service.release, ticket, cause)
+
+
+@router.get("/{ticket}/spec")
+def spec(ticket: str, service: Service) -> Response:
+    return FileResponse(service.store.jobs.spec_path(service.hear(ticket).id), media_type=NPZ)
+
+
+@router.post("/{ticket}/status")
+def status(ticket: str, given: Status, service: Service) -> None:
+    before = service.hear(ticket)
+    now = service.store.jobs.report(ticket, **dict(given))
+    service.metrics.steps.inc(max(0, (now.steps - now.reused) - (before.steps - before.reused)))
+
+
+@router.get("/{ticket}/answers")
+def list_answers(ticket: str, service: Service) -> Response:
+    job = service.hear(ticket)
+    return Response(service.store.answers.listing(job.solver or "", job.id), media_type=BYTES)
+
+
+@router.post("/{ticket}/answers/fetch")
+def fetch_answers(ticket: str, body: Posted, service: Service) -> Response:
+    starts = range(0, len(body.content), entries.KEY_BYTES)
+    keys = (body.content[start : start + entries.KEY_BYTES] for start in starts)
+    found = service.store.answers.fetch(service.hear(ticket).solver or "", keys)
+    return Response(b"".join(entries.pack(found)), media_type=BYTES)
+
+
+@router.post("/{ticket}/answers")
+def add_answers(ticket: str, body: Posted, service: Service) -> None:
+    job, store = service.hear(ticket), service.store
+    store.answers.add(
+        job.solver or "", job.id, list(entries.unpack(body.content)), store.jobs.unfinished
+    )
+
+
+@router.delete("/{ticket}/answers")
+def forget_answers(ticket: str, service: Service) -> None:
+    """The solver has changed, or is not a function of its arguments."""
+    job = service.hear(ticket)
+    service.store.answers.forget_shared(job.solver or "")
+    service.store.answers.forget_job(job.id, shared_too=True)
+    logs.event("answers dropped", job=job.id, solver=job.solver)
+
+
+@router.post("/{ticket}/model")
+def deliver_model(ticket: str, body: Posted, service: Service) -> None:
+    store, job, model = service.store, service.hear(ticket), Model.from_tree(body.tree())
+    with store.models.adding(model, job) as record:
+        job = store.jobs.finish(ticket, model=record.id)
+        _note_checks(service, job, model.provenance.get("checks"))
+    _finished(service, job)
+
+
+@router.post("/{ticket}/outcome")
+def deliver_outcome(ticket: str, body: Posted, service: Service) -> None:
+    with validating("outcome"):
+        given = Outcome.model_validate(body.tree())
+    with service.store.jobs.database.transaction():
+        job = service.store.jobs.finish(
+            ticket, error=given.error, result=given.result, text=given.text
+        )
+        _note_checks(service, job, given.checks)
+    _finished(service, job)
+
+
+def _note_checks(service: Coordinator, job: JobRecord, checks: dict[str, Any] | None) -> None:
+    if job.solver and checks:
+        service.store.solvers.note_checks(job.solver, checks)
+
+
+def _finished(service: Coordinator, job: JobRecord) -> None:
+    service.store.jobs.on_change(job)
+    logs.event(f"job {job.state}", job=job.id, steps=job.steps, error=job.error and job.error.title)
+    if job.state == "succeeded":
+        service.store.answers.forget_job(job.id, shared_too=False)

@@ -1,0 +1,91 @@
+"""Routes for models."""
+
+import math
+import tempfile
+from pathlib import Path
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from fastapi.responses import FileResponse, HTMLResponse
+
+from romcert import limits
+from romcert.files.documents import NPZ
+from romcert.model import Model
+from romcert.schema import validating
+from romcert.wire.api import ModelRecord, Prediction, PredictRequest
+from romcert_server.api.bodies import Limit, Offset, Posted, Service, WantsNpz, reply, takes
+
+router = APIRouter(prefix="/v1/models", tags=["models"])
+REPLY_VALUES = {True: 2**28, False: 2**25}
+"""The most numbers in a prediction, as NPZ and as JSON."""
+
+
+@router.get("")
+def list_models(service: Service, limit: Limit = 100, offset: Offset = 0) -> list[ModelRecord]:
+    return service.store.models.page(limit, offset)
+
+
+@router.post("", status_code=201, openapi_extra=takes(None))
+def upload_model(body: Posted, service: Service) -> ModelRecord:
+    """Add a model file that was learned elsewhere."""
+    with service.store.models.adding(Model.from_tree(body.tree())) as record:
+        return record
+
+
+@router.get("/{id}")
+def get_model(id: str, service: Service) -> ModelRecord:
+    return service.store.models.get(id)
+
+
+@router.get("/{id}/file")
+def get_model_file(id: str, service: Service, npz: WantsNpz) -> Response:
+    models = service.store.models
+    return (
+        FileResponse(models.path(id), media_type=NPZ)
+        if npz
+        else reply(models.load(id).to_tree(), npz)
+    )
+
+
+@router.get("/{id}/page", response_class=HTMLResponse)
+def get_model_page(id: str, service: Service) -> str:
+    """The sections of the model's page, as a fragment of HTML."""
+    from romcert.report import model_fragment
+
+    return model_fragment(service.store.models.load(id))
+
+
+@router.get("/{id}/export/{suffix}")
+def export_model(id: str, suffix: Literal["html", "fmu", "c", "mat"], service: Service) -> Response:
+    """The report or an export."""
+    from romcert.export import export
+
+    with tempfile.TemporaryDirectory() as folder:
+        export(service.store.models.load(id), path := Path(folder, f"model.{suffix}"))
+        return Response(path.read_bytes(), media_type="application/octet-stream")
+
+
+@router.post("/{id}/predict", response_model=Prediction, openapi_extra=takes(PredictRequest))
+def predict(id: str, body: Posted, service: Service, npz: WantsNpz) -> Response:
+    model = service.store.models.load(id)
+    with validating("prediction"):
+        asked = PredictRequest.model_validate(body.tree())
+    shape = asked.inputs.shape
+    rows = math.prod(shape[:-2]) * (
+        1 + (max(shape[-2:][:1], default=0) if asked.times is None else asked.times.size)
+    )
+    width = 2 + model.rank + 2 * model.summary()["output_size"] + asked.states * model.state_size
+    limits.within(REPLY_VALUES[npz], rows * width, "The number of values in the reply")
+    run = model.predict(
+        asked.inputs,
+        initial_state=asked.initial_state,
+        parameters=asked.parameters,
+        bound=asked.bound,
+        times=asked.times,
+    )
+    return reply(run.to_tree(states=asked.states), npz)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_model(id: str, service: Service) -> None:
+    service.store.models.delete(id)

@@ -1,0 +1,58 @@
+"""Routes for solvers."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+from fastapi import APIRouter
+
+from romcert.errors import InvalidInput
+from romcert.schema import validating
+from romcert.wire.api import Conflict, NewSolver, SolverRecord
+from romcert.wire.info import SolverInfo
+from romcert_server import logs, policy
+from romcert_server.api.bodies import Limit, Offset, Posted, Service, takes
+from romcert_server.remote import RemoteWorker, disagreement
+
+router = APIRouter(prefix="/v1/solvers", tags=["solvers"])
+
+
+@router.post("", status_code=201, openapi_extra=takes(NewSolver))
+def add_solver(body: Posted, service: Service) -> SolverRecord:
+    """Register a worker, or replicas of one solver."""
+    with validating("solver"):
+        new = NewSolver.model_validate(body.tree())
+    urls = list(dict.fromkeys(str(policy.parse(url)) for url in new.urls))
+
+    def describe(url: str) -> SolverInfo:
+        with closing(RemoteWorker(url, new.token, service.settings.allowed_workers)) as worker:
+            return worker.connect()
+
+    with ThreadPoolExecutor(16) as threads:
+        first, *others = threads.map(describe, urls)
+    for url, info in zip(urls[1:], others, strict=True):
+        if difference := disagreement(first, info):
+            raise InvalidInput(f"The replicas at {urls[0]} and {url} differ in their {difference}.")
+    record = service.store.solvers.add(urls, new.token, new.name or first.name, first)
+    logs.event("solver added", solver=record.id, urls=urls)
+    return record
+
+
+@router.get("")
+def list_solvers(service: Service, limit: Limit = 100, offset: Offset = 0) -> list[SolverRecord]:
+    return service.store.solvers.page(limit, offset)
+
+
+@router.get("/{id}")
+def get_solver(id: str, service: Service) -> SolverRecord:
+    return service.store.solvers.get(id)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_solver(id: str, service: Service) -> None:
+    """Also deletes its stored answers. Its jobs and models stay."""
+    store = service.store
+    with store.solvers.database.transaction():
+        if store.jobs.unfinished(id):
+            raise Conflict("This solver has unfinished jobs. Cancel them first.")
+        store.solvers.delete(id)
+    store.answers.forget_solver(id)

@@ -1,0 +1,41 @@
+"""The process that runs attempts. It takes one order a line, and ends when its input closes."""
+
+import json
+import os
+import queue
+import signal
+import sys
+import threading
+from contextlib import closing
+
+import numpy as np
+
+from romcert.model.operators import Operators
+from romcert_server import logs
+from romcert_server.attempt.execution import execute
+from romcert_server.attempt.link import Link
+from romcert_server.attempt.messages import Assignment
+
+
+def main() -> None:
+    orders = queue.Queue[str]()
+
+    def listen() -> None:
+        for line in sys.stdin:
+            orders.put(line)
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the runner's to handle
+    threading.Thread(target=listen, daemon=True).start()
+    logs.configure()
+    # Load the compiled kernel while there is nothing else to do.
+    Operators.affine(np.eye(1), np.eye(1), np.zeros(1)).simulate(np.zeros(1), np.eye(1))
+    while True:
+        order = json.loads(orders.get())
+        with closing(Link(*order["link"])) as link:
+            execute(Assignment(**order["assignment"]), link)
+        print("done", flush=True)
+
+
+if __name__ == "__main__":
+    main()

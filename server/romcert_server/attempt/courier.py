@@ -1,0 +1,88 @@
+"""Send answers and progress to the coordinator in the background, without falling behind."""
+
+import threading
+import time
+
+from romcert.errors import RomcertError
+from romcert_server import entries
+from romcert_server.attempt.link import Link
+from romcert_server.attempt.messages import Status
+from romcert_server.entries import Entry
+
+PAUSE = 0.2
+"""Seconds between two deliveries."""
+LONGEST_DELAY = 0.6
+"""No further solver call starts while an answer has waited this long."""
+LARGEST_LOAD = 2**24
+
+
+class Courier:
+    def __init__(self, link: Link) -> None:
+        self.status = Status()
+        self._link, self._sent = link, self.status
+        self._changed = threading.Condition()
+        self._waiting: list[tuple[float, Entry]] = []
+        self._bytes, self._urgent, self._stopped = 0, False, False
+        self._error: RomcertError | None = None
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def post(self, entry: Entry) -> None:
+        with self._changed:
+            self._waiting.append((time.monotonic(), entry))
+            self._bytes += len(entry.value)
+            if self._bytes > LARGEST_LOAD:
+                self._changed.notify_all()
+
+    def keep_up(self, delay: float = LONGEST_DELAY) -> None:
+        """Wait until no answer is older than `delay`. Raises what the coordinator refused with."""
+
+        def behind() -> bool:
+            late = self._waiting and time.monotonic() - self._waiting[0][0] >= delay
+            return self._error is None and bool(late or self._bytes > 2 * LARGEST_LOAD)
+
+        with self._changed:
+            while behind():
+                self._urgent = True
+                self._changed.notify_all()
+                self._changed.wait()
+        if self._error is not None:
+            raise self._error
+
+    def stop(self) -> None:
+        """Deliver all that is left."""
+        with self._changed:
+            self._stopped = True
+            self._changed.notify_all()
+        self._thread.join()
+
+    def _run(self) -> None:
+        last = False
+        while not last and self._error is None:
+            with self._changed:
+                self._changed.wait_for(
+                    lambda: self._urgent or self._stopped or self._bytes > LARGEST_LOAD, PAUSE
+                )
+                load, last, self._urgent = (
+                    [entry for _, entry in self._waiting],
+                    self._stopped,
+                    False,
+                )
+            try:
+                self._deliver(load)
+            except RomcertError as error:
+                self._error = error
+            with self._changed:
+                self._changed.notify_all()
+
+    def _deliver(self, load: list[Entry]) -> None:
+        status = self.status
+        if load:
+            self._link.call("POST", "answers", entries.pack(load))
+            with self._changed:
+                del self._waiting[: len(load)]
+                self._bytes -= sum(len(entry.value) for entry in load)
+                self._changed.notify_all()
+        if status != self._sent:
+            self._link.call("POST", "status", json=dict(status))
+            self._sent = status

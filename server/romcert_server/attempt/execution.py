@@ -1,0 +1,134 @@
+"""Run one claimed job to its end, and deliver the result."""
+
+import io
+import logging
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+
+from romcert.errors import RomcertError, UnfitSolver
+from romcert.files import documents
+from romcert.journal import Progress
+from romcert.learning import Plan, Report, run_check, run_job, run_plan
+from romcert.model import Model
+from romcert.spec import JobSpec
+from romcert.wire.api import Conflict
+from romcert.wire.guard import status_of
+from romcert.wire.problem import Problem
+from romcert_server.attempt.courier import Courier
+from romcert_server.attempt.journal import RemoteJournal, StaleAnswers
+from romcert_server.attempt.link import Link
+from romcert_server.attempt.messages import Assignment, Outcome
+from romcert_server.pool import Pool
+from romcert_server.remote import RemoteWorker
+from romcert_server.replicas import SolverChanged
+
+WORK: dict[str, Callable[..., Model | Report | Plan]] = {
+    "learn": run_job,
+    "check": run_check,
+    "plan": run_plan,
+}
+
+
+def execute(assignment: Assignment, link: Link) -> None:
+    with suppress(Conflict):  # cancelled, or given to another runner
+        try:
+            _deliver(link, _compute(assignment, link))
+        except Conflict:
+            raise
+        except Exception as error:
+            if isinstance(error, UnfitSolver | SolverChanged):
+                link.call("DELETE", "answers")
+            outcome = Outcome(error=_problem(error), checks=getattr(error, "checks", None))
+            link.call("POST", "outcome", json=outcome.model_dump())
+
+
+def _compute(assignment: Assignment, link: Link) -> Model | Report | Plan:
+    spec = JobSpec.of(
+        {"name": assignment.name} | documents.read_npz(io.BytesIO(link.call("GET", "spec")))
+    )
+    if not assignment.urls:
+        return run_job(None, spec) if assignment.kind == "learn" else run_plan(None, spec)
+    try:
+        return _with_solver(assignment, spec, link)
+    except StaleAnswers:
+        link.call("DELETE", "answers")
+    try:
+        return _with_solver(assignment, spec, link)
+    except StaleAnswers:
+        raise SolverChanged(
+            "The solver keeps changing its answers. Retry once it is settled."
+        ) from None
+
+
+def _with_solver(assignment: Assignment, spec: JobSpec, link: Link) -> Model | Report | Plan:
+    with ExitStack() as resources:
+        courier = Courier(link)
+        resources.callback(courier.stop)
+        meter = Meter(courier)
+        workers = [
+            RemoteWorker(url, assignment.worker_token, assignment.allowed_workers)
+            for url in assignment.urls
+        ]
+        pool = resources.enter_context(Pool(workers, assignment.worker_patience, meter.waiting))
+        journal = RemoteJournal(assignment.job, pool, link, courier, meter.count)
+        result = WORK[assignment.kind](pool, spec, progress=meter.progress, journal=journal)
+        meter.count(extra := pool.check_steps + journal.rechecks, 0)
+    if not isinstance(result, Model) or not extra:
+        return result
+    stages = result.provenance["stages"] | {"comparing replicas and stored answers": extra}
+    return replace(
+        result, provenance=result.provenance | {"stages": stages, "steps": sum(stages.values())}
+    )
+
+
+def _deliver(link: Link, result: Model | Report | Plan) -> None:
+    if isinstance(result, Model):
+        link.call(
+            "POST",
+            "model",
+            [documents.to_npz(result.to_tree())],
+            headers={"Content-Type": documents.NPZ},
+        )
+        return
+    tree = result.to_tree()
+    checks = tree if isinstance(result, Report) else tree["checks"]
+    link.call(
+        "POST", "outcome", json=Outcome(result=tree, text=repr(result), checks=checks).model_dump()
+    )
+
+
+def _problem(error: Exception) -> Problem:
+    if isinstance(error, RomcertError):
+        return Problem.of(error, status_of(error))
+    logging.getLogger("romcert").exception("A job failed")
+    cause = "The runner ran out of memory" if isinstance(error, MemoryError) else "Internal error"
+    return Problem.of(RomcertError(f"{cause}: {type(error).__name__}: {error}"), 500)
+
+
+class Meter:
+    """Keeps the status that the courier sends."""
+
+    def __init__(self, courier: Courier) -> None:
+        self._courier, self._began = courier, time.monotonic()
+
+    def progress(self, progress: Progress) -> None:
+        self._update(stage=progress.stage, planned=progress.planned, steps=progress.steps)
+
+    def count(self, paid: int, reused: int) -> None:
+        status = self._courier.status
+        steps, reused = status.steps + paid + reused, status.reused + reused
+        left = None
+        if status.planned is not None and steps > reused:
+            left = (
+                max(0, status.planned - steps) * (time.monotonic() - self._began) / (steps - reused)
+            )
+        self._update(steps=steps, reused=reused, seconds_left=left)
+
+    def waiting(self, notice: str | None) -> None:
+        if notice != self._courier.status.notice:
+            self._update(notice=notice)
+
+    def _update(self, **changes: object) -> None:
+        self._courier.status = self._courier.status.model_copy(update=changes)

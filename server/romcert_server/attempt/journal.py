@@ -1,0 +1,181 @@
+"""A job's durable memory: answers and pinned arrays, kept by the coordinator."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector
+from romcert.errors import SolverError
+from romcert.files import npy
+from romcert.wire.info import SolverInfo
+from romcert_server import entries
+from romcert_server.attempt.courier import Courier
+from romcert_server.attempt.link import Link
+from romcert_server.entries import Entry
+from romcert_server.pool import Pool
+from romcert_server.replicas import same_answers
+
+RECHECKS = 2
+"""Stored answers to ask again: of this job's tests, and of each job that paid for any."""
+RETRIES = 2
+"""Of a learning query that the solver fails, in case a licence or a disk was briefly missing."""
+LARGEST_ENTRY = 2**29
+
+
+class StaleAnswers(Exception):
+    """A stored answer is not what the solver says now."""
+
+
+class RemoteJournal:
+    """`on_steps(paid, reused)` hears of every batch of answers."""
+
+    def __init__(
+        self,
+        job: str,
+        pool: Pool,
+        link: Link,
+        courier: Courier,
+        on_steps: Callable[[int, int], None],
+    ) -> None:
+        self.rechecks = 0
+        self._job, self._pool, self._link, self._courier = job, pool, link, courier
+        self._on_steps = on_steps
+        self._payer: dict[bytes, bytes] = dict(
+            entries.LISTING.iter_unpack(link.call("GET", "answers"))
+        )
+        self._rechecked = Counter[bytes]()
+
+    def solver(self, test: int | None) -> "KeptSolver":
+        return KeptSolver(self, self._pool.info, test)
+
+    def recall(self, key: str) -> Floats | None:
+        return self._fetch([digest := self._key(f"{self._job} pin {key}")]).get(digest)
+
+    def keep(self, key: str, array: Floats) -> None:
+        self._post(self._key(f"{self._job} pin {key}"), array, private=True)
+
+    def rows(
+        self, method: str, states: Matrix, inputs: Matrix, values: Parameters, test: int | None
+    ) -> Matrix:
+        label = self._label(method, values, test)
+        keys = [self._key(label, *row) for row in zip(states, inputs, strict=True)]
+        known = self._fetch(keys)
+        hits = [row for row, key in enumerate(keys) if key in known]
+        for row in hits[::-1]:
+            if self._due(keys[row], test) and (test is None or row == hits[-1]):
+                self._recheck(
+                    keys[row], test, method, states[row], inputs[row], values, known[keys[row]]
+                )
+        self._on_steps(0, len(hits))
+        missing = [row for row, key in enumerate(keys) if key not in known]
+
+        def arrived(rows: slice, answers: Matrix) -> None:
+            for row, answer in zip(missing[rows], answers, strict=True):
+                self._post(keys[row], answer, private=test is not None)
+            self._on_steps(len(answers), 0)
+            self._courier.keep_up()
+
+        asked = (states[missing], inputs[missing]) if hits else (states, inputs)
+        fresh = self._gather(method, *asked, values, test, arrived)
+        if not hits:
+            return fresh
+        answers = np.empty((len(keys), fresh.shape[1]))
+        answers[missing], answers[hits] = fresh, [known[keys[row]] for row in hits]
+        return answers
+
+    def run(self, state: Vector, inputs: Matrix, values: Parameters, test: int | None) -> Matrix:
+        key = self._key(self._label("rollout", values, test), state, inputs)
+        if (known := self._fetch([key]).get(key)) is None:
+            answers = self._gather(
+                "rollout", state, inputs, values, test, lambda _, part: self._on_steps(len(part), 0)
+            )
+            self._post(key, answers, private=test is not None)
+            return answers
+        if test is None and self._due(key, test):
+            before = known[-2] if len(known) > 1 else state
+            # A restart from printed digits differs a little from the run that printed them.
+            self._recheck(key, test, "step", before, inputs[-1], values, known[-1], slack=20)
+        self._on_steps(0, len(known))
+        return known
+
+    def _gather(
+        self,
+        method: str,
+        states: Floats,
+        inputs: Matrix,
+        values: Parameters,
+        test: int | None,
+        arrived: Callable[[slice, Matrix], None],
+    ) -> Matrix:
+        self._courier.keep_up()
+        retries = RETRIES if test is None else 0
+        return self._pool.gather(
+            method, states, inputs, values, retries=retries, on_answers=arrived
+        )
+
+    def _due(self, key: bytes, test: int | None) -> bool:
+        return self._rechecked[self._payer[key] if test is None else b"tests"] < RECHECKS
+
+    def _recheck(
+        self,
+        key: bytes,
+        test: int | None,
+        method: str,
+        state: Vector,
+        given: Vector,
+        values: Parameters,
+        stored: Vector,
+        slack: float = 2,
+    ) -> None:
+        self._rechecked[self._payer[key] if test is None else b"tests"] += 1
+        self.rechecks += 1
+        try:
+            now = self._pool.gather(method, state[None], given[None], values)
+        except SolverError:
+            raise StaleAnswers from None
+        if not same_answers(stored[None], now, slack):
+            raise StaleAnswers
+
+    def _label(self, method: str, values: Parameters, test: int | None) -> str:
+        scope = "" if test is None else f"{self._job} test {test}"
+        return f"{scope} {method} {sorted((name, float(value)) for name, value in values.items())}"
+
+    def _key(self, label: str, *arrays: Floats) -> bytes:
+        info = self._pool.info
+        digest = hashlib.sha256(repr((info.version, info.state_size, info.dt, label)).encode())
+        for array in arrays:
+            digest.update(np.ascontiguousarray(array, "<f8").reshape(-1).data)
+        return digest.digest()[: entries.KEY_BYTES]
+
+    def _fetch(self, keys: list[bytes]) -> dict[bytes, Floats]:
+        if not (wanted := [key for key in keys if key in self._payer]):
+            return {}
+        found = entries.unpack(self._link.call("POST", "answers/fetch", [b"".join(wanted)]))
+        return {entry.key: np.array(npy.decode(entry.value, 1)[0], np.float64) for entry in found}
+
+    def _post(self, key: bytes, array: Floats, *, private: bool) -> None:
+        if array.nbytes <= LARGEST_ENTRY:
+            self._courier.post(Entry(key, private, b"".join(npy.encode(array))))
+
+
+@dataclass(frozen=True)
+class KeptSolver:
+    journal: RemoteJournal
+    info: SolverInfo
+    test: int | None
+
+    def step(
+        self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
+    ) -> Matrix:
+        return self.journal.rows("step", states, inputs, parameters, self.test)
+
+    def rhs(self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS) -> Matrix:
+        return self.journal.rows("rhs", states, inputs, parameters, self.test)
+
+    def rollout(
+        self, state: Vector, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
+    ) -> Matrix:
+        return self.journal.run(state, inputs, parameters, self.test)

@@ -1,0 +1,48 @@
+"""Test a worker against the protocol, and then its solver."""
+
+import numpy as np
+
+from romcert.errors import SolverError
+from romcert.learning import Finding, Report, run_check
+from romcert.spec import JobSpec
+from romcert.wire.info import SolverInfo
+from romcert_server.pool import Pool
+from romcert_server.remote import RemoteWorker
+from romcert_server.replicas import same_answers
+
+REMEDY = (
+    "Compare the worker with the page on the worker protocol, or try `romcert worker --dry-run`."
+)
+
+
+def check(workers: list[RemoteWorker], spec: JobSpec) -> Report:
+    try:
+        with Pool(workers) as pool:
+            report = run_check(pool, spec)
+            finding, steps = _protocol(workers[0], workers[0].connect(), spec, report.fit)
+    except SolverError as error:
+        return Report((Finding("protocol", False, str(error), REMEDY),))
+    return Report((finding, *report.findings), report.steps + steps)
+
+
+def _protocol(
+    worker: RemoteWorker, info: SolverInfo, spec: JobSpec, repeatable: bool
+) -> tuple[Finding, int]:
+    """Two rows in one JSON request must equal the same rows sent alone, in binary if offered."""
+    values = {
+        name: float(np.mean(given)) for name, given in (info.parameters | spec.parameters).items()
+    }
+    start = np.zeros(info.state_size) if info.initial_state is None else info.initial_state
+    rows = min(2, info.max_batch or 2)
+    states = np.tile(start, (rows, 1))
+    inputs = np.outer([0.5, 0.25], np.ones(info.input_size))[:rows]
+    together = worker.call(
+        "step", info.model_copy(update={"binary": False}), states, inputs, values
+    )
+    alone = [worker.call("step", info, states[[row]], inputs[[row]], values) for row in range(rows)]
+    if repeatable and not same_answers(together, np.vstack(alone), slack=1e3):
+        detail = "Rows of one JSON request give other answers than the same rows sent alone."
+        return Finding("protocol", False, detail, REMEDY), 2 * rows
+    formats = "JSON and binary" if info.binary else "JSON"
+    sizes = f"{info.state_size:,} states and {info.input_size} input(s)"
+    return Finding("protocol", True, f"{info.name!r} answers in {formats}, with {sizes}."), 2 * rows

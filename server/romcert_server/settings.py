@@ -1,0 +1,45 @@
+"""Settings of the coordinator and of runners, from flags or `ROMCERT_*` variables."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from romcert.schema import validating
+from romcert.wire.local import DEFAULT_PORT, home
+
+Secret = Annotated[str | None, Field(repr=False, pattern=r"^[!-~]+$")]
+CommaList = Annotated[
+    list[str],
+    NoDecode,
+    BeforeValidator(lambda text: text.replace(",", " ").split() if isinstance(text, str) else text),
+]
+
+
+class Settings(BaseSettings):
+    """docs/deployment.md explains each."""
+
+    model_config = SettingsConfigDict(env_prefix="ROMCERT_", env_ignore_empty=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(DEFAULT_PORT, ge=0, le=65535)
+    data: Path = Field(default_factory=lambda: home() / "data")
+    url: str | None = None
+    token: Secret = None
+    read_token: Secret = None
+    redis_url: str | None = Field(None, repr=False, pattern=r"^(rediss?|unix)://")
+    slots: NonNegativeInt | None = None
+    allowed_workers: CommaList = []
+
+    lease: PositiveFloat = 15
+    worker_patience: PositiveFloat = 120
+    max_attempts: PositiveInt = 5
+    max_queue: PositiveInt = 10_000
+    max_body: PositiveInt = 4 * 2**30
+    cache_bytes: NonNegativeInt = 20 * 2**30
+
+    @classmethod
+    def read(cls, **flags: Any) -> "Settings":
+        with validating("settings"):
+            return cls(**{name: value for name, value in flags.items() if value is not None})

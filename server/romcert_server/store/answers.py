@@ -1,0 +1,69 @@
+"""Solver answers that have been paid for."""
+
+from collections.abc import Callable, Iterable
+
+from romcert_server.entries import LISTING, Entry
+from romcert_server.store.database import Database
+
+ROW_BYTES = 200
+"""What a row and its indices take besides the value."""
+
+
+class Answers:
+    def __init__(self, database: Database, limit: int) -> None:
+        self._database, self._limit = database, limit
+        self.size = self._measure()
+
+    def listing(self, solver: str, job: str) -> bytes:
+        query = "SELECT key, job FROM answers WHERE solver = ? AND (NOT private OR job = ?)"
+        return b"".join(
+            LISTING.pack(key, by.encode()) for key, by in self._database.rows(query, solver, job)
+        )
+
+    def fetch(self, solver: str, keys: Iterable[bytes]) -> list[Entry]:
+        query = "SELECT key, private, value FROM answers WHERE solver = ? AND key = ?"
+        return [Entry(*row) for key in keys for row in self._database.rows(query, solver, key)]
+
+    def add(
+        self, solver: str, job: str, entries: list[Entry], in_use: Callable[[], list[str]]
+    ) -> None:
+        with self._database.transaction() as connection:
+            added = 0
+            for key, private, value in entries:
+                row = solver, key, job, private, len(value) + ROW_BYTES, value
+                added += (
+                    row[4]
+                    * connection.execute(
+                        "INSERT OR IGNORE INTO answers VALUES (?, ?, ?, ?, ?, ?)", row
+                    ).rowcount
+                )
+            size = self.size + added
+            self.size = size if size <= self._limit else self._evict(in_use())
+
+    def forget_solver(self, solver: str) -> None:
+        self._forget("solver = ?", solver)
+
+    def forget_shared(self, solver: str) -> None:
+        self._forget("solver = ? AND NOT private", solver)
+
+    def forget_job(self, job: str, *, shared_too: bool) -> None:
+        self._forget("job = ? AND private >= ?", job, not shared_too)
+
+    def _forget(self, condition: str, *values: object) -> None:
+        with self._database.transaction():
+            self._database.write(f"DELETE FROM answers WHERE {condition}", *values)
+            self.size = self._measure()
+
+    def _evict(self, in_use: list[str]) -> int:
+        """Down to nine tenths of the limit: finished jobs' answers first, and the oldest first."""
+        size, running = self._measure(), set(in_use)
+        rows = self._database.rows("SELECT rowid, job, size FROM answers INDEXED BY answers_by_job")
+        for rowid, _, freed in sorted(rows, key=lambda row: (row[1] in running, row[0])):
+            if size <= 0.9 * self._limit:
+                break
+            self._database.write("DELETE FROM answers WHERE rowid = ?", rowid)
+            size -= freed
+        return size
+
+    def _measure(self) -> int:
+        return int(self._database.rows("SELECT total(size) FROM answers")[0][0])

@@ -1,0 +1,36 @@
+"""What solvers, jobs and models share: a row with an id and a record."""
+
+from typing import Generic, TypeVar
+
+from romcert.schema import Record
+from romcert.wire.api import NotFound
+from romcert_server.store.database import Database
+
+R = TypeVar("R", bound=Record)
+
+
+class Table(Generic[R]):
+    noun: str
+    record: type[R]
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def get(self, id: str) -> R:
+        for found in self.page(1, 0, id=id):
+            return found
+        raise NotFound(f"There is no {self.noun} {id[:80]!r}.")
+
+    def page(self, limit: int, offset: int, **columns: str | None) -> list[R]:
+        """Newest first. The names of `columns` are our own; their values are the caller's."""
+        wanted = {name: value for name, value in columns.items() if value is not None}
+        where = " AND ".join(f"{name} = ?" for name in wanted) or "1"
+        query = (
+            f"SELECT record FROM {self.noun}s WHERE {where} ORDER BY rowid DESC LIMIT ? OFFSET ?"
+        )
+        rows = self.database.rows(query, *wanted.values(), limit, offset)
+        return [self.record.model_validate_json(text) for (text,) in rows]
+
+    def delete(self, id: str) -> None:
+        self.get(id)
+        self.database.write(f"DELETE FROM {self.noun}s WHERE id = ?", id)

@@ -1,0 +1,200 @@
+"""A program that reads input files and writes output files."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from romcert.arrays import Matrix, Vector
+from romcert.errors import InvalidInput, SolverError
+from romcert.solver import FunctionSolver, Solver
+from romcert.wire.info import StateField
+from romcert_solvers.adapters.base import Adapter
+from romcert_solvers.adapters.reading import Reading
+from romcert_solvers.adapters.workspace import Launch, Workspace, inside
+from romcert_solvers.adapters.writing import Numbers, Templates, Writing, render
+
+VARIABLES = {"state", "inputs", "u", "dt", "steps", "end_time", "times", "step", "time"}
+FINAL_ONLY_STEPS = 10
+"""The longest rollout of a program that writes only its last step, and so runs once for each."""
+
+watcher: ContextVar[Callable[[str, str], None]] = ContextVar("watcher")
+"""Is shown the name and text of each rendered file."""
+
+
+class FileField(StateField):
+    read: Reading
+    write: Writing | None = None
+
+
+class Command(Adapter):
+    dt: PositiveFloat
+    input_size: int = Field(ge=0)
+    run: Launch
+    templates: dict[str, str] = {}
+    numbers: Numbers = Field(default_factory=Numbers)
+    fields: list[FileField] = Field(min_length=1)
+    max_steps: PositiveInt | None = None
+    """The most steps of one launch."""
+
+    def open(self, folder: Path, resources: ExitStack) -> Solver:
+        root = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="romcert-")))
+        program, size = Program(self, folder, root), sum(each.size for each in self.fields)
+        sources = [folder / name for name in (*self.templates.values(), *self.run.files)]
+        return FunctionSolver(
+            lambda x, u, /, **parameters: program.launch(x, u[None], parameters)[0],
+            rollout=program.rollout if program.takes_steps else None,
+            state_size=size,
+            input_size=self.input_size,
+            dt=self.dt,
+            wrapped=True,
+            max_batch=min(self.max_steps or 10**6, FINAL_ONLY_STEPS)
+            if program.final_only
+            else self.max_steps,
+            fields=[each.model_dump(include={"name", "size", "scale"}) for each in self.fields],
+            **self.described(folder, size, sources),
+        )
+
+
+class Program:
+    def __init__(self, config: Command, folder: Path, root: Path) -> None:
+        self._config = config
+        own = [*(each.name for each in config.fields), *config.parameters]
+        if clash := next((n for n in own if n in VARIABLES - {"state"} or own.count(n) > 1), None):
+            raise InvalidInput(
+                f"The name {clash!r} is taken. Give that field or parameter another."
+            )
+        templates = Templates(config.numbers, VARIABLES | set(own))
+        self._files = {
+            name: templates.compile(_template_text(folder / source), f"The template {source}")
+            for name, source in config.templates.items()
+        }
+        self._command = [templates.compile(word, "The command") for word in config.run.command]
+        self._require_all_passed(templates.used)
+        self.takes_steps = bool(templates.used & {"steps", "end_time", "times", "inputs"})
+        # In a path a time is written as programs name their folders, not with all its digits.
+        paths = Templates(Numbers(), {"step", "time", "steps", "end_time"})
+        self._paths = [paths.compile(each.read.path, "The path to read") for each in config.fields]
+        self.final_only = any(
+            each.read.block != "each" for each in config.fields
+        ) and not paths.used & {"step", "time"}
+        self._workspace = Workspace(config.run, folder, root)
+
+    def rollout(self, state: Vector, inputs: Matrix, /, **parameters: float) -> Matrix:
+        if not self.final_only:
+            return self.launch(state, inputs, parameters)
+        runs = (self.launch(state, inputs[: k + 1], parameters) for k in range(len(inputs)))
+        return np.vstack(list(runs))
+
+    def launch(self, state: Vector, inputs: Matrix, parameters: dict[str, float]) -> Matrix:
+        """The state after each step or, if the program writes no more, after the last."""
+        config, count = self._config, len(inputs)
+        config.numbers.require_in_range(state)
+        steps = [count] if self.final_only else list(range(1, count + 1))
+        with self._workspace.folder() as folder:
+            values = self._values(state, inputs, parameters)
+            self._write(folder, values)
+            outputs = [self._outputs(folder, index, steps) for index in range(len(config.fields))]
+            for path in {path for paths in outputs for path in paths if path.exists()}:
+                os.utime(path, (0, 0))
+            self._workspace.run([render(word, values) for word in self._command], folder)
+            return np.hstack(
+                [self._read(*pair) for pair in zip(config.fields, outputs, strict=True)]
+            )
+
+    def _values(
+        self, state: Vector, inputs: Matrix, parameters: dict[str, float]
+    ) -> dict[str, Any]:
+        config, steps = self._config, len(inputs)
+        parts = np.split(state, np.cumsum([each.size for each in config.fields])[:-1])
+        times = config.dt * np.arange(1, steps + 1)
+        return {
+            "state": state,
+            "inputs": inputs,
+            "u": inputs[0],
+            "dt": config.dt,
+            "steps": steps,
+            "times": times,
+            "end_time": float(times[-1]),
+            **{name: parameters[name] for name in config.parameters},
+            **{each.name: part for each, part in zip(config.fields, parts, strict=True)},
+        }
+
+    def _write(self, folder: Path, values: dict[str, Any]) -> None:
+        def fresh(name: str) -> Path:
+            path = inside(folder, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.unlink(missing_ok=True)
+            return path
+
+        for name, template in self._files.items():
+            fresh(name).write_text(text := render(template, values), encoding="latin-1")
+            watcher.get(lambda *_: None)(name, text)
+        for each in self._config.fields:
+            if each.write is not None:
+                each.write.write(
+                    fresh(each.write.path), each.name, values[each.name], self._config.numbers
+                )
+
+    def _outputs(self, folder: Path, field: int, steps: list[int]) -> dict[Path, list[int]]:
+        """The files that hold a field, and the steps that each must hold."""
+        outputs: dict[Path, list[int]] = {}
+        dt, last = self._config.dt, steps[-1]
+        for step in steps:
+            values = {
+                "step": step,
+                "time": f"{step * dt:.12g}",
+                "steps": last,
+                "end_time": f"{last * dt:.12g}",
+            }
+            outputs.setdefault(inside(folder, render(self._paths[field], values)), []).append(step)
+        return outputs
+
+    def _read(self, field: FileField, outputs: dict[Path, list[int]]) -> Matrix:
+        rows = []
+        for path, steps in outputs.items():
+            what = f"The output {path.parent.name}/{path.name} of the field {field.name!r}"
+            if not path.is_file() or path.stat().st_mtime == 0:
+                raise SolverError(
+                    f"{what} was not written{': it is the old file' * path.exists()}."
+                )
+            try:
+                blocks = field.read.blocks(path, field.size)
+            except SolverError as error:
+                raise SolverError(f"{what} cannot be read. {error}") from None
+            if len(blocks) != len(steps):
+                raise SolverError(
+                    f"{what} holds {len(blocks)} states, but should hold {len(steps)}."
+                )
+            for (values, time), step in zip(blocks, steps, strict=True):
+                expected = step * self._config.dt
+                if (
+                    time is not None
+                    and not abs(time - expected) <= 1e-2 * self._config.dt + 1e-5 * expected
+                ):
+                    raise SolverError(f"{what} is for the time {time:g}, not {expected:g}.")
+                rows.append(values)
+        return np.array(rows)
+
+    def _require_all_passed(self, used: set[str]) -> None:
+        """A value that never reaches the program would give a model that ignores it."""
+        config = self._config
+        unused = [f.name for f in config.fields if not f.write and not used & {f.name, "state"}]
+        unused += [name for name in config.parameters if name not in used]
+        unused += ["inputs"] * (config.input_size > 0 and not used & {"inputs", "u"})
+        if unused:
+            raise InvalidInput(f"No template passes {unused[0]!r} to the program.")
+
+
+def _template_text(path: Path) -> str:
+    """As Latin-1, which carries every byte of an old deck's comments through unchanged."""
+    try:
+        return path.read_text(encoding="latin-1").removeprefix("\xef\xbb\xbf")
+    except OSError as error:
+        raise InvalidInput(f"Cannot read the template {path}: {error.strerror}.") from None

@@ -1,0 +1,71 @@
+"""A solver written in Python."""
+
+import importlib
+import inspect
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from pydantic import PositiveFloat
+
+from romcert.errors import InvalidInput
+from romcert.solver import FunctionSolver, Solver
+from romcert.wire.info import StateField
+from romcert_solvers.adapters.base import Adapter
+from romcert_solvers.cancellation import stop_if_abandoned
+
+
+class PythonFunction(Adapter):
+    """`function` names a step function, a solver, a problem, or a function that makes either."""
+
+    function: str
+    arguments: dict[str, Any] = {}
+    state_size: int | None = None
+    input_size: int | None = None
+    dt: PositiveFloat | None = None
+    fields: list[StateField] = []
+
+    def open(self, folder: Path, resources: ExitStack) -> Solver:
+        found = _imported(self.function, folder)
+        if self.state_size is not None and self.input_size is not None and self.dt is not None:
+
+            def step(x: Any, u: Any, /, **parameters: float) -> Any:
+                stop_if_abandoned()
+                return found(x, u, **self.arguments, **parameters)
+
+            info: dict[str, Any] = {"name": self.function, "fields": self.fields}
+            info |= self.described(folder, self.state_size) | {"version": self.version}
+            return FunctionSolver(
+                step, state_size=self.state_size, input_size=self.input_size, dt=self.dt, **info
+            )
+        if callable(found) and _takes(found, self.arguments):
+            found = found(**self.arguments)
+        solver: Solver = getattr(found, "solver", found)
+        if not hasattr(solver, "info"):
+            raise InvalidInput(
+                f"{self.function} is no romcert.FunctionSolver. To serve a plain step function, "
+                "give state_size, input_size and dt."
+            )
+        if unused := self.model_fields_set - {"function", "arguments", "name"}:
+            raise InvalidInput(f"{self.function} is a solver, which sets its own {min(unused)}.")
+        return solver
+
+
+def _imported(target: str, folder: Path) -> Any:
+    module, _, name = target.rpartition(":")
+    if module.endswith(".py"):
+        folder, module = (folder / module).parent, Path(module).stem
+    sys.path.insert(0, str(folder))
+    try:
+        return getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise InvalidInput(f"Cannot import {target}: {error}.") from None
+
+
+def _takes(function: Any, arguments: dict[str, Any]) -> bool:
+    try:
+        inspect.signature(function).bind(**arguments)
+    except (TypeError, ValueError):
+        return False
+    return True

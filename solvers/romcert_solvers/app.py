@@ -1,0 +1,150 @@
+"""The worker's HTTP API. docs/worker-protocol.md is its specification."""
+
+import asyncio
+import contextvars
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from fastapi import FastAPI, Request, Response
+from pydantic_core import to_json
+from starlette.exceptions import HTTPException
+
+import romcert
+from romcert import limits
+from romcert.arrays import Floats, Matrix, finite, shaped
+from romcert.errors import InvalidInput
+from romcert.files import npy
+from romcert.schema import validating
+from romcert.solver import Solver
+from romcert.wire import guard
+from romcert.wire.api import Forbidden, NotFound, Unauthorized
+from romcert.wire.info import SolverInfo
+from romcert.wire.problem import PROBLEM_JSON, Problem
+from romcert.wire.queries import NPY, Reply, RolloutRequest, StepRequest
+from romcert_solvers.cancellation import abandoned
+from romcert_solvers.stepping import require_parameters
+
+BODY_BYTES = 2**30
+"""Of a request, and of the states of a reply."""
+
+
+def create_app(solver: Solver, token: str | None = None) -> FastAPI:
+    info = solver.info.model_copy(update={"binary": True})
+    app = FastAPI(
+        title="romcert worker", version=romcert.__version__, docs_url=None, redoc_url=None
+    )
+    app.add_middleware(guard.Guard, admit=lambda scope: _admit(scope, token))
+    threads = ThreadPoolExecutor(info.concurrency)
+
+    @app.exception_handler(HTTPException)
+    async def no_route(_: Request, error: HTTPException) -> Response:
+        problem = Problem.of_status(error.status_code, error.detail)
+        return Response(problem.encoded(), error.status_code, error.headers, PROBLEM_JSON)
+
+    @app.get("/healthz")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/v1/info", response_model=SolverInfo)
+    def describe() -> Response:
+        return Response(info.model_dump_json(exclude_none=True), media_type="application/json")
+
+    def route(method: str, body: type[StepRequest | RolloutRequest]) -> None:
+        @app.post(f"/v1/{method}", name=method, response_model=Reply, openapi_extra=_takes(body))
+        async def answer(request: Request) -> Response:
+            if method != "step" and not getattr(info, method):
+                raise NotFound(f"This solver offers no {method}.")
+            content = await guard.read_body(request.scope, request.receive, BODY_BYTES)
+            binary = guard.media_type(request.scope) == NPY
+
+            def work() -> Response:
+                query = _binary(request, content) if binary else _json(request, content, body)
+                answers = getattr(solver, method)(*_checked(info, method, *query))
+                return _encoded(answers, binary)
+
+            return await _unless_abandoned(request, threads, work)
+
+    route("step", StepRequest)
+    route("rhs", StepRequest)
+    route("rollout", RolloutRequest)
+    return app
+
+
+def _admit(scope: guard.Message, token: str | None) -> None:
+    if scope["path"] == "/healthz":
+        return
+    if token and not guard.presents(scope, token):
+        raise Unauthorized("This worker needs its token.")
+    # A web page can reach loopback under its own name, by rebinding that name.
+    host = guard.header(scope, "host")
+    if not token and host and not guard.is_loopback(host.rpartition(":")[0] or host):
+        raise Forbidden("A worker without a token answers only under a loopback address.")
+
+
+async def _unless_abandoned(
+    request: Request, threads: ThreadPoolExecutor, work: Callable[[], Response]
+) -> Response:
+    gone, context = threading.Event(), contextvars.copy_context()
+    context.run(abandoned.set, gone)
+    answer = asyncio.get_running_loop().run_in_executor(threads, context.run, work)
+    leaving: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([answer, leaving], return_when=asyncio.FIRST_COMPLETED)
+        return answer.result() if answer.done() else Response(status_code=499)
+    finally:
+        gone.set()
+        answer.cancel()
+        leaving.cancel()
+
+
+def _binary(request: Request, content: bytes) -> tuple[Floats, Floats, dict[str, float]]:
+    states, inputs = npy.decode(content, 2)
+    try:
+        values = {name: float(value) for name, value in request.query_params.items()}
+    except ValueError as error:
+        raise InvalidInput(f"A parameter is not a number: {error}.") from None
+    finite(list(values.values()), "The list of parameters")
+    return states, inputs, values
+
+
+def _json(
+    request: Request, content: bytes, body: type[StepRequest | RolloutRequest]
+) -> tuple[Floats, Floats, dict[str, float]]:
+    if guard.media_type(request.scope) != "application/json" and "origin" in request.headers:
+        raise Forbidden("A web page may not post forms to a worker.")
+    with validating("request"):
+        query = body.model_validate_json(content)
+    states = query.states if isinstance(query, StepRequest) else query.state
+    return states, query.inputs, query.parameters
+
+
+def _checked(
+    info: SolverInfo, method: str, states: Floats, inputs: Floats, values: dict[str, float]
+) -> tuple[Floats, Matrix, dict[str, float]]:
+    if method == "rollout":
+        states = shaped(states, "state", info.state_size)
+        inputs = shaped(inputs, "inputs", "steps", info.input_size)
+    else:
+        states = shaped(states, "states", "rows", info.state_size)
+        inputs = shaped(inputs, "inputs", len(states), info.input_size)
+    limits.within(info.max_batch or limits.HORIZON, len(inputs), "The number of rows")
+    limits.within(BODY_BYTES, 8 * len(inputs) * info.state_size, "The reply's size in bytes")
+    if not len(inputs):
+        raise InvalidInput("inputs has no rows.")
+    if info.parameters:
+        require_parameters(info.parameters, values)
+    return states, inputs, values
+
+
+def _encoded(answers: Matrix, binary: bool) -> Response:
+    if binary:
+        return Response(b"".join(npy.encode(np.asarray(answers))), media_type=NPY)
+    return Response(to_json({"states": answers.tolist()}), media_type="application/json")
+
+
+def _takes(body: type[StepRequest | RolloutRequest]) -> dict[str, Any]:
+    content = {"application/json": {"schema": body.model_json_schema()}}
+    return {"requestBody": {"required": True, "content": content}}

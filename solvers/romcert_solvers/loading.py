@@ -1,0 +1,30 @@
+"""From what `romcert worker` is given to a solver."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from romcert.errors import InvalidInput
+from romcert.files.toml import read_toml
+from romcert.schema import validating
+from romcert.solver import Solver
+from romcert_solvers.adapters import KINDS
+
+
+def open_solver(target: str | Path, options: dict[str, Any], resources: ExitStack) -> Solver:
+    """`options` override a TOML file's. What the solver holds open ends with `resources`."""
+    path, folder = Path(target), Path.cwd()
+    if path.suffix.lower() == ".toml":
+        table, folder = read_toml(path), path.absolute().parent
+        table.setdefault("name", path.stem)
+    elif path.suffix.lower() in (".mat", ".npz"):
+        table = {"kind": "matrices", "file": str(path), "name": path.stem}
+    elif ":" in str(target):
+        table = {"kind": "python", "function": str(target)}
+    else:
+        raise InvalidInput(f"{target} is no TOML file, .mat or .npz file, or MODULE:NAME.")
+    kind = table.pop("kind", None)
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise InvalidInput(f"{target} needs a `kind` at its top: one of {', '.join(KINDS)}.")
+    with validating(f"worker {target}"):
+        return KINDS[kind].model_validate(table | options).open(folder, resources)

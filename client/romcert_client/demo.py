@@ -126,6 +126,6 @@ def _draw(prediction: Run, truth: Matrix, error: Vector, bound: Vector) -> "Figu
     )
     left.set(xlabel="time", title=f"Temperature at one of {truth.shape[1]:,} nodes")
     left.legend(frameon=False)
-    plot_errors(right, prediction.times[1:], {"bound": bound[1:], "error": error[1:]})
+    plot_errors(right, prediction.times[2:], {"bound": bound[2:], "error": error[2:]})
     right.set(xlabel="time", title="True error and bound, on a new input")
     return figure

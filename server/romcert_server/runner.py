@@ -14,7 +14,7 @@ from contextlib import closing, suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from docket import Worker
+from docket import Docket, Worker
 
 from romcert.errors import RomcertError
 from romcert.wire.api import Conflict
@@ -66,18 +66,21 @@ class Runner:
         while True:
             try:
                 async with open_docket(self._settings.redis_url, take) as docket:
-                    async with Worker(
-                        docket,
-                        name=secrets.token_hex(8),
-                        concurrency=1,
-                        redelivery_timeout=timedelta(seconds=self._settings.lease),
-                        reconnection_delay=timedelta(seconds=1),
-                        schedule_automatic_tasks=False,
-                    ) as worker:
-                        await worker.run_forever()
+                    await self._work(docket)
             except Exception as error:
                 logs.event("queue unreachable", logging.WARNING, cause=type(error).__name__)
                 await asyncio.sleep(1)
+
+    async def _work(self, docket: Docket) -> None:
+        async with Worker(
+            docket,
+            name=secrets.token_hex(8),
+            concurrency=1,
+            redelivery_timeout=timedelta(seconds=self._settings.lease),
+            reconnection_delay=timedelta(seconds=1),
+            schedule_automatic_tasks=False,
+        ) as worker:
+            await worker.run_forever()
 
     async def _attempt(self, ticket: str) -> None:
         with closing(Link(self._url, self._token, ticket)) as link:

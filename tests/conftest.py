@@ -1,4 +1,71 @@
 import os
 
-# Tests run in parallel, and threaded BLAS only slows their small matrices.
+# Tests run side by side, and BLAS threads that wait for one another are far slower than one.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import romcert
+from romcert_client import Client
+from romcert_solvers import examples
+from tests.support.processes import TOKEN, Lab
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_home(tmp_path_factory):
+    """No test may find the user's own coordinator, or write among the user's files."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("ROMCERT_")]:
+            patch.delenv(name)
+        patch.setenv("ROMCERT_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture
+def lab(tmp_path):
+    with Lab(tmp_path) as lab:
+        yield lab
+
+
+@pytest.fixture(scope="session")
+def shared_lab(tmp_path_factory):
+    with Lab(tmp_path_factory.mktemp("lab")) as lab:
+        yield lab
+
+
+@pytest.fixture(scope="session")
+def coordinator(shared_lab):
+    return shared_lab.coordinator(ROMCERT_READ_TOKEN="reader", ROMCERT_WORKER_PATIENCE="3")
+
+
+@pytest.fixture(scope="session")
+def heat_worker(shared_lab):
+    return shared_lab.worker("romcert_solvers.examples:heat")
+
+
+@pytest.fixture
+def client(coordinator):
+    with Client(coordinator.url, token=TOKEN) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def heat():
+    return examples.heat()
+
+
+@pytest.fixture(scope="session")
+def heat_model(heat):
+    sensors = [[1.0 * (node == sensor) for node in range(133)] for sensor in (60, 132)]
+    return romcert.learn(heat.solver, inputs=heat.training_inputs, rank=6, outputs=sensors)

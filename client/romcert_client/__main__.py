@@ -11,6 +11,7 @@ from romcert_client import model_commands, service_commands
 ELSEWHERE = {
     "serve": ("romcert_server", "Run the coordinator and, by default, its jobs."),
     "runner": ("romcert_server", "Run jobs from a Redis queue."),
+    "backup": ("romcert_server", "Copy a coordinator's data, also while it runs."),
     "worker": ("romcert_solvers", "Serve a solver over HTTP."),
     "init": ("romcert_solvers", "Write a commented starting file for a worker or a job."),
     "check": ("romcert_server", "Test whether a solver can be learned."),

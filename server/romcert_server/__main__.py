@@ -1,4 +1,4 @@
-"""`romcert serve`, `runner`, `check` and `verify`: the commands that talk to workers or Redis."""
+"""`romcert serve`, `runner`, `backup`, `check` and `verify`."""
 
 import asyncio
 import signal
@@ -64,6 +64,19 @@ def runner(
             await task
 
     asyncio.run(run(coordinator.token))
+
+
+@app.command()
+def backup(
+    folder: Annotated[Path, typer.Argument(help="A new folder. `serve --data` can use it.")],
+    data: Annotated[Path | None, typer.Option(help="The coordinator's folder.")] = None,
+) -> None:
+    """Copy a coordinator's data, also while it runs."""
+    from romcert_server.settings import Settings
+    from romcert_server.store.backup import back_up
+
+    back_up(Settings.read(data=data).data, folder)
+    print(f"Wrote {folder}")
 
 
 @app.command()

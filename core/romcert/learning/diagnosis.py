@@ -15,6 +15,8 @@ from romcert.learning.working_range import Sounder, Sounding
 JITTER = 1e-6
 """Repeats that differ by less than this share of a step's size still allow a model."""
 HIGHEST_DEGREE = 5
+CHAIN = 4
+"""Steps in a row. A multistep code may use its history only after some start-up steps."""
 CARRY_HISTORY = (
     "Put all that the code carries from step to step into the state, or use a one-step scheme "
     "with a fixed step, such as backward Euler."
@@ -70,15 +72,14 @@ def _diagnose(oracle: Oracle) -> Diagnosis:
     response = Response.measure(oracle)
     sounder = Sounder(oracle, response)
     sounding = sounder.sound()
+    envelope = Envelope(3 * sounding.noise, 0.0)
     if sounding.straight:
         sounding, envelope = sounder.measure_noise(sounding)
-    else:
-        envelope = Envelope(3 * sounding.noise, 0.0)
     witness = _witness(oracle, sounding)
     degree = _degree(sounding)
     shape = _shape(sounding, degree)
     restart = _restart(oracle, sounding, envelope)
-    repeated, resumed = (witness.mismatch(oracle, row) for row in (0, 1))
+    resumed, repeated = (witness.mismatch(oracle, row) for row in (CHAIN - 1, 0))
     seconds = (time.perf_counter() - started) / oracle.steps
 
     limit = max(witness.allowed, JITTER * witness.size)
@@ -100,14 +101,13 @@ def _diagnose(oracle: Oracle) -> Diagnosis:
 
 
 def _witness(oracle: Oracle, sounding: Sounding) -> Witness:
-    """Two steps in a row, since a multistep code may use its history only when it is continued."""
-    states, inputs = sounding.line.queries([0.8, 0.3])
-    states[1] = oracle.step(states[:1], inputs[:1], test=True)[0]
-    answers = np.vstack([states[1], oracle.step(states[1:], inputs[1:], test=True)])
+    states, inputs = sounding.line.queries(np.linspace(0.85, 0.3, CHAIN + 1))
+    for k in range(CHAIN):
+        states[k + 1] = oracle.step(states[k, None], inputs[k, None], test=True)[0]
     # A sum in another order changes the last bits, and these may tip a printed digit.
     floor, (quantum, _) = sounding.line.floor(), sounding.line.rounding()
     allowed = max(2 * floor, min(BEND * sounding.scatter, 1e-12 / quantum * floor))
-    return Witness(states, inputs, answers, allowed, sounding.size or 1.0)
+    return Witness(states[:-1], inputs[:-1], states[1:], allowed, sounding.size or 1.0)
 
 
 def _repeatability(mismatch: float, witness: Witness) -> Finding:
@@ -160,7 +160,9 @@ def _restart(oracle: Oracle, sounding: Sounding, envelope: Envelope) -> Finding:
 def _degree(sounding: Sounding) -> int | None:
     if sounding.straight:
         return 1
-    line, places = sounding.line, [0, 0.1, 0.27, 0.46, Line.INNER, 0.88, 1]
+    if sounding.jumps:
+        return None
+    line, places = sounding.line, Line.SPREAD
     # Close-range differences see the fourth derivative of a smooth step as well as its noise.
     allowed = BEND * max(min(sounding.scatter, line.misfit(places, HIGHEST_DEGREE)), line.floor())
     fitting = (d for d in range(2, HIGHEST_DEGREE) if line.misfit(places, d) <= allowed)
@@ -170,6 +172,8 @@ def _degree(sounding: Sounding) -> int | None:
 def _shape(sounding: Sounding, degree: int | None) -> Finding:
     if degree == 1:
         return Finding("degree", True, "The step is affine in state and input, up to its noise.")
+    if sounding.jumps:
+        return not_affine("It jumps near the initial state and a zero input.")
     share = sounding.line.bend() / sounding.size
     form = "is no polynomial of low degree" if degree is None else f"fits degree {degree}"
     return not_affine(f"It bends by {share:.1e} of its size, and {form}.")

@@ -11,6 +11,7 @@ from romcert import limits
 from romcert.arrays import Indices, Matrix, Vector, shaped
 from romcert.errors import InvalidInput
 from romcert.journal import Journal
+from romcert.learning.bases import orthonormal_rows
 from romcert.learning.scenarios import Resolver, Trial, spanning_signals
 from romcert.learning.whitening import Whitening, resolve_norm, sparse_matrix
 from romcert.model.model import Field
@@ -198,12 +199,14 @@ def _outputs(info: SolverInfo, spec: JobSpec, size: int) -> Matrix | None:
 
 def _check_sizes(job: Job) -> None:
     spec = job.spec
+    job.whitening.whiten(job.reference)  # refuses a mass matrix that is not positive definite
     size = job.size if spec.lift is None else spec.lift.lifted_size(job.size)
     if spec.basis is not None:
         columns = shaped(spec.basis, "basis", size, "rank").shape[1]
         limits.within(limits.RANK, columns, "The number of columns of basis")
         if not 1 <= (spec.rank or 1) <= columns <= size:
             raise InvalidInput(f"basis has {columns} columns; it needs {spec.rank or 1} to {size}.")
+        orthonormal_rows(spec.basis.T)
     if spec.rank is not None and spec.rank > size:
         raise InvalidInput(f"rank is {spec.rank}, but the state has only {size} entries.")
     if spec.dt is not None and not np.isclose(spec.dt, job.info.dt, rtol=1e-9, atol=0):

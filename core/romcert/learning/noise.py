@@ -7,8 +7,8 @@ import numpy as np
 from romcert.arrays import EPS, Floats, Matrix
 
 SAFETY = 3.0
-SPACING = 1e-2
-"""Between the points of a close-range test, relative to the probes' amplitude."""
+CLOSE = 0.02
+"""The length of a close-range test, as a share of the line across the working range."""
 ROUGHEST = 1e-3
 """Scatter above this share of the state is a rough nonlinearity, not noise."""
 ROUND_OFF = 2 * EPS
@@ -38,19 +38,9 @@ class Envelope:
         return Envelope(factor * self.absolute, factor * self.relative)
 
 
-def scatter(answers: Matrix) -> float:
-    """The noise in whitened answers at five or more close, evenly spaced points.
-
-    Fourth differences remove a cubic, and multiply independent noise by √70.
-    """
-    return float(np.linalg.norm(np.diff(answers, 4, axis=0), axis=1).max() / np.sqrt(70))
-
-
 def quantum(answers: Matrix) -> tuple[float, str]:
     """The largest relative rounding error of the format that the answers passed through."""
-    values = np.unique(np.abs(answers[:, :: max(1, answers.shape[1] // 200)]))
-    values = values[values > 0]
-    if len(values) >= 4:
+    if len(values := _sample(answers)) >= 4:
         for digits in range(3, 15):
             if all(float(f"{value:.{digits - 1}e}") == value for value in values):
                 return 0.5 * 10.0 ** (1 - digits), f"{digits} digits"
@@ -58,3 +48,18 @@ def quantum(answers: Matrix) -> tuple[float, str]:
             if (values.astype(np.float32) == values).all():
                 return 2.0**-24, "single precision"
     return ROUND_OFF, "double precision"
+
+
+def last_decimal(answers: Matrix) -> float:
+    """The unit of the last decimal, if all answers have few of them; otherwise zero."""
+    values = _sample(answers)
+    if len(values) >= 4 and values.max() > 3 * values.min():  # or digits cannot be told apart
+        for decimals in range(int(np.clip(11 - np.log10(values.max()), 0, 15))):
+            if all(round(value, decimals) == value for value in values.tolist()):
+                return 10.0**-decimals
+    return 0.0
+
+
+def _sample(answers: Matrix) -> Floats:
+    values = np.unique(np.abs(answers[:, :: max(1, answers.shape[1] // 200)]))
+    return np.asarray(values[values > 0])

@@ -51,6 +51,21 @@ class Line:
 
     # Off centre, because an odd nonlinearity such as a symmetric clip is straight in the middle.
     INNER = 0.6637
+    SPREAD = (0, 0.1031, 0.2719, 0.4583, INNER, 0.8797, 1)
+    # Uneven, because the rounding errors of an evenly spaced ramp often cancel.
+    UNEVEN = np.array(
+        [
+            0,
+            1,
+            2**0.5 - 1,
+            3**0.5 - 1,
+            5**0.5 - 2,
+            7**0.5 - 2,
+            11**0.5 - 3,
+            15**0.5 - 3,
+            17**0.5 - 4,
+        ]
+    )
 
     def __init__(self, oracle: Oracle, response: Response, states: Matrix, inputs: Matrix) -> None:
         self._oracle, self._response = oracle, response
@@ -76,15 +91,17 @@ class Line:
 
     def misfit(self, places: ArrayLike, degree: int) -> float:
         """How far the answers at `places` are from any polynomial of this degree."""
-        vandermonde = chebyshev.chebvander(2 * np.asarray(places) - 1, degree)
+        t = np.asarray(places)
+        vandermonde = chebyshev.chebvander(2 * (t - t.min()) / np.ptp(t) - 1, degree)
         complement = np.linalg.qr(vandermonde, mode="complete")[0][:, degree + 1 :]
         return float(np.linalg.norm(complement.T @ self._changes(places), axis=1).max())
 
     def bend(self) -> float:
         return self.misfit([0, self.INNER, 1], 1)
 
-    def scatter(self, start: float, spacing: float = noise.SPACING / 2, points: int = 5) -> float:
-        return noise.scatter(self._changes(start + spacing * np.arange(points)))
+    def scatter(self, start: float, points: int = 5) -> float:
+        """The noise at close range, where a cubic leaves nothing of a smooth step."""
+        return self.misfit(start + noise.CLOSE * self.UNEVEN[:points], 3)
 
     def rounding(self) -> tuple[float, str]:
         return noise.quantum(np.array(list(self._known.values())))
@@ -93,7 +110,12 @@ class Line:
         """The noise that the number format alone can cause, at the larger end."""
         job = self._oracle.job
         size = max(self.size(0), self.size(1)) + float(job.norm(np.abs(job.reference)))
-        return self.rounding()[0] * size
+        return max(self.rounding()[0] * size, self.fixed_rounding())
+
+    def fixed_rounding(self) -> float:
+        job = self._oracle.job
+        half_unit = noise.last_decimal(np.array(list(self._known.values()))) / 2
+        return half_unit * float(job.norm(np.ones(job.size)))
 
     def _changes(self, places: ArrayLike) -> Floats:
         answers = self.answers(places)

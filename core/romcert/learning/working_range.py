@@ -3,7 +3,7 @@
 Probes of unit norm are useless: they drown in the rounding of one code and overflow another.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from romcert.learning.job import Job
 from romcert.learning.oracle import Oracle
 from romcert.learning.probing import BEND, Line, Response
 
+FEW_ENTRIES = 50
+"""In so small a state, a few samples of the noise may be low by chance."""
+TOLERANCE = 1e-5
+"""The largest share of a step that an iterative solver's own error is taken to be."""
 RETREATS = 4
 """Tenfold reductions below the working range, for a solver that rejects every larger probe."""
 
@@ -25,6 +29,8 @@ class Sounding:
     amplitude: Vector
     line: Line
     scatter: float
+    jumps: bool = False
+    """Close to the reference, it scatters far more than across the whole range."""
 
     @property
     def noise(self) -> float:
@@ -36,7 +42,7 @@ class Sounding:
 
     @property
     def straight(self) -> bool:
-        smooth = self.scatter <= noise.ROUGHEST * self.size
+        smooth = self.scatter <= noise.ROUGHEST * self.size and not self.jumps
         return smooth and self.line.bend() <= BEND * self.noise
 
 
@@ -64,7 +70,10 @@ class Sounder:
 
     def measure_noise(self, sounding: Sounding) -> tuple[Sounding, noise.Envelope]:
         """The envelope, and a wider straight line if larger probes would suffer less from it."""
-        absolute = self._line(sounding.amplitude, 2 * noise.SPACING).scatter(0.1, 0.2137)
+        near = self._line(sounding.amplitude, noise.CLOSE)
+        absolute = near.misfit(Line.UNEVEN[: 5 if self._job.size > FEW_ENTRIES else 9], 1)
+        if absolute > 3 * BEND * max(sounding.noise, sounding.line.bend(), near.floor()):
+            return replace(sounding, jumps=True), noise.Envelope(noise.SAFETY * sounding.noise, 0)
         reach = _amplitudes(self._job, self._response)[1]
         for _ in range(2):
             fixed = absolute > max(0.3 * sounding.scatter, 1e-9 * sounding.size)
@@ -77,11 +86,26 @@ class Sounder:
             if not wider.straight:
                 break
             sounding = wider
+        return sounding, self._envelope(sounding, near, absolute)
+
+    def _envelope(self, sounding: Sounding, near: Line, absolute: float) -> noise.Envelope:
         line, job = sounding.line, self._job
         quantum = line.rounding()[0]
-        at_rest = max(noise.SAFETY * absolute, quantum * float(job.norm(np.abs(job.reference))))
+        at_rest = max(
+            noise.SAFETY * absolute,
+            quantum * float(job.norm(np.abs(job.reference))),
+            near.fixed_rounding(),
+        )
         beyond = (noise.SAFETY * sounding.scatter - at_rest) / (line.size(Line.INNER) or np.inf)
-        return sounding, noise.Envelope(at_rest, max(quantum, beyond))
+        printed = quantum * float(job.norm(line.answers([Line.INNER])[0]))
+        if (
+            job.size > FEW_ENTRIES
+            and quantum > noise.ROUND_OFF
+            and sounding.scatter < 0.7 * printed
+        ):
+            # Rounding explains it all, and has a known limit. A size counts a state twice.
+            return noise.Envelope(at_rest, quantum / 2)
+        return noise.Envelope(at_rest, max(quantum, beyond))
 
     def _across(self, amplitude: Vector, wider: Sounding | None) -> Sounding:
         line = self._line(amplitude, 1.0)
@@ -91,7 +115,13 @@ class Sounder:
         sounding = Sounding(amplitude, line, line.scatter(Line.INNER))
         # One sample of a noise that sits in a few entries may be low by chance.
         if BEND * sounding.noise < bend < 1e3 * sounding.noise:
-            return Sounding(amplitude, line, line.scatter(Line.INNER, points=9))
+            sounding = Sounding(amplitude, line, line.scatter(Line.INNER, points=9))
+        # An iteration's error is smooth at close range. Unlike a weak nonlinearity, which a
+        # polynomial follows, it is erratic across the line.
+        if BEND * sounding.noise < bend < TOLERANCE * sounding.size:
+            erratic = line.misfit(Line.SPREAD, 4)
+            if bend < BEND * erratic:
+                return Sounding(amplitude, line, noise.SAFETY * max(bend, erratic))
         return sounding
 
     def _line(self, amplitude: Vector, share: float) -> Line:

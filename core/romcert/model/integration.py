@@ -1,7 +1,9 @@
 """Prediction in continuous time, with SciPy's integrators."""
 
+from typing import Any
+
 import numpy as np
-from scipy.integrate import solve_ivp
+import scipy.integrate
 
 from romcert.arrays import Matrix, Vector
 from romcert.errors import Diverged, InvalidInput
@@ -12,6 +14,7 @@ EXPLICIT, STIFF = ("RK45", "RK23", "DOP853"), ("LSODA", "BDF", "Radau")
 TOLERANCE = 1e-9
 
 
+@np.errstate(all="ignore")
 def integrate(
     operators: Operators, start: Vector, inputs: Matrix, dt: float, times: Vector, method: str
 ) -> Matrix:
@@ -31,27 +34,30 @@ def integrate(
 
     # An integrator must not step across a jump of the input.
     jumps = 1 + np.flatnonzero(np.diff(inputs, axis=0).any(axis=1))
-    firsts = np.append(0, jumps[dt * jumps < times[-1]])
-    reduced, z = np.tile(start, (len(times), 1)), start
-    for first, end in zip(firsts, np.append(dt * firsts[1:], times[-1]), strict=True):
-        if end <= dt * first:
-            break
+    firsts = np.append(0, jumps[dt * jumps < times[-1]]) if times[-1] else jumps[:0]
+    reduced, z, done = (
+        np.tile(start, (len(times), 1)),
+        start,
+        int(np.searchsorted(times, 0, "right")),
+    )
+    options: dict[str, Any] = {"jac": slope} if method in STIFF else {}
+    for first, end in zip(firsts, np.append(dt * firsts[1:], times[-1]), strict=False):
         features[1 + n : 1 + n + operators.input_size] = inputs[first]
-        wanted = slice(*np.searchsorted(times, [dt * first, end], side="right"))
         size = max(np.abs(z).max(), dt * np.abs(rate(0, z)).max()) or 1.0
-        options = {"rtol": TOLERANCE, "atol": TOLERANCE * size, "method": method}
-        options |= {"jac": slope} if method in STIFF else {}
-        stops = np.union1d(times[wanted], [end])
-        solution = solve_ivp(rate, (dt * first, end), z, t_eval=stops, events=_overflow, **options)  # type: ignore[call-overload]
-        if solution.status or not np.isfinite(solution.y).all():
-            step = int(solution.t[-1] / dt) if len(solution.t) else first
-            raise Diverged(f"The prediction diverged after step {step}, at time {step * dt:g}.")
-        reduced[wanted], z = solution.y.T[np.searchsorted(stops, times[wanted])], solution.y[:, -1]
+        stepper = getattr(scipy.integrate, method)(
+            rate, dt * first, z, end, rtol=TOLERANCE, atol=TOLERANCE * size, **options
+        )
+        while stepper.status == "running":
+            before = stepper.t
+            if stepper.step() or stepper.t <= before or not np.abs(stepper.y).max() < 1e100:
+                raise Diverged(
+                    f"The prediction diverged in step {int(before / dt) + 1}, at time {before:g}."
+                )
+            if (reached := int(np.searchsorted(times, stepper.t, "right"))) > done:
+                at_end = reached == done + 1 and times[done] == stepper.t
+                reduced[done:reached] = (
+                    stepper.y if at_end else stepper.dense_output()(times[done:reached]).T
+                )
+                done = reached
+        z = stepper.y
     return reduced
-
-
-def _overflow(_: float, z: Vector) -> float:
-    return float(1e100 - np.abs(z).max())
-
-
-_overflow.terminal = True  # type: ignore[attr-defined]

@@ -41,7 +41,7 @@ class Matrices(Adapter):
                 raise InvalidInput(f"{source} has shape {found.shape}; expected a matrix.")
             return sparse.csr_array(found.reshape((-1, 1)) if found.ndim == 1 else found)
 
-        def optional(name: str) -> Sparse | None:
+        def optional(name: str) -> "Sparse | None":
             source = getattr(self, name) or (name if name in variables else None)
             found = None if source is None else matrix(source)
             return found if found is not None and min(found.shape) else None

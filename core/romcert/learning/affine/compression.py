@@ -44,13 +44,16 @@ def project(krylov: Krylov, basis: Matrix) -> tuple[Operators, Matrix]:
     return operators, triangle(stepped)
 
 
-def rich_model(krylov: Krylov, basis: Matrix, growth: GrowthBound) -> RichModel:
+def rich_model(krylov: Krylov, basis: Matrix, growth: GrowthBound, measured: Vector) -> RichModel:
+    """`measured` bounds the errors of the first columns of A W, if they were queried directly."""
+    columns = krylov.column_noise @ np.abs(basis)
+    columns[: len(measured)] = np.minimum(columns[: len(measured)], measured)
     operators, residual = project(krylov, basis)
     learned, envelope = krylov.forcing_noise, krylov.noise
     noise = np.concatenate(
         [
             learned[:1] + envelope.absolute,
-            krylov.column_noise @ np.abs(basis) + EPS,
+            columns + EPS,
             learned[1:] + envelope.relative * krylov.response.input_gains,
         ]
     )

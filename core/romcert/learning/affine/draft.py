@@ -49,8 +49,12 @@ class Draft:
         self.krylov, self.job, self.training = explorer.krylov, explorer.job, training
         basis, weights = compress(explorer, self.job.spec.rank or 1)
         self.basis, self.singular_values = self._ordered(basis, weights)
-        self.rich = rich_model(self.krylov, self.basis, growth)
-        self._traces = [self.trace(each, self.rich) for each in training]
+        self.certify(growth, np.empty(0))
+
+    def certify(self, growth: GrowthBound, measured: Vector) -> None:
+        """Bound the same W anew, with the noise as it is known now."""
+        self.rich = rich_model(self.krylov, self.basis, growth, measured)
+        self._traces = [self.trace(each, self.rich) for each in self.training]
         self._reductions: dict[int, Reduction] = {}
 
     @cached_property
@@ -148,7 +152,7 @@ class Draft:
     def _observability(self) -> Matrix:
         return stability.observability(self.rich.operators, 4 * self.job.horizon)
 
-    @cached_property
+    @property
     def noise_only(self) -> RichModel:
         """The rich model as if nothing leaked: its tail is what no further vector can remove."""
         return replace(self.rich, residual=self.rich.residual[:0])

@@ -28,8 +28,9 @@ def probed_growth(krylov: Krylov) -> GrowthBound | None:
     """None if the probes' leak and noise are too large for any finite bound."""
     horizon, probes = krylov.job.horizon, krylov.seeds["probes"]
     lengths, faults = _follow(krylov, probes[: krylov.queried], horizon + 1)
-    starts = np.arange(0, horizon + 1, -(-(horizon + 1) // BLOCKS))
     factor = probe_factor(probes.shape[1], horizon)
+    lengths[0] = max(lengths[0], 1 / factor)  # γ₀ ≥ 1 needs no luck
+    starts = np.arange(0, horizon + 1, -(-(horizon + 1) // BLOCKS))
     bounds = _close(
         factor * np.maximum.reduceat(lengths + 1e-9 * lengths.max(), starts),
         factor * np.add.reduceat(faults, starts),
@@ -51,7 +52,7 @@ def declared_growth(krylov: Krylov, declared: Growth) -> GrowthBound:
     power, steps = krylov.image, 1
     while steps <= horizon and np.isfinite(power).all():
         _, values, right = np.linalg.svd(power, full_matrices=False)
-        allowed = declared.constant * declared.rate**steps
+        allowed = declared.constant * np.float64(declared.rate) ** steps
         if values[0] > allowed:
             # If the bound holds, the true power differs from ours by the faults that it carries.
             faults = _follow(krylov, right[:1].T, steps, leak=steps > 1)[1]

@@ -46,16 +46,16 @@ class Krylov:
     @property
     def column_noise(self) -> Vector:
         """A bound on the error of each column of `image`."""
-        measured = (self.noise(self._sizes) + self._base_noise) / self._lengths
+        measured = (self.noise(self._sizes) + self.base_noise) / self._lengths
         return np.asarray(measured + ARITHMETIC * self._sizes / self._lengths)
 
     @property
     def forcing_noise(self) -> Vector:
         """The same for the drift and for each column of B."""
         changes, swing = self.job.norm(self.response.changes), np.abs(self.job.input_swing)
-        of_inputs = (self.noise(changes[0] + 2 * changes[1:]) + self._base_noise) / swing
+        of_inputs = (self.noise(changes[0] + 2 * changes[1:]) + self.base_noise) / swing
         return np.asarray(
-            np.append(self._base_noise, of_inputs) + ARITHMETIC * changes / np.append(1, swing)
+            np.append(self.base_noise, of_inputs) + ARITHMETIC * changes / np.append(1, swing)
         )
 
     def seed(self, name: str, vectors: Matrix) -> None:
@@ -110,7 +110,7 @@ class Krylov:
         return np.asarray(lengths)
 
     @property
-    def _base_noise(self) -> float:
+    def base_noise(self) -> float:
         return float(self.noise(float(np.linalg.norm(self.seeds["forcing"][:, 0]))))
 
     def _absorb(self, vectors: Matrix) -> Matrix:

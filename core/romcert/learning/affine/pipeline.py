@@ -11,7 +11,7 @@ from romcert.learning.affine.draft import Draft, Exercise, Reduction
 from romcert.learning.affine.exploration import Explorer
 from romcert.learning.affine.growth import STAGES, declared_growth, probe_factor, probed_growth
 from romcert.learning.affine.krylov import Krylov
-from romcert.learning.affine.validation import TestedRange, Validator
+from romcert.learning.affine.validation import Reach, TestedRange, Validator
 from romcert.learning.bases import orthonormal_rows
 from romcert.learning.diagnosis import Diagnosis
 from romcert.learning.job import Job
@@ -19,8 +19,14 @@ from romcert.learning.oracle import Oracle
 from romcert.linalg import lengths
 from romcert.model import Model
 from romcert.model.certificates.growth import GrowthBound
+from romcert.model.outputs import row_chunks
 
 ROUNDS = 24
+EXTENT_WORK = 3e9
+"""Operations to spend on the extremes of each entry. Beyond them, steps are skipped."""
+NOISY = 0.2
+DIRECT_COLUMNS = 8
+"""Leading columns of W to query directly, if more than `NOISY` of the bound is noise."""
 WORTH_A_PROBE = 0.005
 """The share of the bound that one more probe must save."""
 
@@ -28,7 +34,7 @@ WORTH_A_PROBE = 0.005
 def estimate_steps(job: Job) -> int:
     """A guess from the reference problems. The true number depends on the solver's spectrum."""
     chains = job.info.input_size + STAGES[0] + len(_distinct_starts(job)[0])
-    return 14 + min(job.size, round(chains * (12 + job.horizon**0.5 / 3)))
+    return 20 + min(job.size, round(chains * (12 + job.horizon**0.5 / 3)))
 
 
 def learn(oracle: Oracle, diagnosis: Diagnosis) -> Model:
@@ -41,18 +47,20 @@ def learn(oracle: Oracle, diagnosis: Diagnosis) -> Model:
     explorer.add_probes()
 
     oracle.begin("testing the range")
-    peaks = _peaks(explorer, training, strangers)
-    tested = _test_range(validator, peaks, job)
+    reaches = _reach(explorer, [training, *([each] for each in strangers)])
+    tested = _test_range(validator, reaches, job)
     explorer.reserve = 2
 
     oracle.begin("tightening the bound")
-    draft, chosen, met = _refine(explorer, training, strangers)
     noise = krylov.noise
+    draft, appraisal = _refine(explorer, training, strangers)
     validator.test_superposition()
-    diagnosis.recheck(oracle)
     if krylov.noise != noise:
         draft = Draft(explorer, _growth(explorer), training)
-        chosen, met = choose(draft)
+    if appraisal.noise_share > NOISY and oracle.steps_left > DIRECT_COLUMNS:
+        draft.certify(draft.rich.growth, validator.column_errors(draft.basis[:, :DIRECT_COLUMNS]))
+    diagnosis.recheck(oracle)
+    chosen, met = choose(draft)
     if job.spec.tolerance and not met:
         raise _unreachable(explorer, draft, chosen)
     return assemble(draft, chosen, tested, diagnosis, validator.queries)
@@ -83,37 +91,44 @@ def _seed(krylov: Krylov) -> tuple[list[Exercise], list[Exercise]]:
     return training, [Exercise(job.base_input + job.input_swing * share) for share in shares]
 
 
-def _peaks(explorer: Explorer, training: list[Exercise], strangers: list[Exercise]) -> Matrix:
-    """The farthest state of all training runs, and then of each stranger."""
+def _reach(explorer: Explorer, groups: list[list[Exercise]]) -> list[Reach]:
+    krylov, job = explorer.krylov, explorer.job
     basis = compress(explorer, 1)[0]
-    operators = project(explorer.krylov, basis)[0]
+    operators = project(krylov, basis)[0]
 
-    def farthest(states: Matrix) -> Matrix:
-        return states[lengths(states).argmax(), None]
+    def of(exercises: list[Exercise]) -> Reach:
+        peak, extent = np.zeros(basis.shape[1]), np.zeros(job.size)
+        for exercise in exercises:
+            run = exercise.states(krylov, basis, operators)
+            peak = max(peak, run[lengths(run).argmax()], key=lambda state: float(state @ state))
+            stride = int(np.ceil(len(exercises) * len(run) * len(basis) * job.size / EXTENT_WORK))
+            samples = np.vstack([run[::stride], run[np.abs(run[:, :4]).argmax(axis=0)], peak])
+            for rows in row_chunks(samples @ basis.T, job.size // 8 + 1):
+                states = job.whitening.unwhiten(krylov.basis.combine(rows))
+                extent = np.maximum(extent, np.abs(states, out=states).max(axis=0))
+        return Reach(basis @ peak, extent)
 
     try:
-        runs = (each.states(explorer.krylov, basis, operators) for each in training + strangers)
-        peaks = np.vstack([farthest(states) for states in runs])
+        return [of(exercises) for exercises in groups]
     except Diverged:
         raise _unbounded(explorer) from None
-    return np.vstack([farthest(peaks[: len(training)]), peaks[len(training) :]]) @ basis.T
 
 
-def _test_range(validator: Validator, peaks: Matrix, job: Job) -> TestedRange:
-    tested = validator.find_range(peaks, float(lengths(peaks)[0]))
+def _test_range(validator: Validator, reaches: list[Reach], job: Job) -> TestedRange:
+    tested = validator.find_range(reaches)
     if job.spec.affine and not tested.whole:
         raise InvalidInput(
             "The solver is declared `affine`, but it bends or fails within ten times the range "
             "of the training. Leave `affine` out, and the bound covers the range that passed."
         )
-    shares = np.array([1, 1e-2])
-    validator.require(shares[:, None] * peaks[0], shares)
+    shares = np.array([1, 1e-2, 1e-4, 1e-6])  # a dead zone shows only at small ones
+    validator.require(shares[:, None] * reaches[0].peak, shares)
     return tested
 
 
 def _refine(
     explorer: Explorer, training: list[Exercise], strangers: list[Exercise]
-) -> tuple[Draft, Reduction, bool]:
+) -> tuple[Draft, Appraisal]:
     job = explorer.job
     explorer.grow_to(job.spec.rank or 1)
     growth = _growth(explorer)
@@ -131,7 +146,7 @@ def _refine(
             break
     if job.spec.growth:
         declared_growth(explorer.krylov, job.spec.growth)
-    return draft, chosen, met
+    return draft, appraisal
 
 
 def _growth(explorer: Explorer) -> GrowthBound:

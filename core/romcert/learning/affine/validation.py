@@ -9,7 +9,8 @@ from romcert.arrays import Matrix, Vector
 from romcert.errors import RomcertError, SolverError
 from romcert.learning import noise
 from romcert.learning.affine.krylov import Krylov
-from romcert.learning.probing import Line
+from romcert.learning.probing import BEND, Line
+from romcert.linalg import lengths
 
 WIDEST = 10.0
 INPUT_FACTORS = (WIDEST, 4.0, 2.0, 1.25, 1.0, 0.0)
@@ -31,6 +32,14 @@ class TestedRange:
     """The solver passed at the widest range that was tried."""
 
 
+@dataclass(frozen=True, eq=False)
+class Reach:
+    """How far some runs go: their farthest state, in coordinates, and each entry's extreme."""
+
+    peak: Vector
+    extent: Vector
+
+
 class Validator:
     """States are rows of coordinates in the queried span."""
 
@@ -41,17 +50,23 @@ class Validator:
         self._failure = ""
         self._error: SolverError | None = None
 
-    def find_range(self, peaks: Matrix, training_reach: float) -> TestedRange:
-        """`peaks` are the farthest states of the training runs, of a step and of white noise."""
+    def find_range(self, reaches: list[Reach]) -> TestedRange:
+        """`reaches` are those of the training runs, of a step and of white noise."""
         box, whole = self._input_range()
-        lengths = np.linalg.norm(peaks, axis=1)
-        least = 1.05 * training_reach
-        radii = list(_ladder(WIDEST * lengths.max(), least))
+        peaks = np.array([each.peak for each in reaches])
+        sizes, corners = lengths(peaks), self._corners(box, len(peaks))
+        radii = list(_ladder(WIDEST * sizes.max(), 1.05 * sizes[0]))
         for index, radius in enumerate(radii):
-            states = peaks * np.minimum(WIDEST, radius / np.maximum(lengths, 1e-300))[:, None]
-            corners = self._corners(box, len(states))
-            if self._holds(
-                np.vstack([states, -states]), np.vstack([corners, box.sum(0) - corners])
+            factors = np.minimum(WIDEST, radius / np.maximum(sizes, 1e-300))
+            states, inputs = (
+                peaks * factors[:, None],
+                np.vstack([corners, box[0] + box[1] - corners]),
+            )
+            extent = np.max(
+                [f * each.extent for f, each in zip(factors, reaches, strict=True)], axis=0
+            )
+            if self._straight(extent) and self._holds(
+                np.vstack([states, -states]), np.clip(inputs, *box)
             ):
                 # A bend is near. Directions that were not tried may meet it sooner.
                 margin = radii[min(index + 1, len(radii) - 1)] if index else radius
@@ -70,6 +85,19 @@ class Validator:
         inputs = job.base_input + np.reshape(shares, (-1, 1)) * (drawn - job.base_input)
         if not self._holds(states, inputs):
             raise self._refusal()
+
+    def column_errors(self, columns: Matrix) -> Vector:
+        """Query unit states directly. One query's noise is less than that of all that they mix."""
+        krylov, job = self._krylov, self._job
+        scales = krylov.probe_lengths(columns.T)
+        changes = job.whitening.unwhiten(krylov.basis.combine(columns.T * scales[:, None]))
+        states = self._oracle.pin_bits(job.reference + changes)
+        inputs = np.tile(job.base_input, (len(states), 1))
+        answers = self._oracle.step(states, inputs)
+        stepped = job.whitening.whiten(answers - krylov.response.answers[0])
+        defects = lengths(stepped - krylov.basis.combine((krylov.image @ columns * scales).T))
+        own = krylov.noise(krylov.response.sizes(states, inputs, answers)) + krylov.base_noise
+        return np.asarray((defects + own) / scales)
 
     def _input_range(self) -> tuple[Matrix, bool]:
         """Each sign on its own, since many solvers clip only one; then mixed signs."""
@@ -90,13 +118,32 @@ class Validator:
         low, high = widest(0), widest(1)
         for cap in (factor for factor in INPUT_FACTORS if factor <= max(low, high)):
             found = box(min(low, cap), min(high, cap))
-            mixed = np.where(np.arange(found.shape[1]) % 2, found, found[::-1])
-            if found.shape[1] == 1 or self._holds(np.vstack([rest, rest]), mixed):
+            mixed = _opposed(found)
+            if min(low, high, cap) < WIDEST and len(mixed):  # near a bend, try harder
+                mixed = np.unique(np.vstack([mixed, self._corners(found, 24)]), axis=0)
+            if not len(mixed) or self._holds(np.repeat(rest, len(mixed), axis=0), mixed):
                 return found, min(low, high, cap) == WIDEST
         raise self._refusal()
 
     def _corners(self, box: Matrix, count: int) -> Matrix:
         return np.asarray(np.where(self._rng.random((count, box.shape[1])) < 0.5, box[0], box[1]))
+
+    def _straight(self, extent: Vector) -> bool:
+        """Take every entry to its extreme at once: one may saturate while the norm is small."""
+        krylov, job = self._krylov, self._job
+        states = job.reference + np.outer([-1, 1], self._oracle.pin_bits(extent))
+        line = Line(self._oracle, krylov.response, states, np.array([job.base_input] * 2))
+        self.queries += 3
+        try:
+            bend, size = line.bend(), min(line.size(0), line.size(1))
+        except SolverError as error:
+            self._error = error
+            return False
+        if bend > BEND * krylov.noise(size):
+            self._note_failure(bend, size, float(krylov.noise(size)))
+            return False
+        krylov.noise = krylov.noise.covering(size, bend)
+        return True
 
     def _holds(self, coordinates: Matrix, inputs: Matrix) -> bool:
         krylov, job = self._krylov, self._job
@@ -127,21 +174,32 @@ class Validator:
         before = krylov.noise
         if allowed() < defect < DOUBTFUL * allowed():
             ends = np.array([state, job.reference]), np.array([given, job.base_input])
-            scatter = Line(self._oracle, krylov.response, *ends).scatter(0, points=7)
+            scatter = Line(self._oracle, krylov.response, *ends).scatter(0, points=9)
             krylov.noise = krylov.noise.covering(size, scatter)
         if defect > allowed():
-            krylov.noise, self._error = before, None
-            self._failure = (
-                f"Within the range of the training runs, it departs from an affine map by "
-                f"{defect / size:.1e} of its size, {defect / allowed():.3g} times its noise."
-            )
+            krylov.noise = before
+            self._note_failure(defect, size, allowed())
             return False
         if noise.SAFETY * defect > allowed():
             krylov.noise = krylov.noise.times(noise.SAFETY * defect / allowed())
         return True
 
+    def _note_failure(self, defect: float, size: float, allowed: float) -> None:
+        self._error, size = None, size or defect
+        self._failure = (
+            f"Within the range of the training runs, it departs from an affine map by "
+            f"{defect / size:.1e} of its size, where its noise allows {allowed / size:.1e}."
+        )
+
     def _refusal(self) -> RomcertError:
         return self._error or NotAffine(self._failure)
+
+
+def _opposed(box: Matrix) -> Matrix:
+    """Corners among which any two inputs are at opposite ends, both ways round."""
+    inputs = np.arange(box.shape[1])
+    high = inputs >> np.arange((len(inputs) - 1).bit_length())[:, None] & 1
+    return np.asarray(np.where(np.vstack([high, 1 - high]), box[1], box[0]))
 
 
 def _ladder(top: float, least: float) -> Iterator[float]:

@@ -107,4 +107,5 @@ class Learner:
         found += judge.cross_validated(
             lambda some: memory.fitted_to_runs(job, some, rank, self.families, base), runs
         )
-        return sorted(found, key=lambda each: each.operators.lag)
+        # Among equals, the less that is fitted to the runs, the better it holds beyond them.
+        return sorted(found, key=lambda each: (memory.JOINT in each.method, each.operators.lag))

@@ -21,6 +21,7 @@ from romcert.model.monomials import Monomials
 from romcert.model.operators import Operators
 
 AUTOMATIC_LAGS = (0, 1, 2, 4, 8, 16)
+JOINT = "a joint fit to the training runs"
 BURSTS_PER_UNKNOWN = 20
 SMALL = 1e-3
 """The size of an impulse to a nonlinear solver, as a share of the training's extent."""
@@ -47,7 +48,7 @@ def fitted_to_runs(
         if lag and markov is not None and wanted(job, "delays"):
             yield from fits.delays_to_recordings(job, runs, markov.operators, lag)
         if wanted(job, "joint"):
-            name = f"a joint fit to the training runs, lag {lag}"
+            name = f"{JOINT}, lag {lag}"
             yield from fits.to_recordings(job, runs, rank, base, lag, name)
 
 

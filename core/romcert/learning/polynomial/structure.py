@@ -7,7 +7,6 @@ from itertools import product
 import numpy as np
 
 from romcert.arrays import EPS, Vector
-from romcert.learning import noise
 from romcert.learning.polynomial import terms
 from romcert.learning.polynomial.recordings import values_at
 from romcert.learning.polynomial.sampling import Cloud, Sampler
@@ -68,7 +67,8 @@ class _Plane:
         )
         state = frame.reference + frame.basis @ self._start[: frame.rank]
         rate = 1 if self._sampler.derivative is None else 1 / self._job.info.dt
-        return max(noise.scatter(answers), EPS * rate * float(frame.metric(state)))
+        scatter = np.linalg.norm(np.diff(answers, 4, axis=0)) / 70**0.5
+        return max(float(scatter), EPS * rate * float(frame.metric(state)))
 
     def _answer(self, index: Family) -> Vector:
         if index not in self._answers:

@@ -1,0 +1,196 @@
+"""Noise, offsets, limits and hidden state."""
+
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.sparse.linalg import cg
+
+import romcert
+from tests.support.checks import rounded, solver_of, three_inputs, tightness, trajectory
+
+
+def kind(solver, inputs, rank=4):
+    try:
+        return romcert.learn(solver, inputs=inputs, rank=rank).certificate.kind
+    except romcert.UnfitSolver:
+        return "refused"
+
+
+def test_seven_digits_keep_the_bound_tight(heat):
+    solver = rounded(heat, 7)
+    model = romcert.learn(solver, inputs=heat.training_inputs, rank=6)
+    assert tightness(model, trajectory(solver, heat.test_input), heat.test_input)[1] <= 2.5
+
+
+def test_seven_digits_at_300_hold_for_tiny_inputs(heat):
+    solver, start = rounded(heat, 7, rest=300), np.full(133, 300.0)
+    model = romcert.learn(solver, inputs=heat.training_inputs, rank=6, initial_state=start)
+    for scale in (1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 0):
+        inputs = scale * heat.test_input
+        assert np.isfinite(tightness(model, trajectory(solver, inputs, start), inputs)[1])
+
+
+@pytest.mark.parametrize("store", [np.float32, lambda x: np.round(x, 5)])
+def test_other_number_formats_are_noise_too(heat, store):
+    solver = solver_of(lambda x, u: store(heat.A @ store(x) + heat.B @ u))
+    model = romcert.learn(solver, inputs=heat.training_inputs, rank=5)
+    for inputs in (heat.test_input, 1e-5 * heat.test_input):
+        assert np.isfinite(tightness(model, trajectory(solver, inputs), inputs)[1])
+
+
+@pytest.mark.parametrize(("low", "high"), [(-1, 1), (-1.5, 1.5), (-3, 30), (-30, 7), (-12, 12)])
+def test_a_clipped_input_never_gets_a_false_bound(heat, low, high):
+    level = np.abs(heat.training_input).max()
+    solver = solver_of(lambda x, u: heat.A @ x + heat.B @ np.clip(u, low * level, high * level))
+    model = romcert.learn(solver, inputs=heat.training_inputs, rank=6)
+    assert np.isfinite(model.predict(heat.training_input).error_bound).all()
+    for scale, signal in itertools.product((1, -1.2, 2, -5, 9, 100), three_inputs(heat)):
+        tightness(model, trajectory(solver, scale * signal), scale * signal)
+    assert "input leaves" in model.predict(100 * heat.test_input).note
+
+
+@pytest.mark.parametrize("limit", [3, 8, 20])
+def test_a_saturating_state_never_gets_a_false_bound(heat, limit):
+    ceiling = limit * np.abs(heat.run(heat.training_input)).max()
+    solver = solver_of(lambda x, u: np.minimum(heat.A @ x + heat.B @ u, ceiling))
+    model = romcert.learn(solver, inputs=heat.training_inputs, rank=6)
+    assert model.certificate.kind == "probabilistic"
+    for scale, signal in itertools.product((0.3, 1, 3, 9), three_inputs(heat)):
+        tightness(model, trajectory(solver, scale * signal), scale * signal)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_results_scale_with_the_state(heat, scale):
+    plain, scaled = (
+        romcert.learn(
+            solver_of(lambda x, u, s=s: heat.A @ x + s * heat.B @ u),
+            inputs=heat.training_inputs,
+            rank=6,
+        )
+        for s in (1, scale)
+    )
+    ours, theirs = scaled.predict(heat.test_input), plain.predict(heat.test_input)
+    assert scaled.provenance["steps"] == plain.provenance["steps"]
+    assert_allclose(ours.states() / scale, theirs.states(), atol=1e-9)
+    assert_allclose(ours.error_bound[2:] / scale, theirs.error_bound[2:], rtol=1e-3)
+
+
+@pytest.mark.parametrize("only_when_continued", [False, True])
+def test_a_history_is_refused(heat, only_when_continued):
+    last = {"state": np.zeros(133), "answer": None}
+
+    def step(x, u):
+        continued = np.array_equal(x, last["answer"]) or not only_when_continued
+        before = last["state"] if continued else x
+        last.update(state=x, answer=heat.A @ (4 * x - before) / 3 + heat.B @ u)
+        return last["answer"]
+
+    assert kind(solver_of(step), heat.training_inputs) == "refused"
+
+
+@pytest.mark.parametrize("forcing", [lambda k: np.sin(k / 50), lambda k: k > 60])
+def test_a_clock_is_refused(heat, forcing):
+    clock = itertools.count()
+    solver = solver_of(lambda x, u: heat.A @ x + heat.B @ (u + forcing(next(clock))))
+    assert kind(solver, heat.training_inputs) == "refused"
+
+
+def test_a_rollout_that_differs_from_restarts_is_refused(heat):
+    def rollout(x, inputs):
+        return heat.run(inputs, x)[1:] * (1 + 1e-6 * np.arange(len(inputs)))[:, None]
+
+    solver = solver_of(lambda x, u: heat.A @ x + heat.B @ u, rollout=rollout)
+    assert romcert.check(solver)["restart fidelity"].passed is False
+    assert kind(solver, heat.training_inputs) == "refused"
+
+
+def test_a_wrapped_program_needs_a_rollout(heat):
+    solver = solver_of(lambda x, u: heat.A @ x + heat.B @ u, wrapped=True)
+    assert kind(solver, heat.training_inputs) == "refused"
+
+
+@pytest.mark.parametrize(
+    "bend",
+    [
+        lambda x, u: (x, np.clip(u, -50, 50)),
+        lambda x, u: (np.clip(x, -10, 10), u),
+        lambda x, u: (x - 1e-12 * x**3, u),
+        lambda x, u: (x + 1e-3 * np.abs(x), u),
+        lambda x, u: (x + 1e-7 * np.random.default_rng().random(133), u),
+    ],
+    ids=["input", "state", "cubic", "kink", "unrepeatable"],
+)
+def test_what_is_not_affine_gets_no_linear_certificate(heat, bend):
+    def step(x, u):
+        x, u = bend(x, u)
+        return heat.A @ x + heat.B @ u
+
+    assert kind(solver_of(step), heat.training_inputs) in ("none", "refused")
+
+
+def test_probes_shrink_to_what_the_solver_accepts(heat):
+    def step(x, u):
+        if x.min() < 200:
+            raise ValueError("the material table ends at 200 K")
+        return 300 + heat.A @ (x - 300) + heat.B @ u
+
+    solver, start = solver_of(step), np.full(133, 300.0)
+    model = romcert.learn(solver, inputs=heat.training_inputs, rank=6, initial_state=start)
+    assert (
+        tightness(model, trajectory(solver, heat.training_input, start), heat.training_input)[1]
+        < 1.05
+    )
+
+
+def test_verify_notices_a_changed_solver(heat, heat_model):
+    assert romcert.verify(heat_model, heat.solver, seed=0).passed
+    audit = romcert.verify(
+        heat_model, solver_of(lambda x, u: heat.A @ x + 1.01 * heat.B @ u), seed=0
+    )
+    assert not audit.passed
+    assert "FAILS" in repr(audit)
+
+
+def test_an_end_stop_is_found_although_the_state_is_largest_elsewhere():
+    """An oscillator's position is extreme when its much larger velocity is zero."""
+    step = np.linalg.inv(np.eye(2) - 0.01 * np.array([[0, 1], [-400, -1]]))
+    inputs = np.sin(0.15 * np.arange(300))[:, None]
+    free = trajectory(solver_of(lambda x, u: step @ (x + np.append(0, u)), size=2), inputs)
+    stop = [0.8 * free[:, 0].max(), np.inf]
+    solver = solver_of(lambda x, u: np.minimum(step @ (x + np.append(0, u)), stop), size=2)
+    assert kind(solver, [inputs], rank=2) == "none"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_limit_on_a_difference_of_inputs_shrinks_the_range(heat, seed):
+    solver = solver_of(
+        lambda x, u: heat.A @ x + heat.B[:, 0] * (u[1] + np.clip(u[0] - u[2], -2.1, 2.1)), inputs=3
+    )
+    training = np.sin(np.outer(np.arange(200), [0.1, 0.2, 0.3]))
+    model = romcert.learn(solver, inputs=[training], rank=6, seed=seed)
+    assert np.isinf(model.predict(np.tile([1.5, 0, -1.5], (9, 1))).error_bound[1:]).all()
+
+
+@pytest.mark.parametrize("threshold", [1, 0.1, 1e-3])
+def test_a_cut_in_threshold_is_not_noise(heat, threshold):
+    solver = solver_of(lambda x, u: heat.A @ x + heat.B @ (u * (abs(u) > threshold)))
+    assert kind(solver, heat.training_inputs) == "none"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_fixed_decimals_in_a_single_entry_are_measured(seed):
+    solver, inputs = solver_of(lambda x, u: np.round(0.9 * x + u, 6), size=1), np.ones((99, 1))
+    model = romcert.learn(solver, inputs=[inputs], rank=1, seed=seed)
+    for scale in (0.1, 1e-5, 3e-7):
+        assert np.isfinite(tightness(model, trajectory(solver, scale * inputs), scale * inputs)[1])
+
+
+def test_an_iterations_tolerance_is_noise(heat):
+    left = heat.system.E - 0.01 * heat.system.A
+    solver = solver_of(
+        lambda x, u: cg(left, heat.system.E @ x + 0.01 * heat.system.B @ u, rtol=1e-10)[0]
+    )
+    model = romcert.learn(solver, inputs=heat.training_inputs, rank=6)
+    assert tightness(model, trajectory(solver, heat.test_input), heat.test_input)[1] < 1.1

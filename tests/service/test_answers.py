@@ -1,0 +1,135 @@
+"""Answers are paid for once, and never mixed between solvers."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import romcert
+from romcert.learning import run_job
+from romcert_client import Client
+from romcert_server.entries import Entry
+from romcert_server.store import Store
+from tests.support.checks import solver_of
+from tests.support.processes import TOKEN, until
+from tests.support.rod import INPUT, calls, rod
+
+
+def assert_is_model_of(model, solver, rank):
+    wanted = romcert.learn(solver, inputs=[INPUT], rank=rank).predict(INPUT).states()
+    assert_allclose(model.predict(INPUT).states(), wanted, atol=1e-9)
+
+
+def test_another_rank_reuses_answers_but_not_checks(client, lab, tmp_path):
+    log = tmp_path / "calls"
+    remote = client.add_solver(lab.rod(log=log, size=300).url)
+    client.learn(remote, inputs=[INPUT], rank=8).wait()
+    before, job = len(calls(log)), client.learn(remote, inputs=[INPUT], rank=5)
+    model = job.wait()
+    stages = model.provenance["stages"]
+    tests = stages["checking the solver"] + stages["testing the range"]
+    assert tests <= len(calls(log)) - before <= tests + 6
+    assert job.reused > 50
+    assert_is_model_of(model, rod(size=300), 5)
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_answers_of_a_changed_solver_are_not_reused(client, lab, tmp_path, resumed):
+    (switch := tmp_path / "switch").write_text("1")
+    remote = client.add_solver(lab.rod(switch=switch, seconds=0.02).url)
+    job = client.learn(remote, inputs=[INPUT], rank=4)
+    if resumed:
+        until(lambda: job.refresh().steps > 35)
+        job.cancel()
+    else:
+        job.wait()
+    switch.write_text("0.999999")
+    job = (
+        job.retry()
+        if resumed and job.state == "cancelled"
+        else client.learn(remote, inputs=[INPUT], rank=4)
+    )
+    assert_is_model_of(job.wait(), rod(switch=switch), 4)
+    assert job.reused == 0
+
+
+def test_a_job_fans_out_and_routes_round_a_dead_replica(client, lab, tmp_path):
+    logs = [tmp_path / name for name in "abc"]
+    workers = [lab.rod(log=log, cubic=0.05, seconds=0.01) for log in logs]
+    job = client.learn(client.add_solver([each.url for each in workers]), inputs=[INPUT], rank=10)
+    until(lambda: len(calls(logs[2])) > 10)
+    workers[0].kill()
+    assert_is_model_of(job.wait(), rod(cubic=0.05), 10)
+    assert min(len(calls(log)) for log in logs[1:]) > 60
+
+
+def test_replicas_must_agree(client, lab, tmp_path):
+    (switch := tmp_path / "switch").write_text("0.9999")
+    first, other, smaller = lab.rod(seconds=0.01), lab.rod(switch=switch), lab.rod(size=7)
+    with pytest.raises(romcert.InvalidInput, match="state_size"):
+        client.add_solver([first.url, smaller.url])
+    with pytest.raises(romcert.RomcertError, match="Replicas must agree"):
+        client.learn(client.add_solver([first.url, other.url]), inputs=[INPUT], rank=3).wait()
+
+
+def test_a_slow_step_outlasts_the_lease_and_the_patience(lab):
+    worker, server = (
+        lab.rod(seconds=2.5),
+        lab.coordinator(ROMCERT_LEASE="1", ROMCERT_WORKER_PATIENCE="0.5"),
+    )
+    with Client(server.url, token=TOKEN) as client:
+        job = client.learn(client.add_solver(worker.url), inputs=[INPUT])
+        until(lambda: job.refresh().steps >= 2)
+        assert (job.state, job.attempts) == ("running", 1)
+
+
+class MemoryJournal:
+    def __init__(self, solver):
+        self.inner, self.kept, self.answers, self.paid = solver, {}, {}, Counter()
+
+    def solver(self, test):
+        def step(x, u):
+            if (key := (test, x.tobytes(), u.tobytes())) not in self.answers:
+                self.answers[key] = self.inner.step(x[None], u[None])[0]
+                self.paid[test is None] += 1
+            return self.answers[key]
+
+        return solver_of(step, size=self.inner.info.state_size)
+
+    def recall(self, key):
+        return self.kept.get(key)
+
+    def keep(self, key, array):
+        self.kept[key] = array.copy()
+
+
+@pytest.mark.parametrize("cubic", [0, 0.05])
+def test_a_resume_with_other_arithmetic_pays_for_nothing_twice(monkeypatch, cubic):
+    solver, spec = rod(size=200, cubic=cubic), romcert.JobSpec.of({"inputs": [INPUT], "rank": 6})
+    journal = MemoryJournal(solver)
+    first, paid = run_job(solver, spec, journal=journal), journal.paid.total()
+
+    rng = np.random.default_rng(0)
+    for name in ("svd", "qr", "eigh"):
+        exact = getattr(np.linalg, name)
+        monkeypatch.setattr(
+            np.linalg,
+            name,
+            lambda a, exact=exact, **k: exact(a * (1 + 3e-16 * rng.standard_normal(a.shape)), **k),
+        )
+    second = run_job(solver, spec, journal=journal)
+    assert journal.paid.total() == paid
+    assert_allclose(second.predict(INPUT).states(), first.predict(INPUT).states(), atol=1e-10)
+
+
+def test_the_cache_keeps_to_its_limit_and_spares_running_jobs(tmp_path):
+    answers = Store(tmp_path, cache_bytes=100_000).answers
+    for number, job in enumerate(["running", *["finished"] * 30]):
+        answers.add(
+            "solver", job, [Entry(bytes([number]) * 16, False, bytes(10_000))], lambda: ["running"]
+        )
+    kept = [entry.key[0] for entry in answers.fetch("solver", (bytes([n]) * 16 for n in range(31)))]
+    assert answers.size <= 100_000
+    assert kept[0] == 0
+    assert kept[1:] == list(range(32 - len(kept), 31))

@@ -1,0 +1,189 @@
+import os
+import shutil
+import sqlite3
+import subprocess
+import time
+from contextlib import closing, contextmanager
+from threading import Timer
+
+import numpy as np
+import pytest
+
+import romcert
+from benchmarks.faults import campaign
+from romcert.wire import api
+from romcert_client import Client
+from romcert_server.store import Store
+from romcert_server.store.database import Database
+from tests.support.processes import ROMCERT, ROOT, TOKEN, run_cli, until
+from tests.support.programs import require, require_root
+from tests.support.rod import INPUT, calls, rod
+
+
+@pytest.mark.parametrize("with_redis", [False, True])
+def test_kills_lose_no_job_and_no_answer(lab, with_redis):
+    found = campaign(lab, 16 if with_redis else 5, with_redis, seconds=0.05, pause=3)
+    assert found.kills >= 2
+    assert found.difference < 1e-10
+    assert found.unexplained == 0
+
+
+def test_wait_outlasts_a_restart_of_the_coordinator(lab):
+    worker, server = lab.rod(seconds=0.05), lab.coordinator(ROMCERT_LEASE="2")
+    with Client(server.url, token=TOKEN) as client:
+        job = client.learn(client.add_solver(worker.url), inputs=[INPUT], rank=3)
+        until(lambda: job.refresh().steps > 20)
+        (restart := Timer(0.3, lambda: (server.stop(), server.start()))).start()
+        assert job.wait().rank == 3
+        restart.join()
+        assert (job.attempts, job.reused >= 20) == (2, True)
+
+
+def test_a_job_whose_attempts_get_nowhere_fails(tmp_path):
+    jobs = Store(tmp_path, 0).jobs
+    job, tickets = jobs.add(api.NewJob(), "doomed", None, "", lambda: None), []
+    while queued := jobs.tickets("queued"):
+        tickets += queued
+        jobs.claim(queued[0], "runner")
+        with pytest.raises(api.Conflict):
+            jobs.claim(queued[0], "another runner")
+        jobs.release(queued[0], "It crashed.", max_attempts=3)
+    assert "3 attempts in a row" in jobs.get(job.id).error.detail
+    with pytest.raises(api.Conflict):
+        jobs.report(tickets[0], steps=1)
+
+
+def test_a_full_disk_fails_the_job_and_corrupts_nothing(lab, heat_model):
+    require_root("mounting a small disk")
+    (disk := lab.folder / "disk").mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "small", disk], check=True)
+    try:
+        worker, server = lab.rod(size=3000), lab.coordinator(data=disk / "data")
+        with Client(server.url, token=TOKEN) as client:
+            kept, solver = client.add_model(heat_model), client.add_solver(worker.url)
+            (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - 2**20))
+            job = client.learn(solver, inputs=[INPUT], rank=4)
+            with pytest.raises(api.StorageFull, match="disk is full"):
+                job.wait(100)
+            assert job.state == "failed"
+            (disk / "filler").unlink()
+            assert job.retry().wait(100).rank == 4
+            assert np.array_equal(client.model(kept).basis, heat_model.basis)
+        server.stop()
+        for path in (disk / "data").glob("*.sqlite"):
+            with closing(sqlite3.connect(path)) as database:
+                assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_migrations_run_once_and_a_newer_store_is_refused(tmp_path):
+    first = "CREATE TABLE t (a); INSERT INTO t VALUES (1)"
+    Database(tmp_path / "db", [first])
+    assert Database(tmp_path / "db", [first, "ALTER TABLE t ADD b DEFAULT 2"]).rows(
+        "SELECT * FROM t"
+    ) == [(1, 2)]
+    with pytest.raises(romcert.InvalidInput, match="newer romcert"):
+        Database(tmp_path / "db", [first])
+
+
+def test_a_backup_of_a_running_coordinator_opens_whole(lab, heat_worker):
+    server = lab.coordinator(data=lab.folder / "data")
+    with Client(server.url, token=TOKEN) as client:
+        model = (
+            job := client.learn(client.add_solver(heat_worker.url), inputs=[INPUT], rank=2)
+        ).wait()
+    assert (
+        "Another coordinator" in run_cli("serve", "--port", 0, "--data", lab.folder / "data").stderr
+    )
+    assert run_cli("backup", lab.folder / "copy", "--data", lab.folder / "data").returncode == 0
+    with Client(lab.coordinator(data=lab.folder / "copy").url, token=TOKEN) as client:
+        assert np.array_equal(client.job(job.id).wait().basis, model.basis)
+
+
+@contextmanager
+def namespaces():
+    """Three machines on one private network. The coordinator's holds the bridge."""
+    require_root("creating network namespaces")
+    names = {role: f"romcert-{os.getpid()}-{role}" for role in ("coordinator", "runner", "worker")}
+
+    def ip(role, *words):
+        subprocess.run([require("ip"), "-n", names[role], *words], check=True)
+
+    try:
+        for name in names.values():
+            subprocess.run([require("ip"), "netns", "add", name], check=True)
+        ip("coordinator", "link", "add", "net", "type", "bridge")
+        for number, role in enumerate(names, 1):
+            if role != "coordinator":
+                ip(
+                    "coordinator",
+                    "link",
+                    "add",
+                    role,
+                    "type",
+                    "veth",
+                    "peer",
+                    "name",
+                    "net",
+                    "netns",
+                    names[role],
+                )
+                ip("coordinator", "link", "set", role, "master", "net", "up")
+            ip(role, "address", "add", f"10.77.0.{number}/24", "dev", "net")
+            ip(role, "link", "set", "net", "up")
+            ip(role, "link", "set", "lo", "up")
+        yield {role: ["ip", "netns", "exec", name] for role, name in names.items()}, ip
+    finally:
+        for name in names.values():
+            subprocess.run(["ip", "netns", "delete", name], check=False)
+
+
+def test_a_cut_link_between_machines_only_delays_a_job(lab):
+    with namespaces() as (on, ip):
+        url, log = "http://10.77.0.1:8600", lab.folder / "calls"
+        env = {
+            "ROMCERT_TOKEN": TOKEN,
+            "ROMCERT_URL": url,
+            "ROMCERT_LEASE": "3",
+            "ROMCERT_WORKER_TOKEN": "hush",
+        }
+        env["ROMCERT_REDIS_URL"] = "redis://:secret@10.77.0.1:6379/0"
+        redis = [
+            require("redis-server"),
+            "--bind",
+            "10.77.0.1",
+            "--save",
+            "",
+            "--requirepass",
+            "secret",
+        ]
+        lab.start([*on["coordinator"], *redis], "Ready to accept").wait()
+        (lab.folder / "rod.toml").write_text(
+            f'kind = "python"\nfunction = "{ROOT}/tests/support/rod.py:rod"\narguments = {{ seconds = 0.05, log = "{log}" }}'
+        )
+        for process in [
+            lab.start([*on["coordinator"], *ROMCERT, "serve", "--host", "10.77.0.1"], **env),
+            lab.start(
+                [*on["worker"], *ROMCERT, "worker", lab.folder / "rod.toml", "--host", "10.77.0.3"],
+                **env,
+            ),
+            lab.start([*on["runner"], *ROMCERT, "runner"], "Running", **env),
+        ]:
+            process.wait()
+        (lab.folder / "job.toml").write_text(
+            'solver = "http://10.77.0.3:9001"\nhorizon = 60\ninput_range = [-1, 1]\nrank = 4'
+        )
+        learning = lab.start(
+            [*on["coordinator"], *ROMCERT, "learn", lab.folder / "job.toml"], **env
+        )
+
+        for role, after, seconds in ("worker", 15, 2), ("runner", 40, 5):
+            until(lambda after=after: len(calls(log)) > after)
+            ip("coordinator", "link", "set", role, "down")
+            time.sleep(seconds)
+            ip("coordinator", "link", "set", role, "up")
+        assert learning.popen.wait(120) == 0, learning.log
+    model = romcert.load(lab.folder / "job.npz")
+    assert romcert.verify(model, rod(), seed=0).passed
+    assert len(calls(log)) <= model.provenance["steps"] + 25

@@ -1,0 +1,40 @@
+"""A small solver for workers, which can be slow, keep a log, fail, or change while it runs."""
+
+import hashlib
+import time
+from pathlib import Path
+
+import numpy as np
+
+import romcert
+
+SIZE = 40
+INPUT = np.sin(np.arange(60) / 5)[:, None]
+
+
+def rod(seconds=0.0, log=None, switch=None, cubic=0.0, concurrency=1, size=SIZE):
+    """`switch` names a file that holds a fault, or a factor for the conductivity."""
+
+    def step(x, u, job=0):
+        time.sleep(seconds)
+        setting = Path(switch).read_text() if switch else "1"
+        if setting == "raise":
+            raise ZeroDivisionError("the mesh has collapsed")
+        if setting in ("nan", "shape"):
+            return x * np.nan if setting == "nan" else x[1:]
+        padded = np.concatenate([u, x, [0]])
+        if log:
+            query = hashlib.sha256(padded.tobytes()).hexdigest()[:16]
+            with Path(log).open("a") as stream:
+                stream.write(f"{time.time()} {job:g} {query}\n")
+        return x + 0.25 * float(setting) * np.diff(padded, 2) - cubic * x**3
+
+    return romcert.FunctionSolver(
+        step, state_size=size, input_size=1, dt=0.1, name="rod", concurrency=concurrency
+    )
+
+
+def calls(log):
+    """The time, job and query of each logged call."""
+    lines = Path(log).read_text().split("\n")[:-1] if Path(log).exists() else []
+    return [(float(when), int(job), query) for when, job, query in map(str.split, lines)]

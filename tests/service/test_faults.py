@@ -160,7 +160,8 @@ def test_a_cut_link_between_machines_only_delays_a_job(lab):
         ]
         lab.start([*on["coordinator"], *redis], "Ready to accept").wait()
         (lab.folder / "rod.toml").write_text(
-            f'kind = "python"\nfunction = "{ROOT}/tests/support/rod.py:rod"\narguments = {{ seconds = 0.05, log = "{log}" }}'
+            f'kind = "python"\nfunction = "{ROOT}/tests/support/rod.py:rod"\n'
+            f'arguments = {{ seconds = 0.05, log = "{log}" }}'
         )
         for process in [
             lab.start([*on["coordinator"], *ROMCERT, "serve", "--host", "10.77.0.1"], **env),

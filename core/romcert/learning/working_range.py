@@ -70,7 +70,7 @@ class Sounder:
 
     def measure_noise(self, sounding: Sounding) -> tuple[Sounding, noise.Envelope]:
         """The envelope, and a wider straight line if larger probes would suffer less from it."""
-        near = self._line(sounding.amplitude, noise.CLOSE)
+        near = self._line(sounding.amplitude, noise.CLOSE / 5)
         absolute = near.misfit(Line.UNEVEN[: 5 if self._job.size > FEW_ENTRIES else 9], 1)
         if absolute > 3 * BEND * max(sounding.noise, sounding.line.bend(), near.floor()):
             return replace(sounding, jumps=True), noise.Envelope(noise.SAFETY * sounding.noise, 0)

@@ -1,5 +1,6 @@
 """What the worker and the coordinator both do around a request, as plain ASGI."""
 
+import asyncio
 import base64
 import binascii
 import hmac
@@ -48,12 +49,15 @@ class Guard:
         try:
             self._admit(scope)
             await self._app(scope, receive, send)
+            return
         except errors.RomcertError as error:
-            await _reply(send, Problem.of(error, status_of(error)), scope["path"])
+            problem = Problem.of(error, status_of(error))
+        except asyncio.CancelledError:  # it is stopping, and the caller should come back
+            problem = Problem.of_status(503, "Service Unavailable")
         except Exception:
             logging.getLogger("romcert").exception("A request failed")
             problem = Problem(title="Internal error", detail="The server's log has the cause.")
-            await _reply(send, problem, scope["path"])
+        await _reply(send, problem, scope["path"])
 
 
 def header(scope: Message, name: str) -> str:

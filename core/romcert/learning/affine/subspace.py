@@ -33,8 +33,13 @@ class Subspace:
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         rest = vectors / np.where(lengths > 0, lengths, 1)
         known, mixing, rest = self._split(rest, 4 * EPS)
-        # What remains may be mostly round-off, so it is normalised and orthogonalised again.
-        again, remixing, rest = self._split(rest, 0.1)
+        # What remains may be mostly round-off. Normalising that magnifies any lack of
+        # orthogonality, so it is orthogonalised again until a pass leaves it nearly whole.
+        while len(rest):
+            again, remixing, rest = self._split(rest, 0.1)
+            known, mixing = known + mixing @ again, mixing @ remixing
+            if np.linalg.norm(again) < 0.1:
+                break
         if len(self) + len(rest) > limits.KRYLOV_VECTORS:
             raise OutOfReach(
                 f"The solver's response does not fit in {limits.KRYLOV_VECTORS:,} vectors. "
@@ -43,7 +48,7 @@ class Subspace:
         # In place: the allocator remaps the pages, where a copy would double the memory.
         self._rows.resize((len(self) + len(rest), rest.shape[1]), refcheck=False)
         self._rows[len(self) - len(rest) :] = rest
-        return np.asarray(lengths * np.hstack([known + mixing @ again, mixing @ remixing]))
+        return np.asarray(lengths * np.hstack([known, mixing]))
 
     def _split(self, vectors: Matrix, smallest: float) -> tuple[Matrix, Matrix, Matrix]:
         """`vectors = known × rows + mixing × rest`, with orthonormal rows in `rest`."""

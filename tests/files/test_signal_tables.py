@@ -1,0 +1,68 @@
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+import romcert
+from romcert.files.signal_tables import read_signal
+from romcert.files.tables import read_table, write_table
+
+SIGNAL = np.array([[1.5, -2.25], [0.0, 1e-5], [30.0, 4.0], [0.125, 7.5]])
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from([(",", "."), (";", "."), (";", ","), ("\t", "."), ("\t", ","), (" ", ".")]),
+    st.sampled_from(["\n", "\r\n", "\n\n"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "cp1252"]),
+    st.booleans(),
+    st.booleans(),
+    st.booleans(),
+)
+def test_a_table_as_people_save_it_gives_the_clean_signal(
+    tmp_path, marks, ending, encoding, title, header, timed
+):
+    separator, decimal = marks
+    rows = np.column_stack([0.1 * np.arange(4), SIGNAL]) if timed else SIGNAL
+    lines = ["Prüfstand Messung"] * title + [
+        separator.join(["time", "flux", "T_°C"][1 - timed :])
+    ] * header
+    lines += [separator.join(f"{value:g}".replace(".", decimal) for value in row) for row in rows]
+    (tmp_path / "u.csv").write_bytes((ending.join(lines) + ending).encode(encoding))
+    assert_array_equal(read_signal(tmp_path / "u.csv", 2, 0.1), SIGNAL)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("time,u\n0,1\n0.2,2\n0.4,3", "dt = 0.1"),
+        ("0,1.\n0.2,2\n0.4,3", "taken as time"),
+        ("u\n1\n\n3\n4\n5", "missing value"),
+        ("time,u\n0,1\n0.1,\n0.2,3", "line 3"),
+        ("time;u\n0;1.000\n0,1;2.500", "both points and commas"),
+        ("time,u\n0,1\n0.1,#N/A", "not a number"),
+        ("time,a,b\n0,1,2\n0.1,3,4", "columns"),
+        ("u\n", "no line holds only numbers"),
+    ],
+)
+def test_what_is_ambiguous_is_named(tmp_path, text, cause):
+    (tmp_path / "u.csv").write_text(text)
+    with pytest.raises(romcert.InvalidInput, match=cause):
+        read_signal(tmp_path / "u.csv", 1, 0.1)
+
+
+@settings(max_examples=400)
+@given(st.text('0123.,;\t\n "-et#', max_size=30))
+def test_any_text_gives_a_signal_or_our_error(tmp_path, text):
+    (tmp_path / "u.csv").write_text(text)
+    with suppress(romcert.InvalidInput):
+        assert np.isfinite(read_signal(tmp_path / "u.csv", 1, 0.1)).all()
+
+
+def test_a_written_table_reads_back_exactly(tmp_path):
+    values = np.random.default_rng(0).standard_normal((20, 3)) * [1e-200, 1, 1e200]
+    write_table(tmp_path / "out.csv", ["a", "b", "c"], values)
+    assert_array_equal(read_table(tmp_path / "out.csv").values, values)

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 
 import romcert
 from romcert_client import Client
-from tests.support.processes import ROMCERT, ROOT, TOKEN, free_port, run_cli, until
+from tests.support.processes import ROMCERT, ROOT, TOKEN, descendants, free_port, run_cli, until
 from tests.support.programs import require
 from tests.support.rod import INPUT
 
@@ -102,15 +102,6 @@ def test_check_exits_with_1_for_an_unfit_solver(lab, heat_worker, tmp_path):
 def test_errors_are_messages_not_tracebacks(arguments, cause, tmp_path):
     done = run_cli(*(word.format(port=free_port()) for word in arguments), cwd=tmp_path)
     assert (done.returncode, cause in done.stderr, "Traceback" in done.stderr) == (1, True, False)
-
-
-def descendants(pid):
-    children = [
-        int(child)
-        for path in Path(f"/proc/{pid}/task").glob("*/children")
-        for child in path.read_text().split()
-    ]
-    return children + [each for child in children for each in descendants(child)]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the process tree from /proc")

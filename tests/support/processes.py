@@ -28,6 +28,15 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def descendants(pid):
+    children = [
+        int(child)
+        for path in Path(f"/proc/{pid}/task").glob("*/children")
+        for child in path.read_text().split()
+    ]
+    return children + [each for child in children for each in descendants(child)]
+
+
 def run_cli(*arguments, cwd=None, **env):
     command = [*ROMCERT, *map(str, arguments)]
     return subprocess.run(
@@ -110,15 +119,16 @@ class Lab:
     def worker(self, target, *options, **env):
         return self.start([*ROMCERT, "worker", target, "--port", "0", *options], **env)
 
-    def rod(self, **arguments):
-        """A worker for `tests.support.rod`."""
-        path = self.folder / f"rod-{len(self.processes)}.toml"
+    def made_by(self, function, **arguments):
+        """A worker for the solver that a function makes."""
+        path = self.folder / f"worker-{len(self.processes)}.toml"
         lines = [f"{name} = {json.dumps(value, default=str)}" for name, value in arguments.items()]
-        function = json.dumps(f"{ROOT}/tests/support/rod.py:rod")
-        path.write_text(
-            "\n".join(['kind = "python"', f"function = {function}", "[arguments]", *lines])
-        )
+        head = ['kind = "python"', f"function = {json.dumps(function)}", "[arguments]"]
+        path.write_text("\n".join(head + lines))
         return self.worker(path)
+
+    def rod(self, **arguments):
+        return self.made_by(f"{ROOT}/tests/support/rod.py:rod", **arguments)
 
     def coordinator(self, data=None, **env):
         data = data or self.folder / f"data-{len(self.processes)}"

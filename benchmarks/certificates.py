@@ -1,0 +1,44 @@
+"""Solver steps and tightness on the affine reference problems."""
+
+import romcert
+from benchmarks.table import Row
+from romcert.model.residual_sum import ResidualSum
+from romcert_solvers import examples
+from tests.support.checks import rounded, three_inputs, tightness, trajectory
+
+CASES = (
+    (examples.heat, 8, 136, 13_600),
+    (examples.implicit_pipe, 12, 400, 27_000),
+    (examples.explicit_pipe, 12, 1500, 1_350_000),
+)
+"""The problem, its rank, our target, and the steps that Uy and Peherstorfer's method takes."""
+
+
+def measure():
+    for make, rank, target, theirs in CASES:
+        problem = make()
+        model = romcert.learn(problem.solver, inputs=problem.training_inputs, rank=rank)
+        ratio = max(tightness(model, problem.run(u), u)[1] for u in three_inputs(problem))
+        steps, inputs = model.provenance["steps"], problem.test_input
+        plain = (
+            ResidualSum.of(model).estimate(inputs).sum() / model.predict(inputs).error_bound.sum()
+        )
+        detail = f"{theirs / steps:,.0f} times fewer than the published method; bound ÷ error {ratio:.4f}, the residual sum's {plain:.0f}"
+        yield Row(
+            f"{model.name.capitalize()}, n = {rank}",
+            steps,
+            "solver steps",
+            at_most=target,
+            detail=detail,
+        )
+
+    heat = examples.heat()
+    model = romcert.learn(solver := rounded(heat, 7), inputs=heat.training_inputs, rank=6)
+    ratio = tightness(model, trajectory(solver, heat.test_input), heat.test_input)[1]
+    yield Row(
+        "Heat printed to 7 digits, n = 6",
+        ratio,
+        "bound ÷ error",
+        at_most=2.5,
+        detail=f"{model.provenance['steps']} steps",
+    )

@@ -1,0 +1,102 @@
+"""What the service adds to a job, how it spreads one, and how it answers under load."""
+
+import asyncio
+import random
+import tempfile
+import time
+
+import httpx
+import numpy as np
+
+from benchmarks.table import Row
+from romcert_client import Client
+from tests.support.checks import trajectory
+from tests.support.processes import ROOT, TOKEN, Lab
+from tests.support.rod import INPUT, rod
+
+CLIENTS, POLL_SECONDS = 50, 0.5
+
+
+def overhead(lab, client):
+    solver = client.add_solver(lab.made_by(f"{ROOT}/benchmarks/solvers.py:paced", seconds=0.01).url)
+    client.check(solver)
+    inputs = np.sin(np.outer(np.arange(2000) / 100, np.arange(1, 6)))
+    started = time.perf_counter()
+    steps = client.learn(solver, inputs=[inputs], rank=12).wait().provenance["steps"]
+    ratio = (time.perf_counter() - started) / (0.01 * steps)
+    return Row(
+        "A job at 10 ms a step, N = 10,000",
+        ratio,
+        "× the solver's time",
+        at_most=1.25,
+        detail=f"{steps} steps",
+    )
+
+
+def replicas(lab, client):
+    """The time of the sampling stage. The snapshots are given, since one run cannot be shared."""
+    workers = [lab.rod(seconds=0.2, cubic=0.05) for _ in range(16)]
+    options = {"inputs": [INPUT], "snapshots": [trajectory(rod(cubic=0.05), INPUT)], "rank": 20}
+
+    def sampling(urls):
+        times = []
+        job = client.learn(client.add_solver(urls), **options)
+        job.wait(
+            progress=lambda record: record.stage == "sampling" and times.append(time.perf_counter())
+        )
+        return times[-1] - times[0], job.steps
+
+    urls = [each.url for each in workers]
+    (many, steps), (one, _) = sampling(urls), sampling(urls[:1])
+    return Row(
+        "Sampling with 16 replicas, at 200 ms a step",
+        one / many,
+        "× one",
+        14,
+        detail=f"{steps:,} steps",
+    )
+
+
+def load(lab, client):
+    solver = client.add_solver(lab.rod(seconds=0.05).url)
+    ids = [client.learn(solver, inputs=[INPUT], rank=3).cancel().id]
+
+    async def poll(http, seconds, times):
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            await asyncio.sleep(random.expovariate(1 / POLL_SECONDS))
+            started = time.perf_counter()
+            (await http.get(f"/v1/jobs/{random.choice(ids)}")).raise_for_status()
+            times.append(time.perf_counter() - started)
+
+    async def latencies(clients):
+        options = {
+            "base_url": client.transport.url,
+            "headers": {"Authorization": f"Bearer {TOKEN}"},
+        }
+        times, pool = [], [httpx.AsyncClient(verify=False, **options) for _ in range(clients)]
+        await asyncio.gather(*(poll(http, 15, times) for http in pool))
+        return np.quantile(times, [0.5, 0.95])
+
+    idle = asyncio.run(latencies(1))
+    ids += [client.learn(solver, inputs=[INPUT], rank=3, seed=seed).id for seed in range(215)]
+    busy = asyncio.run(latencies(CLIENTS))
+    assert len(client.jobs(state="queued")) >= 200
+    detail = f"medians; the 95th percentile is {busy[1] / idle[0]:.1f} times; no error"
+    return Row(
+        "Status with 50 clients and 200 queued jobs",
+        busy[0] / idle[0],
+        "× idle latency",
+        at_most=5,
+        detail=detail,
+    )
+
+
+def measure(parts=(overhead, replicas, load)):
+    for part in parts:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            Lab(folder) as lab,
+            Client(lab.coordinator().url, token=TOKEN) as client,
+        ):
+            yield part(lab, client)

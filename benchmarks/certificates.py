@@ -23,7 +23,8 @@ def measure():
         plain = (
             ResidualSum.of(model).estimate(inputs).sum() / model.predict(inputs).error_bound.sum()
         )
-        detail = f"{theirs / steps:,.0f} times fewer than the published method; bound ÷ error {ratio:.4f}, the residual sum's {plain:.0f}"
+        detail = f"{theirs / steps:,.0f} times fewer than the published method; "
+        detail += f"bound ÷ error {ratio:.4f}, the residual sum's {plain:.0f}"
         yield Row(
             f"{model.name.capitalize()}, n = {rank}",
             steps,

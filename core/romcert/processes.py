@@ -1,5 +1,6 @@
 """What the entry points of romcert's processes share."""
 
+import gc
 import os
 import re
 import signal
@@ -18,6 +19,8 @@ def run_command(command: Callable[[], object]) -> None:
         command()
     except (RomcertError, OSError) as error:
         sys.exit(printable(f"Error: {error}"))
+    finally:
+        gc.freeze()  # or the exit spends a fifth of a second collecting what it is about to drop
 
 
 def printable(text: object) -> str:

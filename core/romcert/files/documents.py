@@ -5,7 +5,6 @@ In JSON an array is nested lists. In NPZ it is a member named by its path in the
 `{"array": path}` in each array's place.
 """
 
-import codecs
 import io
 import json
 import math
@@ -15,7 +14,6 @@ from collections.abc import Callable, Mapping
 from typing import IO, Any
 
 import numpy as np
-import pydantic_core
 from numpy.typing import NDArray
 
 from romcert import limits
@@ -32,8 +30,8 @@ def to_json(tree: Mapping[str, Any]) -> bytes:
 
 def from_json(text: bytes) -> Tree:
     try:
-        tree = pydantic_core.from_json(text.removeprefix(codecs.BOM_UTF8), cache_strings=False)
-    except ValueError as error:
+        tree = json.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InvalidInput(f"This is not JSON: {error}.") from None
     if not isinstance(tree, dict):
         raise InvalidInput(f"Expected a JSON object, not a {type(tree).__name__}.")

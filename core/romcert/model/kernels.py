@@ -7,27 +7,28 @@ import numpy as np
 from numba import njit
 
 from romcert.arrays import Floats, Indices, Matrix, Vector
-from romcert.model.lanes import ROWS, multiply
+from romcert.model.lanes import ROWS, WIDTH, multiply, product, scale
 
 NEWTON_ITERATIONS = 40
+BLOCK = 32
+"""Runs that share one matrix product. Their features stay in the cache."""
 
 
 @njit(cache=True, inline="always")
-def multiply_out(features: Floats, runs: Indices, width: int) -> None:
-    """Fill in the higher monomials. Each feature is `width` neighbouring values."""
+def multiply_out(features: Vector, runs: Indices) -> None:
+    """Fill in the higher monomials. A run spills into the next, and the last into spare entries."""
     for run in range(len(runs)):
-        target, source = np.uint64(runs[run, 0] * width), np.uint64(runs[run, 1] * width)
-        length, factor = np.uint64(runs[run, 2] * width), np.uint64(runs[run, 3] * width)
-        if width == 1:
-            value = features[factor]
-            for i in range(length):
-                features[target + i] = features[source + i] * value
-        else:
-            for start in range(np.uint64(0), length, np.uint64(width)):
-                for i in range(np.uint64(width)):
-                    features[target + start + i] = (
-                        features[source + start + i] * features[factor + i]
-                    )
+        scale(features, runs[run, 0], runs[run, 1], runs[run, 2], features[np.uint64(runs[run, 3])])
+
+
+@njit(cache=True, inline="always")
+def _multiply_out_block(features: Vector, runs: Indices) -> None:
+    """The same where each feature is `BLOCK` neighbouring values."""
+    for run in range(len(runs)):
+        for j in range(runs[run, 2]):
+            target, source = (runs[run, 0] + j) * BLOCK, (runs[run, 1] + j) * BLOCK
+            for i in range(0, BLOCK, WIDTH):
+                product(features, target + i, source + i, runs[run, 3] * BLOCK + i)
 
 
 @njit(cache=True, inline="always")
@@ -41,15 +42,15 @@ def _age(features: Floats, first: int, block: int, lag: int) -> None:
 def explicit(packed: Floats, runs: Indices, lag: int, inputs: Matrix, reduced: Matrix) -> None:
     """Fill `reduced[1:]` from `reduced[0]`."""
     n, p = reduced.shape[1], inputs.shape[1]
-    features, change = np.zeros(packed.shape[1]), np.zeros(len(packed) * ROWS)
+    features, change = np.zeros(packed.shape[1] + WIDTH), np.zeros(len(packed) * ROWS)
     features[0] = 1
     for i in range(n):
         features[1 + i] = reduced[0, i]
     for k in range(len(inputs)):
         for i in range(p):
             features[np.uint64(1 + n + i)] = inputs[k, i]
-        multiply_out(features, runs, 1)
-        multiply(packed, features, change)
+        multiply_out(features, runs)
+        multiply(packed, features, change, k % 2 == 1)
         _age(features, 1, n + p, lag)
         for i in range(n):
             features[1 + i] += change[i]
@@ -58,32 +59,34 @@ def explicit(packed: Floats, runs: Indices, lag: int, inputs: Matrix, reduced: M
 
 @njit(cache=True, nogil=True)
 def explicit_batch(dense: Matrix, runs: Indices, lag: int, inputs: Floats, reduced: Floats) -> None:
-    """The same for many runs at once, with one matrix product a step."""
-    (width, steps, p), n = inputs.shape, reduced.shape[2]
-    features, change = np.zeros((dense.shape[1], width)), np.empty((n, width))
-    flat = features.reshape(-1)
+    """The same for up to `BLOCK` runs at once, with one matrix product a step."""
+    (count, steps, p), n = inputs.shape, reduced.shape[2]
+    memory, change = np.zeros(dense.shape[1] * BLOCK + 8), np.empty((n, BLOCK))
+    aligned = -np.int64(memory.ctypes.data) // 8 % 8  # to a cache line
+    flat = memory[aligned : aligned + dense.shape[1] * BLOCK]
+    features = flat.reshape((-1, BLOCK))
     features[0] = 1
-    features[1 : 1 + n] = reduced[:, 0].T
+    features[1 : 1 + n, :count] = reduced[:, 0].T
     for k in range(steps):
-        for run in range(width):
+        for run in range(count):
             for i in range(p):
                 features[1 + n + i, run] = inputs[run, k, i]
-        multiply_out(flat, runs, width)
+        _multiply_out_block(flat, runs)
         np.dot(dense, features, change)
-        _age(flat, width, (n + p) * width, lag)
+        _age(flat, BLOCK, (n + p) * BLOCK, lag)
         for i in range(n):
-            for run in range(width):
+            for run in range(BLOCK):
                 features[1 + i, run] += change[i, run]
-        for run in range(width):
+        for run in range(count):
             for i in range(n):
                 reduced[run, k + 1, i] = features[1 + i, run]
 
 
 @njit(cache=True)
 def evaluate(dense: Matrix, runs: Indices, features: Vector) -> Vector:
-    """P, at the variables that `features` starts with."""
-    multiply_out(features, runs, 1)
-    return dense @ features
+    """P, at the variables that `features` starts with. It needs `WIDTH` spare entries."""
+    multiply_out(features, runs)
+    return dense @ features[: dense.shape[1]]
 
 
 @njit(cache=True)
@@ -105,7 +108,7 @@ def implicit(
 ) -> None:
     """Solve each step by Newton's method. From a step with no solution on, `reduced` is NaN."""
     n, p = reduced.shape[1], inputs.shape[1]
-    features, change, inverse = np.zeros(dense.shape[1]), np.zeros(n), np.eye(n)
+    features, change, inverse = np.zeros(dense.shape[1] + WIDTH), np.zeros(n), np.eye(n)
     features[0], reduced[1:], stale = 1, np.nan, True
     for k in range(len(inputs)):
         features[1 + n : 1 + n + p] = inputs[k]
@@ -120,9 +123,9 @@ def implicit(
                 inverse = np.ascontiguousarray(np.linalg.inv(slope))
             correction = inverse @ defect
             change -= correction
-            size, scale = np.abs(correction).max(), (np.abs(reduced[k]) + np.abs(change)).max()
+            size, level = np.abs(correction).max(), (np.abs(reduced[k]) + np.abs(change)).max()
             # Round-off ends the convergence of an ill-conditioned step early.
-            if size <= 1e-14 * scale or (stale and previous / 2 <= size <= 1e-9 * scale):
+            if size <= 1e-14 * level or (stale and previous / 2 <= size <= 1e-9 * level):
                 stale = False
                 break
             stale, previous = not size < previous / 30, size

@@ -1,7 +1,7 @@
-"""A matrix-vector product that keeps its sums in vector registers.
+"""The inner loops of a step, in vector registers.
 
 At the sizes of a reduced model, a BLAS call costs more than the product, and Numba vectorises
-a plain loop only through memory. So the inner loop is written with LLVM's portable vector types.
+a plain loop only through memory. So these are written with LLVM's portable vector types.
 """
 
 from collections.abc import Callable
@@ -16,6 +16,7 @@ from numba.extending import intrinsic
 from romcert.arrays import Floats, Matrix, Vector
 
 WIDTH = 4
+LANE = ir.VectorType(ir.DoubleType(), WIDTH)
 ROWS = 3 * WIDTH
 """Rows of a panel: three registers."""
 COLUMNS = 4
@@ -33,46 +34,84 @@ def panels(matrix: Matrix) -> Floats:
     return packed
 
 
-def _multiply(_: Any, packed: Any, vector: Any, out: Any) -> Any:
-    """`out = matrix @ vector`, where `packed = panels(matrix)` and both vectors are padded too."""
+def _multiply(_: Any, packed: Any, vector: Any, out: Any, backwards: Any) -> Any:
+    """`out = matrix @ vector`, where `packed = panels(matrix)` and both vectors are padded too.
+
+    Going `backwards` on every other call starts with the panels that are still in the cache.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         matrix, source, target = (
             context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, arguments, strict=True)
+            for kind, value in zip(signature.args[:3], arguments[:3], strict=True)
         )
         count, columns, _ = cgutils.unpack_tuple(builder, matrix.shape)
-        lane = ir.VectorType(ir.DoubleType(), WIDTH)
-        zeros = ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), None)
         index, fused = columns.type, ("contract",)
 
         def lanes_at(array: Any, place: Any) -> list[Any]:
-            start = builder.gep(array.data, [builder.mul(place, index(ROWS))])
-            first = builder.bitcast(start, lane.as_pointer())
+            first = _lane_at(builder, array.data, builder.mul(place, index(ROWS)))
             return [builder.gep(first, [index(part)]) for part in range(ROWS // WIDTH)]
 
         def add_column(sums: list[Any], panel: Any, column: Any) -> None:
-            value = builder.load(builder.gep(source.data, [column]))
-            single = builder.insert_element(lane(None), value, ir.IntType(32)(0))
-            spread = builder.shuffle_vector(single, single, zeros)
+            spread = _spread(builder, builder.load(builder.gep(source.data, [column])))
             entries = lanes_at(matrix, builder.add(builder.mul(panel, columns), column))
             for total, entry in zip(sums, entries, strict=True):
                 product = builder.fmul(builder.load(entry, align=8), spread, flags=fused)
                 builder.store(builder.fadd(builder.load(total), product, flags=fused), total)
 
-        with cgutils.for_range(builder, count) as panel:
+        with cgutils.for_range(builder, count) as turn:
+            last = builder.sub(builder.sub(count, index(1)), turn.index)
+            panel = builder.select(arguments[3], last, turn.index)
             sums = [
-                [cgutils.alloca_once_value(builder, lane(None)) for _ in range(ROWS // WIDTH)]
+                [cgutils.alloca_once_value(builder, LANE(None)) for _ in range(ROWS // WIDTH)]
                 for _ in range(COLUMNS)
             ]
             with cgutils.for_range_slice(builder, index(0), columns, index(COLUMNS)) as (start, _):
                 for offset in range(COLUMNS):
-                    add_column(sums[offset], panel.index, builder.add(start, index(offset)))
-            for place, *totals in zip(lanes_at(target, panel.index), *sums, strict=True):
+                    add_column(sums[offset], panel, builder.add(start, index(offset)))
+            for place, *totals in zip(lanes_at(target, panel), *sums, strict=True):
                 a, b, c, d = map(builder.load, totals)
                 builder.store(builder.fadd(builder.fadd(a, b), builder.fadd(c, d)), place, align=8)
 
-    return types.void(packed, vector, out), generate
+    return types.void(packed, vector, out, backwards), generate
 
 
-multiply = cast(Callable[[Floats, Vector, Vector], None], intrinsic(_multiply))
+def _scale(_: Any, array: Any, target: Any, source: Any, length: Any, factor: Any) -> Any:
+    """`array[target:][:length] = array[source:][:length] * factor`, and up to WIDTH − 1 more."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        _, target, source, length, factor = arguments
+        spread, index = _spread(builder, factor), length.type
+        with cgutils.for_range_slice(builder, index(0), length, index(WIDTH)) as (offset, _):
+            read, write = (
+                _lane_at(builder, data, builder.add(at, offset)) for at in (source, target)
+            )
+            builder.store(builder.fmul(builder.load(read, align=8), spread), write, align=8)
+
+    return types.void(array, target, source, length, factor), generate
+
+
+def _product(_: Any, array: Any, target: Any, left: Any, right: Any) -> Any:
+    """`array[target:] = array[left:] * array[right:]`, for WIDTH entries."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        write, *read = (_lane_at(builder, data, place) for place in arguments[1:])
+        builder.store(builder.fmul(*(builder.load(each, align=8) for each in read)), write, align=8)
+
+    return types.void(array, target, left, right), generate
+
+
+def _lane_at(builder: Any, data: Any, place: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [place]), LANE.as_pointer())
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    single = builder.insert_element(LANE(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+
+product = cast(Callable[[Vector, int, int, int], None], intrinsic(_product))
+scale = cast(Callable[[Vector, int, int, int, float], None], intrinsic(_scale))
+multiply = cast(Callable[[Floats, Vector, Vector, bool], None], intrinsic(_multiply))

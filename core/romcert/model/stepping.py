@@ -2,7 +2,6 @@
 
 import math
 import os
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
@@ -16,9 +15,6 @@ from romcert.model import kernels, lanes
 if TYPE_CHECKING:
     from romcert.model.operators import Operators
 
-SMALLEST_BLOCK, BLOCK = 16, 64
-"""Runs that share one matrix product. A block's features stay in the cache."""
-
 _packed: "WeakKeyDictionary[Operators, Floats]" = WeakKeyDictionary()
 
 
@@ -29,7 +25,7 @@ def simulate(operators: "Operators", start: Floats, inputs: Floats) -> Floats:
     reduced[..., 0, :] = start
     if inputs.ndim == 2:
         _one(operators, inputs, reduced)
-    elif operators.theta or len(inputs) < SMALLEST_BLOCK:
+    elif operators.theta or len(inputs) < kernels.BLOCK // 2:
         for signal, run in zip(inputs, reduced, strict=True):
             _one(operators, signal, run)
     else:
@@ -48,14 +44,16 @@ def _one(operators: "Operators", inputs: Floats, reduced: Floats) -> None:
 
 
 def _many(operators: "Operators", inputs: Floats, reduced: Floats) -> None:
+    from concurrent.futures import ThreadPoolExecutor
+
     dense, runs = operators.dense, operators.monomials.schedule.runs
 
     def block(start: int) -> None:
-        rows = slice(start, start + BLOCK)
+        rows = slice(start, start + kernels.BLOCK)
         kernels.explicit_batch(dense, runs, operators.lag, inputs[rows], reduced[rows])
 
     with _blas().limit(limits=1), ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(block, range(0, len(inputs), BLOCK)))
+        list(pool.map(block, range(0, len(inputs), kernels.BLOCK)))
 
 
 @cache

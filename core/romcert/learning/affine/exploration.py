@@ -16,8 +16,9 @@ from romcert.linalg import signed
 LEVEL = 10**0.5
 PROBE_FEEDBACK = 0.3
 """The most that the probes' leak may add to the growth bound, as a share of it."""
-BLIND = 0.04
-"""Steering costs the cube of the size, so the space grows by this share between two looks."""
+BLIND = 0.025
+"""Steering costs the cube of the size. So between two looks the space grows by this share for
+each factor of ten, up to four, by which the leak is too large."""
 
 
 class Explorer:
@@ -72,7 +73,8 @@ class Explorer:
             self.starved = affordable < 1
             if self.starved:
                 return
-            goal = krylov.queried + min(BLIND * krylov.queried, affordable)
+            share = BLIND * min(4, np.log10(max(excess for _, excess in self._excesses())))
+            goal = krylov.queried + min(share * krylov.queried, affordable)
             krylov.expand(directions[:, : int(min(affordable, directions.shape[1]))])
             while krylov.frontier and (before := krylov.queried) + directions.shape[1] <= goal:
                 krylov.expand_again()
@@ -84,21 +86,25 @@ class Explorer:
 
     def _steer(self) -> Matrix:
         """The frontier directions through which the most leaks, against what is allowed."""
-        forced, probed = self._measure()
-        # A declared growth bound needs the probes only as a test, which can be coarser.
-        factor = 1 if self.job.spec.growth else probe_factor(self.probes, self.job.horizon)
-        allowed = [self.allowed_leak * forced.response, PROBE_FEEDBACK / factor]
         spreads = [
-            leak.spread
-            / np.sqrt(leak.total)
-            * np.log(2 * leak.total / max(limit, 1e-9 * leak.total))
-            for leak, limit in zip((forced, probed), allowed, strict=True)
-            if leak.total > limit
+            leak.spread / np.sqrt(leak.total) * np.log(2 * min(excess, 1e9))
+            for leak, excess in self._excesses()
+            if excess > 1
         ]
         if not spreads:
             return np.empty((0, 0))
         directions, values, _ = np.linalg.svd(np.hstack(spreads), full_matrices=False)
         return signed(directions[:, values >= 0.3 * values[0]])
+
+    def _excesses(self) -> list[tuple[Leak, float]]:
+        """The leaks of the forced response and of the probes, and how many times too large."""
+        forced, probed = self._measure()
+        # A declared growth bound needs the probes only as a test, which can be coarser.
+        factor = 1 if self.job.spec.growth else probe_factor(self.probes, self.job.horizon)
+        return [
+            (forced, forced.share / self.allowed_leak),
+            (probed, probed.total * factor / PROBE_FEEDBACK),
+        ]
 
     def _measure(self) -> list[Leak]:
         krylov = self.krylov

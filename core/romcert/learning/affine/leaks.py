@@ -65,13 +65,15 @@ def _samples(step: Matrix, block: Matrix, horizon: int) -> Iterator[tuple[float,
 
 def gramian_factor(step: Matrix, block: Matrix, horizon: int) -> Matrix:
     """Z with Z Zᵀ = Σ_{l < horizon} H^l x xᵀ (H^l)ᵀ, by doubling. An overflow ends it early."""
-    factor, power = block, step
+    factor, power, rank = block, step, 32
     for bit in f"{horizon:b}"[1:]:
         if np.abs(power).max() > OVERFLOW**0.5:
             break
         factor, power = np.hstack([factor, power @ factor]), power @ power
         if bit == "1":
             factor, power = np.hstack([block, step @ factor]), step @ power
-        if factor.shape[1] > len(step):
-            factor = triangle(factor.T).T
+        if factor.shape[1] > min(len(step), 2 * rank):
+            _, values, turn = np.linalg.svd(triangle(factor), full_matrices=False)
+            rank = max(1, int((values > 1e-15 * values[0]).sum()))
+            factor = factor @ turn[:rank].T
     return factor

@@ -32,8 +32,12 @@ def learn(size):
             model = client.learn(client.add_solver(worker.url), inputs=inputs, rank=12).wait()
             seconds, memory = usage(runner)
     assert model.certificate.kind == "probabilistic"
-    vectors = int(re.search(r"\d+", model.provenance["method"])[0])
-    return seconds - before, memory, 8 * vectors * model.state_size, model.provenance["steps"]
+    return (
+        seconds - before,
+        memory,
+        8 * model.provenance["krylov_vectors"] * model.state_size,
+        model.provenance["steps"],
+    )
 
 
 def measure():

@@ -4,6 +4,7 @@ import asyncio
 import random
 import tempfile
 import time
+from functools import partial
 
 import httpx
 import numpy as np
@@ -17,20 +18,15 @@ from tests.support.rod import INPUT, rod
 CLIENTS, POLL_SECONDS = 50, 0.5
 
 
-def overhead(lab, client):
-    solver = client.add_solver(lab.made_by(f"{ROOT}/benchmarks/solvers.py:paced", seconds=0.01).url)
-    client.check(solver)
-    inputs = np.sin(np.outer(np.arange(2000) / 100, np.arange(1, 6)))
+def overhead(lab, client, cubic=0.0):
+    worker = lab.made_by(f"{ROOT}/benchmarks/solvers.py:paced", seconds=0.01, cubic=cubic)
+    client.check(solver := client.add_solver(worker.url))
+    inputs = np.sin(np.outer(np.arange(500) / 100, np.arange(1, 6)))
     started = time.perf_counter()
     steps = client.learn(solver, inputs=[inputs], rank=12).wait().provenance["steps"]
     ratio = (time.perf_counter() - started) / (0.01 * steps)
-    return Row(
-        "A job at 10 ms a step, N = 10,000",
-        ratio,
-        "× the solver's time",
-        at_most=1.25,
-        detail=f"{steps} steps",
-    )
+    work = f"{'A cubic' if cubic else 'An affine'} job at 10 ms a step, N = 10,000"
+    return Row(work, ratio, "× the solver's time", at_most=1.25, detail=f"{steps:,} steps")
 
 
 def replicas(lab, client):
@@ -92,7 +88,7 @@ def load(lab, client):
     )
 
 
-def measure(parts=(overhead, replicas, load)):
+def measure(parts=(overhead, partial(overhead, cubic=1.0), replicas, load)):
     for part in parts:
         with (
             tempfile.TemporaryDirectory() as folder,

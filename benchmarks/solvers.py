@@ -13,13 +13,13 @@ def trivial(size):
     return romcert.FunctionSolver(lambda x, u: 0.5 * x + u[0], state_size=size, input_size=1, dt=1)
 
 
-def paced(seconds):
+def paced(seconds, cubic=0.0):
     """The explicit pipe on 10,000 nodes, which takes this long for each step."""
     inner = examples.explicit_pipe(10_000).solver
 
     def step(x, u):
         done = time.perf_counter() + seconds
-        answer = inner.step(x[None], u[None])[0]
+        answer = inner.step(x[None], u[None])[0] - cubic * x * x * x
         time.sleep(max(0, done - time.perf_counter() - 1e-4))
         return answer
 

@@ -43,7 +43,8 @@ class Response:
         """What the noise of each query is taken to grow with."""
         job = self.job
         driven = np.abs(inputs - job.base_input) @ self.input_gains
-        return job.norm(states - job.reference) + job.norm(answers - job.reference) + driven
+        moved = ([job.norm(row - job.reference) for row in rows] for rows in (states, answers))
+        return np.asarray(sum(moved, driven))
 
 
 class Line:

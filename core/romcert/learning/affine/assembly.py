@@ -108,7 +108,8 @@ def _provenance(draft: Draft, chosen: Reduction) -> Tree:
     rich, tail = draft.trace(draft.training[0], draft.rich)
     error = lengths(draft.gap(draft.training[0], rich, chosen.operators))
     return {
-        "method": f"re-projection in a Krylov space of {draft.krylov.queried} vectors",
+        "method": "re-projection in a Krylov space",
+        "krylov_vectors": len(draft.krylov.basis),
         "projection": chosen.projection,
         "exact": chosen.projection == "Galerkin",
         "evidence": "Fresh queries agree with the learned map to within the solver's noise.",

@@ -60,7 +60,7 @@ class Krylov:
 
     def seed(self, name: str, vectors: Matrix) -> None:
         """Add columns to `seeds[name]`, without querying them."""
-        coordinates = self._absorb(vectors)
+        coordinates = self._absorb(vectors.copy())
         self.seeds[name] = np.hstack([self.seeds.get(name, coordinates[:, :0]), coordinates])
 
     def enclose(self, name: str) -> None:
@@ -77,22 +77,28 @@ class Krylov:
         """Query these orthonormal columns of frontier coordinates."""
         if not directions.size:
             return
-        job, count = self.job, directions.shape[1]
         self._turn_frontier(directions)
-        changes = job.whitening.unwhiten(self.basis.rows(self.queried, count))
-        lengths = self._longest(changes)
-        wanted = job.reference + lengths[:, None] * changes
-        states = self.oracle.pin(wanted)
-        if not np.array_equal(states, wanted):
-            lengths = self._adopt(states)
+        columns = self._absorb(self._query(*self._next_states(directions.shape[1])))
+        self.image = np.hstack([self.image, columns])
 
-        inputs = np.tile(job.base_input, (len(states), 1))
+    def _next_states(self, count: int) -> tuple[Matrix, Vector]:
+        """The first rows of the frontier as probes, and their lengths."""
+        wanted = self.job.whitening.unwhiten(self.basis.rows(self.queried, count))
+        lengths = self._longest(wanted)
+        wanted *= lengths[:, None]
+        wanted += self.job.reference
+        states = self.oracle.pin(wanted)
+        return states, lengths if np.array_equal(states, wanted) else self._adopt(states)
+
+    def _query(self, states: Matrix, lengths: Vector) -> Matrix:
+        """A times the unit vectors of these probes."""
+        inputs = np.tile(self.job.base_input, (len(states), 1))
         answers = self.oracle.step(states, inputs)
         self._sizes = np.append(self._sizes, self.response.sizes(states, inputs, answers))
         self._lengths, self._newest = np.append(self._lengths, lengths), len(states)
-        stepped = job.whitening.whiten(answers - self.response.answers[0]) / lengths[:, None]
-        columns = self._absorb(stepped)
-        self.image = np.hstack([self.image, columns])
+        answers -= self.response.answers[0]
+        answers /= lengths[:, None]
+        return self.job.whitening.whiten(answers)
 
     def probe_lengths(self, coordinates: Matrix) -> Vector:
         """The factor that makes each row a probe."""
@@ -100,7 +106,7 @@ class Krylov:
 
     def _longest(self, changes: Matrix) -> Vector:
         # Half the amplitude: the ends of the tested line lie between that and the whole.
-        return np.asarray(0.5 / np.abs(changes / self._amplitude).max(axis=1))
+        return np.asarray([0.5 / np.abs(row / self._amplitude).max() for row in changes])
 
     def _adopt(self, states: Matrix) -> Vector:
         """Put an earlier attempt's queries first in the frontier, and return their lengths."""

@@ -103,7 +103,7 @@ def _reach(explorer: Explorer, groups: list[list[Exercise]]) -> list[Reach]:
             peak = max(peak, run[lengths(run).argmax()], key=lambda state: float(state @ state))
             stride = int(np.ceil(len(exercises) * len(run) * len(basis) * job.size / EXTENT_WORK))
             samples = np.vstack([run[::stride], run[np.abs(run[:, :4]).argmax(axis=0)], peak])
-            for rows in row_chunks(samples @ basis.T, job.size // 8 + 1):
+            for rows in row_chunks(samples @ basis.T, job.size):
                 states = job.whitening.unwhiten(krylov.basis.combine(rows))
                 extent = np.maximum(extent, np.abs(states, out=states).max(axis=0))
         return Reach(basis @ peak, extent)

@@ -5,6 +5,7 @@ import numpy as np
 from romcert import limits
 from romcert.arrays import EPS, Matrix
 from romcert.errors import OutOfReach
+from romcert.linalg import lengths
 
 
 class Subspace:
@@ -29,10 +30,13 @@ class Subspace:
         return self._rows[start : start + count].copy()
 
     def absorb(self, vectors: Matrix) -> Matrix:
-        """Grow to hold the rows of `vectors`, up to round-off, and return their coordinates."""
-        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-        rest = vectors / np.where(lengths > 0, lengths, 1)
-        known, mixing, rest = self._split(rest, 4 * EPS)
+        """Grow to hold the rows of `vectors`, up to round-off, and return their coordinates.
+
+        `vectors` is overwritten.
+        """
+        sizes = lengths(vectors)[:, None]
+        vectors /= np.where(sizes > 0, sizes, 1)
+        known, mixing, rest = self._split(vectors, 4 * EPS)
         # What remains may be mostly round-off. Normalising that magnifies any lack of
         # orthogonality, so it is orthogonalised again until a pass leaves it nearly whole.
         while len(rest):
@@ -48,11 +52,13 @@ class Subspace:
         # In place: the allocator remaps the pages, where a copy would double the memory.
         self._rows.resize((len(self) + len(rest), rest.shape[1]), refcheck=False)
         self._rows[len(self) - len(rest) :] = rest
-        return np.asarray(lengths * np.hstack([known, mixing]))
+        return np.asarray(sizes * np.hstack([known, mixing]))
 
     def _split(self, vectors: Matrix, smallest: float) -> tuple[Matrix, Matrix, Matrix]:
         """`vectors = known × rows + mixing × rest`, with orthonormal rows in `rest`."""
         known = self.coordinates(vectors)
-        right, values, left = np.linalg.svd((vectors - self.combine(known)).T, full_matrices=False)
+        vectors -= self.combine(known)
+        right, values, left = np.linalg.svd(vectors.T, full_matrices=False)
         kept = min(int((values > smallest).sum()), vectors.shape[1] - len(self))
-        return known, left[:kept].T * values[:kept], np.ascontiguousarray(right[:, :kept].T)
+        vectors[:kept] = right[:, :kept].T
+        return known, left[:kept].T * values[:kept], vectors[:kept]

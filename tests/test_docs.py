@@ -1,0 +1,92 @@
+"""The manual's code runs, and its links and options are real."""
+
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import romcert
+from romcert_server.settings import Settings
+from tests.support.checks import tightness, trajectory
+from tests.support.processes import ROOT, TOKEN, run_cli
+from tests.support.rod import INPUT, rod
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def code(page, label="python"):
+    return "\n".join(
+        re.findall(rf"^```{label}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    )
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if code(page)], ids=lambda page: page.name)
+def test_the_python_of_a_page_runs(page, coordinator, heat_worker, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ROMCERT_URL", coordinator.url)
+    monkeypatch.setenv("ROMCERT_TOKEN", TOKEN)
+    exec(code(page).replace("http://127.0.0.1:9001", heat_worker.url), names := {})
+    assert isinstance(names["model"], romcert.Model)
+
+
+def test_the_commands_of_the_first_model_run(coordinator, heat_worker, tmp_path):
+    np.savetxt(tmp_path / "inputs.csv", INPUT)
+    lines = code(ROOT / "docs/first-model.md", "sh").replace(
+        "http://127.0.0.1:9001", heat_worker.url
+    )
+    for line in filter(None, lines.splitlines()[2:]):
+        done = run_cli(
+            *line.partition("#")[0].split()[1:],
+            cwd=tmp_path,
+            ROMCERT_URL=coordinator.url,
+            ROMCERT_TOKEN=TOKEN,
+        )
+        assert done.returncode == 0, done.stderr
+        job = tmp_path / "job.toml"
+        job.write_text(job.read_text().replace("http://127.0.0.1:9001", heat_worker.url))
+    assert (tmp_path / "model.html").exists()
+
+
+def test_the_standard_library_worker_works_unchanged(client, lab):
+    worker = lab.start(
+        [sys.executable, "-S", "-c", code(ROOT / "docs/worker-protocol.md", "python worker")]
+    )
+    assert run_cli("check", worker.url).returncode == 0
+    model = client.learn(client.add_solver(worker.url), inputs=[INPUT], rank=5).wait()
+    assert tightness(model, trajectory(rod(size=50), -INPUT), -INPUT)[1] < 1.05
+
+
+def test_numpy_alone_evaluates_a_model_and_its_bound(heat, heat_model, tmp_path):
+    exec(code(ROOT / "docs/model-format.md", "python numpy"), names := {})
+    heat_model.save(tmp_path / "model.npz")
+    states, bounds = zip(*names["predict"](tmp_path / "model.npz", heat.test_input), strict=True)
+    run = heat_model.predict(heat.test_input)
+    assert_allclose(states, run.states()[1:], atol=1e-12)
+    assert_allclose(bounds, run.error_bound[1:], rtol=1e-8)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or re.search(
+            rf"^#+ {anchor.replace('-', ' ')}$", target.read_text(), re.I | re.M
+        )
+
+
+def test_every_option_and_setting_is_documented():
+    jobs, deployment = ((ROOT / "docs" / name).read_text() for name in ("jobs.md", "deployment.md"))
+    assert [name for name in romcert.JobSpec.model_fields if f"`{name}`" not in jobs] == []
+    assert [name for name in Settings.model_fields if f"{name.upper()}`" not in deployment] == []
+
+
+def test_slides_are_redrawn(tmp_path):
+    slides = ["11", "13", "21", "22", "40"]
+    subprocess.run([sys.executable, ROOT / "examples/slides.py", tmp_path, *slides], check=True)
+    assert sorted(path.stem for path in tmp_path.iterdir()) == [
+        f"slide-{number}" for number in slides
+    ]

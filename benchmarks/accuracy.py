@@ -1,7 +1,5 @@
 """Errors on the nonlinear reference problems, beside tuned opinf on the same runs and basis."""
 
-from dataclasses import replace
-
 import numpy as np
 
 import romcert
@@ -9,6 +7,7 @@ from benchmarks.peers import tuned_opinf
 from benchmarks.table import Row
 from romcert.learning.polynomial.calibration import conformal_factors
 from romcert.model.case import Case
+from romcert.model.certificates.statistical import shapes
 from romcert_solvers import examples
 from tests.support.checks import relative
 
@@ -127,11 +126,10 @@ def coverage(problem, calibrations=20, runs=39, tests=100):
     model = romcert.learn(
         problem.solver, inputs=problem.training_inputs, rank=12, calibration=problem.signals(19, 2)
     )
-    unit = replace(model, certificate=replace(model.certificate, factors=np.ones(2)))
 
     def scored(inputs):
-        case = Case(unit, inputs, None, {}, model.dt * np.arange(len(inputs) + 1))
-        shape = unit.certificate.companion.shapes(case)[:, 0]
+        case = Case(model, inputs, None, {}, model.dt * np.arange(len(inputs) + 1))
+        shape = shapes(model.certificate.companion.distances(case))[:, 0]
         error = np.linalg.norm(problem.run(inputs) - model.frame.expand(case.reduced), axis=1)
         return (error / shape).max(), shape.sum() / error.sum()
 

@@ -88,8 +88,8 @@ def load(lab, client):
     )
 
 
-def measure(parts=(overhead, partial(overhead, cubic=1.0), replicas, load)):
-    for part in parts:
+def measure(parts=None):
+    for part in parts or (overhead, partial(overhead, cubic=1.0), replicas, load):
         with (
             tempfile.TemporaryDirectory() as folder,
             Lab(folder) as lab,

@@ -108,15 +108,17 @@ class Pool:
         running: dict[Future[float], tuple[Replica, _Piece]] = {}
         errors, last_alive = list[Exception](), time.monotonic()
         while running or (waiting and len(inputs) and not errors):
+            patient = bool(running) or time.monotonic() - last_alive <= self._patience
             if not errors:
-                self._admit_due()
+                if patient:
+                    self._admit_due()
                 self._dispatch(call, running)
-            if running:
-                last_alive = time.monotonic()
-            elif not self._admissions and time.monotonic() - last_alive > self._patience:
+            if not (running or patient or self._admissions):
                 raise SolverUnreachable(self._trouble)
             self._on_wait(None if running or not self._trouble else f"Waiting. {self._trouble}")
+            working = bool(running)
             self._collect(call, running, errors)
+            last_alive = time.monotonic() if working else last_alive
         if errors:
             raise errors[0]
         self._note(call)

@@ -66,3 +66,8 @@ def test_a_written_table_reads_back_exactly(tmp_path):
     values = np.random.default_rng(0).standard_normal((20, 3)) * [1e-200, 1, 1e200]
     write_table(tmp_path / "out.csv", ["a", "b", "c"], values)
     assert_array_equal(read_table(tmp_path / "out.csv").values, values)
+
+
+def test_a_column_of_remarks_is_left_out(tmp_path):
+    (tmp_path / "u.csv").write_text("time;flux;note\n0;1,5;start\n0,1;2;\n0,2;3;checked, fine")
+    assert_array_equal(read_signal(tmp_path / "u.csv", 1, 0.1), [[1.5], [2], [3]])

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import romcert
 from benchmarks import accuracy
 from romcert_solvers import examples
-from tests.support.checks import solver_of
+from tests.support.checks import relative, solver_of, trajectory
 from tests.support.rod import INPUT, rod
 
 
@@ -99,3 +99,9 @@ def test_interpolated_hidden_entries_make_a_better_restart():
         for fill in ("initial", "interpolate")
     )
     assert filled < plain / 2
+
+
+def test_a_run_at_rest_does_no_harm():
+    solver, observed = rod(size=6, cubic=0.05), [0, 1]
+    model = romcert.learn(solver, inputs=[0 * INPUT, INPUT], rank=2, observed=observed)
+    assert relative(model.predict(INPUT).states(), trajectory(solver, INPUT)[:, observed]) < 0.1

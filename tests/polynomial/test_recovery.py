@@ -179,3 +179,26 @@ def test_designed_points_shrink_if_the_solver_rejects_them():
     assert (
         relative(model.predict(1 + INPUT).reduced, galerkin(inner, model.basis, 1 + INPUT)) < 1e-6
     )
+
+
+def test_a_runge_kutta_step_of_a_cubic_equation_gets_cubic_terms():
+    def step(x, u):
+        middle = x + 0.05 * (u - x - x**3)
+        return x + 0.1 * (u - middle - middle**3)
+
+    solver = solver_of(step, size=1)
+    model = romcert.learn(solver, inputs=[2 * INPUT], rank=1)
+    assert relative(model.predict(-2 * INPUT).states(), trajectory(solver, -2 * INPUT)) < 2e-2
+
+
+def test_snapshots_without_inputs_do_not_switch_the_tolerance_off():
+    solver = rod(cubic=0.05)
+    truth = trajectory(solver, INPUT)
+    model = romcert.learn(solver, inputs=[INPUT], snapshots=[truth[::20]], tolerance=1e-4)
+    assert relative(model.predict(INPUT).states(), truth) < 1e-3
+
+
+def test_snapshots_are_never_paired_with_signals_that_the_user_did_not_give():
+    snapshots = [trajectory(rod(), INPUT)] * 8
+    with pytest.raises(romcert.InvalidInput, match="needs the inputs"):
+        romcert.learn(rod(), snapshots=snapshots, input_range=(-1, 1), method="snapshots")

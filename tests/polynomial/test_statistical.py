@@ -38,6 +38,11 @@ def test_new_runs_are_covered_by_a_tight_bound(problem, model):
     assert np.median(ratios) <= 2
 
 
+def test_a_run_that_stops_early_gets_no_smaller_bound(problem, model):
+    whole, early = (model.predict(problem.test_input[:steps]).error_bound for steps in (400, 30))
+    assert (early >= whole[:31]).all()
+
+
 def test_outside_the_calibration_the_bound_is_infinite(problem, model):
     inputs = problem.test_input
     longer = model.predict(np.vstack([inputs, inputs]))

@@ -133,3 +133,16 @@ def test_the_cache_keeps_to_its_limit_and_spares_running_jobs(tmp_path):
     assert answers.size <= 100_000
     assert kept[0] == 0
     assert kept[1:] == list(range(32 - len(kept), 31))
+
+
+def test_a_change_is_noticed_although_a_run_starts_at_rest(client, lab, tmp_path):
+    (switch := tmp_path / "switch").write_text("1")
+    remote = client.add_solver(lab.rod(switch=switch, cubic=0.05).url)
+    options = {"inputs": [np.pad(INPUT, [(10, 0), (0, 0)])], "rank": 4}
+    client.learn(remote, **options).wait()
+    switch.write_text("0.5")
+    found, wanted = (
+        client.learn(remote, **options).wait(),
+        romcert.learn(rod(switch=switch, cubic=0.05), **options),
+    )
+    assert_allclose(found.predict(INPUT).states(), wanted.predict(INPUT).states(), atol=1e-9)

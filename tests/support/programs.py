@@ -1,4 +1,4 @@
-"""What a test needs from its machine. Without it the test skips, except in CI, where it fails."""
+"""What a test needs from its machine."""
 
 import os
 import shutil
@@ -8,15 +8,12 @@ import pytest
 
 
 def require(program):
-    """The path of an outside program."""
-    return shutil.which(program) or _lacking(f"{program} is not installed")
+    """The path of an outside program. Without it a test skips, except in CI, where it fails."""
+    stop = pytest.fail if os.environ.get("CI") else pytest.skip
+    return shutil.which(program) or stop(f"{program} is not installed")
 
 
 def require_root(purpose):
     trial = [require("unshare"), "--mount", "--net", "true"]
     if subprocess.run(trial, capture_output=True, check=False).returncode:
-        _lacking(f"{purpose} needs root")
-
-
-def _lacking(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+        pytest.skip(f"{purpose} needs root")

@@ -1,9 +1,11 @@
 """Tables of numbers as spreadsheets, loggers and Fortran programs save them."""
 
 import csv
+import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +46,7 @@ def read_table(path: Path) -> Table:
     if "\0" in text:
         raise InvalidInput(f"{path} is not UTF-8 text. Save it again as CSV (UTF-8).")
     try:
-        return _parse(text)
+        return _parse(_without_remarks(text))
     except (InvalidInput, csv.Error) as error:
         raise InvalidInput(f"{path}: {error}") from None
 
@@ -56,6 +58,26 @@ def write_table(path: Path, names: Sequence[str], values: Matrix) -> None:
         for start in range(0, len(values), 1000):
             rows = values[start : start + 1000].tolist()
             stream.write("".join([",".join(map(repr, row)) + "\n" for row in rows]).encode())
+
+
+def _without_remarks(text: str) -> str:
+    """Drop columns of words. One with digits may be a clock time, which must not be ignored."""
+    last = text.rstrip().rpartition("\n")[2]
+    separator = next((mark for mark in ";\t," if mark in last), None)
+    if separator is None or not any(map(_is_word, _cells(last, separator))):
+        return text
+    rows = [_cells(line, separator) for line in text.split("\n")]
+    data = [row for row in rows if any(map(_NUMBER.fullmatch, row))]
+    columns = enumerate(zip_longest(*data, fillvalue=""))
+    remarks = {i for i, cells in columns if any(cells) and all(_is_word(c) for c in cells if c)}
+    kept = io.StringIO()
+    writer = csv.writer(kept, delimiter=separator, lineterminator="\n")
+    writer.writerows([cell for i, cell in enumerate(row) if i not in remarks] for row in rows)
+    return kept.getvalue() if remarks else text
+
+
+def _is_word(cell: str) -> bool:
+    return cell[:1].isalpha() and not _GAP.fullmatch(cell) and not re.search(r"\d", cell)
 
 
 def _parse(text: str) -> Table:

@@ -150,7 +150,7 @@ def _restart(oracle: Oracle, sounding: Sounding, envelope: Envelope) -> Finding:
     job = oracle.job
     defects = job.norm(rolled - restarted)
     sizes = sounding.size + 2 * job.norm(rolled - job.reference).max()
-    share = f"{defects.max() / (sizes or 1):.1e} of their size"
+    share = f"{defects.max() / (sizes or 1):.1e} of their size" if defects.any() else "nothing"
     if defects.max() <= min(2 * float(envelope(sizes)), ROUGHEST * sizes):
         return Finding(name, True, f"Restarted steps differ from one run by {share}.")
     detail = f"The solver is not restartable: restarted steps differ from one run by {share}."

@@ -70,18 +70,24 @@ class Resolver:
         return [Trial(signals[i % len(signals)], states[i % len(states)]) for i in range(runs)]
 
     def trials(
-        self, given: Sequence[Floats | Declared | Scenario], name: str, like: Trial, rng: Generator
+        self,
+        given: Sequence[Floats | Declared | Scenario],
+        name: str,
+        training: list[Trial],
+        rng: Generator,
     ) -> list[Trial]:
-        """Validation or calibration runs. What they do not state is as in `like`."""
+        """Validation or calibration runs. What one leaves open comes from a random training run."""
         trials = []
         for index, each in enumerate(given):
             run = each if isinstance(each, Scenario) else Scenario.model_construct(inputs=each)
-            state = like.initial_state if run.initial_state is None else run.initial_state
-            state = shaped(state, f"{name}[{index}].initial_state", self.info.state_size)
-            signals = [like.inputs]
-            if run.inputs is not None:
-                signals = self.signals([run.inputs], f"{name}[{index}]", rng)
-            trials += [Trial(signal, state, dict(run.parameters)) for signal in signals]
+            state, place = run.initial_state, f"{name}[{index}]"
+            if state is not None:
+                state = shaped(state, f"{place}.initial_state", self.info.state_size)
+            for signal in [None] if run.inputs is None else self.signals([run.inputs], place, rng):
+                like = training[rng.integers(len(training))]
+                inputs = like.inputs if signal is None else signal
+                start = like.initial_state if state is None else state
+                trials.append(Trial(inputs, start, dict(run.parameters)))
             limits.within(limits.SIGNALS, len(trials), f"The number of runs in {name}")
         return trials
 

@@ -11,10 +11,12 @@ from matplotlib.ticker import MaxNLocator
 from romcert.arrays import Floats
 from romcert.errors import InvalidInput
 from romcert.model import Model, Run
+from romcert.model.certificates import LinearCertificate
 from romcert.model.reader import Reader
 
 COLOURS = ("#1f5fbf", "#d9730d", "#2b8a5a", "#8a4fc4", "#c23b5a", "#5c6b7a")
 POINTS = 1000
+CARD = (3.6, 2.9)
 LINES: dict[str, dict[str, Any]] = {
     "bound": {"label": "bound", "color": COLOURS[1], "linewidth": 3.5, "alpha": 0.75},
     "error": {"label": "error", "color": COLOURS[0], "linewidth": 1.4},
@@ -22,8 +24,8 @@ LINES: dict[str, dict[str, Any]] = {
 }
 
 
-def panels(count: int = 1) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(4.8 * count, 3.1), layout="constrained")
+def panels(count: int = 1, size: tuple[float, float] = (4.8, 3.1)) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(size[0] * count, size[1]), layout="constrained")
     axes = list(figure.subplots(1, count, squeeze=False)[0])
     for each in axes:
         each.spines[["top", "right"]].set_visible(False)
@@ -65,6 +67,8 @@ def plot_run(run: Run) -> Figure:
 def model_figures(model: Model) -> Iterator[tuple[str, str, Figure]]:
     """The title, caption and figure of each view that the model's record allows."""
     record = Reader(model.provenance, "provenance.")
+    linear = isinstance(model.certificate, LinearCertificate)
+    source = " The error is taken against the certificate's richer model." * linear
     if record.has("ranks"):
         figure, axes = _recorded(record.table("ranks"), "rank", marker=".")
         axes.axvline(model.rank, color=COLOURS[5], linestyle=":")
@@ -73,18 +77,22 @@ def model_figures(model: Model) -> Iterator[tuple[str, str, Figure]]:
         yield "Error against rank", f"{caption} The dotted line is this model.", figure
     if record.has("training"):
         figure, _ = _recorded(record.table("training"), "time")
-        yield "Error against time", "On the first training run, in the model's norm.", figure
-    figure, (axes,) = panels()
+        yield (
+            "Error against time",
+            f"On the first training run, in the model's norm.{source}",
+            figure,
+        )
+    figure, (axes,) = panels(size=CARD)
     entries = np.unique(np.linspace(0, len(model.basis) - 1, POINTS).astype(int))
     for index, mode in enumerate(model.basis.T[:4]):
-        axes.plot(entries, mode[entries], linewidth=1.2, label=f"mode {index + 1}")
+        axes.plot(entries, mode[entries], linewidth=1.2, label=str(index + 1))
     axes.set_xlabel("entry of the state")
     figure.legend(frameon=False, loc="outside upper center", ncols=4, columnspacing=0.8)
     yield "Basis modes", "The first shapes from which the model builds a state.", figure
 
 
 def _recorded(curves: Reader, against: str, **style: Any) -> tuple[Figure, Axes]:
-    figure, (axes,) = panels()
+    figure, (axes,) = panels(size=CARD)
     x = curves.array(against, "points")
     series = {name: curves.array(name, len(x)) for name in LINES if curves.has(name)}
     plot_errors(axes, x, series, **style)

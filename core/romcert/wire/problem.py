@@ -9,6 +9,8 @@ from romcert.errors import RomcertError
 from romcert.schema import Record
 
 PROBLEM_JSON = "application/problem+json"
+PUBLIC = ("romcert.errors", "romcert.wire.api")
+"""The modules whose errors every client knows."""
 
 
 class Problem(Record):
@@ -23,7 +25,8 @@ class Problem(Record):
 
     @classmethod
     def of(cls, error: RomcertError, status: int) -> "Problem":
-        name, detail = type(error).__name__, str(error).encode(errors="replace").decode()
+        public = (kind for kind in type(error).__mro__ if kind.__module__ in PUBLIC)
+        name, detail = next(public).__name__, str(error).encode(errors="replace").decode()
         return cls(type=f"urn:romcert:{name}", title=name, status=status, detail=detail)
 
     @classmethod

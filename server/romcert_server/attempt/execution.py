@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-from romcert.errors import RomcertError, UnfitSolver
+from romcert.errors import OutOfReach, RomcertError, UnfitSolver
 from romcert.files import documents
 from romcert.journal import Progress
 from romcert.learning import Plan, Report, run_check, run_job, run_plan
@@ -17,9 +17,10 @@ from romcert.wire.api import Conflict
 from romcert.wire.guard import status_of
 from romcert.wire.problem import Problem
 from romcert_server.attempt.courier import Courier
-from romcert_server.attempt.journal import RemoteJournal, StaleAnswers
+from romcert_server.attempt.journal import RemoteJournal
 from romcert_server.attempt.link import Link
 from romcert_server.attempt.messages import Assignment, Outcome
+from romcert_server.attempt.rechecks import StaleAnswers
 from romcert_server.pool import Pool
 from romcert_server.remote import RemoteWorker
 from romcert_server.replicas import SolverChanged
@@ -73,8 +74,13 @@ def _with_solver(assignment: Assignment, spec: JobSpec, link: Link) -> Model | R
         ]
         pool = resources.enter_context(Pool(workers, assignment.worker_patience, meter.waiting))
         journal = RemoteJournal(assignment.job, pool, link, courier, meter.count)
-        result = WORK[assignment.kind](pool, spec, progress=meter.progress, journal=journal)
-        meter.count(extra := pool.check_steps + journal.rechecks, 0)
+        try:
+            result = WORK[assignment.kind](pool, spec, progress=meter.progress, journal=journal)
+        except (OutOfReach, UnfitSolver):
+            journal.rechecks.settle()  # the verdict may rest on stale answers
+            raise
+        journal.rechecks.settle()
+        meter.count(extra := pool.check_steps + journal.rechecks.steps, 0)
     if not isinstance(result, Model) or not extra:
         return result
     stages = result.provenance["stages"] | {"comparing replicas and stored answers": extra}

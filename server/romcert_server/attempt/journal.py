@@ -1,32 +1,24 @@
 """A job's durable memory: answers and pinned arrays, kept by the coordinator."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector
-from romcert.errors import SolverError
 from romcert.files import npy
 from romcert.wire.info import SolverInfo
 from romcert_server import entries
 from romcert_server.attempt.courier import Courier
 from romcert_server.attempt.link import Link
+from romcert_server.attempt.rechecks import Rechecks, Reused
 from romcert_server.entries import Entry
 from romcert_server.pool import Pool
-from romcert_server.replicas import same_answers
 
-RECHECKS = 2
-"""Stored answers to ask again: of this job's tests, and of each job that paid for any."""
 RETRIES = 2
 """Of a learning query that the solver fails, in case a licence or a disk was briefly missing."""
 LARGEST_ENTRY = 2**29
-
-
-class StaleAnswers(Exception):
-    """A stored answer is not what the solver says now."""
 
 
 class RemoteJournal:
@@ -40,13 +32,12 @@ class RemoteJournal:
         courier: Courier,
         on_steps: Callable[[int, int], None],
     ) -> None:
-        self.rechecks = 0
+        self.rechecks = Rechecks(pool)
         self._job, self._pool, self._link, self._courier = job, pool, link, courier
         self._on_steps = on_steps
         self._payer: dict[bytes, bytes] = dict(
             entries.LISTING.iter_unpack(link.call("GET", "answers"))
         )
-        self._rechecked = Counter[bytes]()
 
     def solver(self, test: int | None) -> "KeptSolver":
         return KeptSolver(self, self._pool.info, test)
@@ -64,11 +55,8 @@ class RemoteJournal:
         keys = [self._key(label, *row) for row in zip(states, inputs, strict=True)]
         known = self._fetch(keys)
         hits = [row for row, key in enumerate(keys) if key in known]
-        for row in hits[::-1]:
-            if self._due(keys[row], test) and (test is None or row == hits[-1]):
-                self._recheck(
-                    keys[row], test, method, states[row], inputs[row], values, known[keys[row]]
-                )
+        for row in hits:
+            self._note(keys[row], test, method, states[row], inputs[row], values, known[keys[row]])
         self._on_steps(0, len(hits))
         missing = [row for row, key in enumerate(keys) if key not in known]
 
@@ -94,10 +82,10 @@ class RemoteJournal:
             )
             self._post(key, answers, private=test is not None)
             return answers
-        if test is None and self._due(key, test):
+        if test is None:
             before = known[-2] if len(known) > 1 else state
             # A restart from printed digits differs a little from the run that printed them.
-            self._recheck(key, test, "step", before, inputs[-1], values, known[-1], slack=20)
+            self._note(key, test, "step", before, inputs[-1], values, known[-1], slack=20)
         self._on_steps(0, len(known))
         return known
 
@@ -110,16 +98,15 @@ class RemoteJournal:
         test: int | None,
         arrived: Callable[[slice, Matrix], None],
     ) -> Matrix:
+        if len(inputs):
+            self.rechecks.settle()
         self._courier.keep_up()
         retries = RETRIES if test is None else 0
         return self._pool.gather(
             method, states, inputs, values, retries=retries, on_answers=arrived
         )
 
-    def _due(self, key: bytes, test: int | None) -> bool:
-        return self._rechecked[self._payer[key] if test is None else b"tests"] < RECHECKS
-
-    def _recheck(
+    def _note(
         self,
         key: bytes,
         test: int | None,
@@ -127,17 +114,13 @@ class RemoteJournal:
         state: Vector,
         given: Vector,
         values: Parameters,
-        stored: Vector,
+        answer: Vector,
         slack: float = 2,
     ) -> None:
-        self._rechecked[self._payer[key] if test is None else b"tests"] += 1
-        self.rechecks += 1
-        try:
-            now = self._pool.gather(method, state[None], given[None], values)
-        except SolverError:
-            raise StaleAnswers from None
-        if not same_answers(stored[None], now, slack):
-            raise StaleAnswers
+        if self.rechecks.wants(source := self._payer[key] if test is None else b"tests"):
+            self.rechecks.note(
+                source, Reused(method, state.copy(), given.copy(), values, answer.copy(), slack)
+            )
 
     def _label(self, method: str, values: Parameters, test: int | None) -> str:
         scope = "" if test is None else f"{self._job} test {test}"

@@ -17,7 +17,7 @@ function signIn() {
   }
   const entry = field("Token", "token", "", { type: "password", autofocus: true });
   const hint = quiet("romcert serve prints where to find it.");
-  return h("div.narrow", {}, card("Sign in", form("Sign in", submit, entry, h("p", {}, hint))));
+  return h("div.narrow", {}, card("Sign in", form("Sign in", submit, entry, h("div.hint", {}, hint))));
 }
 
 async function view() {

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 
-const [WIDTH, HEIGHT, LEFT, BOTTOM, TOP, RIGHT] = [480, 270, 66, 38, 10, 16];
+const [WIDTH, HEIGHT, LEFT, BOTTOM, TOP, RIGHT] = [480, 300, 72, 46, 12, 18];
 
 function scale(values, from, to) {
   const finite = values.filter(Number.isFinite);
@@ -33,7 +33,7 @@ export function chart(title, times, values, widths = [], kind = "value") {
       y.ticks.map((tick) => [
         h("svg:line.grid", { x1: LEFT, x2: WIDTH - RIGHT, y1: y(tick), y2: y(tick) }),
         text(LEFT - 8, y(tick) + 4, "end", label(tick))]),
-      x.ticks.map((tick) => text(x(tick), HEIGHT - BOTTOM + 18, "middle", label(tick))),
+      x.ticks.map((tick) => text(x(tick), HEIGHT - BOTTOM + 21, "middle", label(tick))),
       text((LEFT + WIDTH - RIGHT) / 2, HEIGHT - 3, "middle", "time"),
       h("svg:polygon.band", { points: [...points(edges[0]), ...points(edges[1]).reverse()].join(" ") }),
       h("svg:polyline.line", { points: points(values).join(" ") })));

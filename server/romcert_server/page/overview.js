@@ -9,8 +9,8 @@ const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", 
 const open = (id) => h("a.button", { href: `#/models/${id}` }, "Open model");
 
 function duration(seconds) {
-  if (seconds < 90) return `${Math.ceil(seconds)} s`;
-  return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+  if (seconds < 90) return `${Math.ceil(seconds)}\u00a0s`;
+  return seconds < 5400 ? `${Math.round(seconds / 60)}\u00a0min` : `${(seconds / 3600).toFixed(1)}\u00a0h`;
 }
 
 function jobItem(job, act) {
@@ -18,7 +18,7 @@ function jobItem(job, act) {
   const facts = [
     active && job.stage,
     `${count(job.steps)}${active && job.planned ? ` of about ${count(job.planned)}` : ""} solver steps`,
-    job.seconds_left && `${duration(job.seconds_left)} left`,
+    job.seconds_left && `${duration(job.seconds_left)}\u00a0left`,
   ];
   const bar = job.state === "running" && h("progress", { max: job.planned, value: job.planned && job.steps });
   const button = (label, verb) => h("button.writes", { onclick: () => act(`jobs/${job.id}/${verb}`) }, label);

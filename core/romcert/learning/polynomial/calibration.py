@@ -17,7 +17,7 @@ from romcert.linalg import triangle
 from romcert.model import Model
 from romcert.model.case import Case
 from romcert.model.certificates import Assumption, Certificate, StatisticalCertificate, Uncertified
-from romcert.model.certificates.statistical import Companion
+from romcert.model.certificates.statistical import Companion, shapes
 from romcert.model.frame import Frame
 from romcert.model.operators import Operators
 from romcert.model.outputs import Outputs
@@ -45,7 +45,9 @@ def companion(job: Job, model: Model, frame: Frame, operators: Operators, size: 
 def calibrate(oracle: Oracle, model: Model, richer: Companion, report: Report) -> Certificate:
     job, coverage = oracle.job, oracle.job.spec.coverage
     trials = drawn(job, job.calibration, job.rng("calibration parameters"))
-    scores = np.array([_scores(oracle, model, richer, trial) for trial in trials])
+    scores, means = map(
+        np.array, zip(*(_scores(oracle, model, richer, each) for each in trials), strict=True)
+    )
     factors = conformal_factors(scores, coverage)
     if not np.isfinite(factors).all():
         failed = int(np.isinf(scores[:, 0]).sum())
@@ -66,6 +68,7 @@ def calibrate(oracle: Oracle, model: Model, richer: Companion, report: Report) -
         ),
         companion=richer,
         factors=factors,
+        largest_means=means.max(axis=0),
         coverage=coverage,
         runs=len(trials),
         horizon=min(len(trial.inputs) for trial in trials),
@@ -74,21 +77,22 @@ def calibrate(oracle: Oracle, model: Model, richer: Companion, report: Report) -
     )
 
 
-def _scores(oracle: Oracle, model: Model, richer: Companion, trial: Trial) -> Vector:
-    """The largest error ÷ e_k, of the state and of any output."""
+def _scores(oracle: Oracle, model: Model, richer: Companion, trial: Trial) -> tuple[Vector, Vector]:
+    """The largest error ÷ e_k, of the state and of any output; and the run's mean distances."""
     job = oracle.job
     trial = replace(trial, inputs=trial.inputs[: min(len(each.inputs) for each in job.calibration)])
     times = model.dt * np.arange(len(trial.inputs) + 1.0)
     case = Case(model, trial.inputs, trial.initial_state[job.observed], trial.parameters, times)
     try:
-        shapes = richer.shapes(case)
+        distances = richer.distances(case)
     except Diverged:
-        return np.full(2, np.inf)
-    ratios, done = np.empty_like(shapes), 0
+        return np.full(2, np.inf), np.zeros(1 if job.outputs is None else 1 + len(job.outputs))
+    ratios, done = np.empty_like(distances), 0
     for states in oracle.run(trial, trial.parameters):
         rows = slice(done, done := done + len(states))
         errors = states - model.frame.expand(case.reduced[rows])
         ratios[rows, 0] = job.norm(errors)
         ratios[rows, 1:] = 0 if job.outputs is None else np.abs(errors @ job.outputs.T)
-    ratios = np.nan_to_num(ratios / shapes, nan=np.inf, posinf=np.inf)
-    return np.array([ratios[:, 0].max(), ratios[:, 1:].max(initial=0)])
+    ratios = np.nan_to_num(ratios / shapes(distances), nan=np.inf, posinf=np.inf)
+    means = np.nan_to_num(distances.mean(axis=0), posinf=0)
+    return np.array([ratios[:, 0].max(), ratios[:, 1:].max(initial=0)]), means

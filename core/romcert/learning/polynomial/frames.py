@@ -59,6 +59,12 @@ class Projected:
             outside.append(np.vecdot(changes, changes))
         return cls(np.vstack(inside), np.hstack(outside), recording.inputs, recording.parameters)
 
+    def first(self, steps: int) -> "Projected":
+        inputs = None if self.inputs is None else self.inputs[:steps]
+        return Projected(
+            self.coordinates[: steps + 1], self.outside[: steps + 1], inputs, self.parameters
+        )
+
     def missed(self, rank: int) -> Vector:
         """The squared projection error at each step."""
         return np.asarray(self.outside + (self.coordinates[:, rank:] ** 2).sum(axis=1))

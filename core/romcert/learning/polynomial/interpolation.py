@@ -7,12 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from romcert.arrays import Parameters
-from romcert.errors import OutOfReach
 from romcert.learning.job import Job
 from romcert.learning.polynomial import terms
 from romcert.learning.polynomial.lattice import Lattice, leja
 from romcert.learning.polynomial.recordings import natural, values_at
-from romcert.learning.polynomial.selection import Candidate, Judge
+from romcert.learning.polynomial.selection import Candidate, Judge, Unstable
 from romcert.model.parameters import Parameter
 
 MOST_NODES = 250
@@ -68,7 +67,7 @@ class Interpolator:
         found: list[Candidate] = []
         for degree in degrees if job.varied else [0]:
             tried = [each for scales in options for each in self.candidates(degree, scales)]
-            with suppress(OutOfReach):
+            with suppress(Unstable):
                 found.append(judge.best(tried))
             if not found:
                 continue

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from romcert.errors import OutOfReach
 from romcert.learning.diagnosis import Diagnosis
 from romcert.learning.job import Job
 from romcert.learning.oracle import Oracle
@@ -13,7 +12,7 @@ from romcert.learning.polynomial import markov, memory, recordings, terms
 from romcert.learning.polynomial.frames import Modes, Projected
 from romcert.learning.polynomial.recordings import Recording
 from romcert.learning.polynomial.sampling import Cloud, Sampler, shrinking
-from romcert.learning.polynomial.selection import Candidate, Judge
+from romcert.learning.polynomial.selection import Candidate, Judge, Unstable
 from romcert.learning.polynomial.structure import Structure, probe
 
 
@@ -96,7 +95,7 @@ class Learner:
         if job.spec.memory_fit != "joint":
             # The part without memory may diverge on its own, and still be the right one to extend.
             base = markov.recover(sampler, cloud, structure, judge)
-            with suppress(OutOfReach):
+            with suppress(Unstable):
                 base = base or markov.approximate(sampler, cloud, structure, judge)
         if base is not None:
             found += [base] * (0 in memory.lags(job))

@@ -1,20 +1,23 @@
 """The part of a model without memory: exact where the step allows, and approximate elsewhere."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from romcert.arrays import Parameters
-from romcert.errors import OutOfReach
 from romcert.learning.job import Job
 from romcert.learning.polynomial import fits, terms
 from romcert.learning.polynomial.designed import check_exactness, designed
 from romcert.learning.polynomial.interpolation import Interpolator
 from romcert.learning.polynomial.sampling import Cloud, Sampler, shrinking
-from romcert.learning.polynomial.selection import Candidate, Judge
+from romcert.learning.polynomial.selection import Candidate, Judge, Unstable
 from romcert.learning.polynomial.structure import Structure
 from romcert.learning.polynomial.terms import Family
 from romcert.model.operators import Operators
+
+MOST_UNASKED = 1500
+"""Unknowns of a higher degree that is tried without being asked for."""
 
 
 def stated_families(job: Job) -> set[Family] | None:
@@ -73,13 +76,23 @@ def recover(sampler: Sampler, cloud: Cloud, structure: Structure, judge: Judge) 
 
 
 def approximate(sampler: Sampler, cloud: Cloud, structure: Structure, judge: Judge) -> Candidate:
-    job = sampler.oracle.job
-    monomials = terms.monomials(structure.families, sampler.frame.rank, job.info.input_size)
+    job, found = sampler.oracle.job, list[Candidate]()
+    sizes = sampler.frame.rank, job.info.input_size
 
-    def at(values: Parameters) -> list[Candidate]:
-        return shrinking(cloud, lambda near: fits.jittered(sampler, near, monomials, values))
+    def attempt(families: set[Family]) -> None:
+        monomials = terms.monomials(families, *sizes)
 
-    return Interpolator(job, at).refined(judge)
+        def at(values: Parameters) -> list[Candidate]:
+            return shrinking(cloud, lambda near: fits.jittered(sampler, near, monomials, values))
+
+        with suppress(Unstable):
+            found.append(Interpolator(job, at).refined(judge))
+
+    attempt(structure.families)
+    poor = not found or (found[0].error or 0) > 2 * judge.projection_error
+    if poor and structure.richer and terms.count(structure.richer, *sizes) <= MOST_UNASKED:
+        attempt(structure.richer)
+    return judge.best(found)
 
 
 def fit(sampler: Sampler, cloud: Cloud, structure: Structure, judge: Judge) -> Candidate:
@@ -91,7 +104,7 @@ def fit(sampler: Sampler, cloud: Cloud, structure: Structure, judge: Judge) -> C
     if recovered.exact or recovered.error is not None:
         try:
             return judge.best([recovered])
-        except OutOfReach:
+        except Unstable:
             pass  # the Galerkin model itself is unstable, but a regularised one may not be
     return judge.best([recovered, approximate(sampler, cloud, structure, judge)])
 

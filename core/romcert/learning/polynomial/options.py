@@ -102,6 +102,8 @@ def _conflicts(job: Job) -> Iterator[str]:
         yield "The designed method has no `ridge`."
     if spec.parameter_samples and not job.varied:
         yield "`parameter_samples` needs a parameter range."
+    if spec.terms and not terms.count(terms.named(spec.terms), 1, job.info.input_size):
+        yield "`terms` holds only inputs, and the solver has none."
     if spec.degree and spec.terms:
         yield "Give `degree` or `terms`, not both."
     if spec.norm is not None and spec.scale and not spec.lift:

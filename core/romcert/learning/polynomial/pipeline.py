@@ -16,7 +16,7 @@ from romcert.learning.polynomial.frames import Modes, Projected, find_modes
 from romcert.learning.polynomial.learner import Learner
 from romcert.learning.polynomial.options import companion_rank
 from romcert.learning.polynomial.recordings import Recording
-from romcert.learning.polynomial.selection import Candidate, Judge
+from romcert.learning.polynomial.selection import Candidate, Judge, Unstable
 from romcert.learning.provenance import curves
 from romcert.learning.ranks import DEFAULT_TOLERANCE, rank_for_energy
 from romcert.model import Model
@@ -87,9 +87,11 @@ def _record(oracle: Oracle, diagnosis: Diagnosis) -> tuple[list[Recording], list
     job = oracle.job
     trials = recordings.drawn(job, job.validation, job.rng("validation parameters"))
     validation, stored = recordings.record(oracle, trials), recordings.stored(job)
-    if stored or (job.spec.basis is not None and Learner.has_closed_form(job, diagnosis)):
+    needless = job.spec.basis is not None and Learner.has_closed_form(job, diagnosis)
+    measurable = any(each.inputs is not None for each in stored + validation)
+    if (stored or needless) and (measurable or not job.spec.tolerance):
         return stored, validation
-    return recordings.record(oracle, recordings.spread(job)), validation
+    return stored + recordings.record(oracle, recordings.spread(job)), validation
 
 
 def _within_tolerance(
@@ -101,7 +103,7 @@ def _within_tolerance(
     for _ in range(ATTEMPTS):
         model = _assemble(modes, runs, fit(rank), recorded)
         error = model.provenance["validation_error"]
-        if not spec.tolerance or error is None or error <= spec.tolerance:
+        if not spec.tolerance or error <= spec.tolerance:
             return model
         best = min(best or (np.inf, 0), (error, rank))
         if rank == available:
@@ -110,7 +112,7 @@ def _within_tolerance(
     assert best is not None
     raise OutOfReach(
         f"The tolerance {spec.tolerance:g} is unreachable. A tolerance of {1.1 * best[0]:.2g} is "
-        f"reachable, at rank {best[1]}."
+        f"reachable, at rank {best[1]}. A higher `degree` or a `lag` may reach more."
     )
 
 
@@ -190,7 +192,7 @@ def _companion(learner: Learner, model: Model) -> Companion:
     rank = companion_rank(learner.families, model.rank, model.input_size, len(modes.rows))
     operators = model.operators
     for each in sorted({rank, (rank + model.rank + 1) // 2} - {model.rank}, reverse=True):
-        with suppress(OutOfReach):
+        with suppress(Unstable):
             operators = _with_fixed(job, learner.fit(each).operators)
             break
     frame = modes.frame(operators.rank)

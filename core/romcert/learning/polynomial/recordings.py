@@ -71,7 +71,11 @@ def stored(job: Job) -> list[Recording]:
                 raise InvalidInput(
                     f"{name} has {len(states)} states, so it needs {len(states) - 1} inputs."
                 )
-        elif len(given) == len(job.training) and len(job.training[index].inputs) == len(states) - 1:
+        elif (
+            job.spec.inputs
+            and len(given) == len(job.training)
+            and len(job.training[index].inputs) == len(states) - 1
+        ):
             inputs = job.training[index].inputs
         fixed = {one.name: one.low for one in job.parameters if one.low == one.high}
         values = fixed | each.parameters

@@ -51,7 +51,7 @@ class Regression:
     def coefficients(self, ridge: float) -> Matrix:
         """(targets, monomials). `ridge` is relative to the largest singular value."""
         values = self._values[: self.rank]
-        gains = values / (values**2 + (ridge * values[0]) ** 2)
+        gains = values / (values**2 + (ridge * self._values[0]) ** 2)
         standard = self._right[: self.rank].T @ (gains[:, None] * self._targets[: self.rank])
         standard /= self._monomials(self._scales)[:, None]
         if not self._closed:

@@ -12,8 +12,13 @@ from romcert.learning.polynomial.frames import Projected
 from romcert.model.operators import Operators
 
 FOLDS = 4
+LARGEST_COMPANION = 1000
 WORTHWHILE = 0.97
 """A later, more elaborate candidate must bring the error down to this share."""
+
+
+class Unstable(OutOfReach):
+    """No candidate survives its rollouts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +55,11 @@ class Judge:
         That score alone overrates timid fits, since leaving out an extreme run forces them all to
         extrapolate. So the error is its geometric mean with the error of the fit itself.
         """
-        candidates, folds = [self.scored(each) for each in fit(training)], min(FOLDS, len(training))
-        if folds < 2:
-            return candidates
+        candidates = [self.scored(each) for each in fit(training)]
         others = [run for run in self.runs if run not in training]
         squares = np.array([self._squares(each, others) for each in candidates])
-        for held_out in (training[fold::folds] for fold in range(folds)):
-            refitted = fit([run for run in training if run not in held_out])
-            squares += [self._squares(each, held_out) for each in refitted]
+        for kept, held_out in _folds(training):
+            squares += [self._squares(each, held_out) for each in fit(kept)]
         return [
             replace(each, error=(self._relative(total) * (each.error or 1e-300)) ** 0.5)
             for each, total in zip(candidates, squares, strict=True)
@@ -72,7 +74,7 @@ class Judge:
             if self._stable(choice):
                 return choice
             scored.remove(choice)
-        raise OutOfReach(
+        raise Unstable(
             f"Every model of rank {self._rank} is unstable or diverges on the training runs. "
             "Try another `rank`, `degree` or `lag`."
         )
@@ -139,9 +141,32 @@ class Judge:
         return replace(fixed, coefficients=coefficients, theta=0.5, continuous=False)
 
 
+def _folds(runs: list[Projected]) -> Iterator[tuple[list[Projected], list[Projected]]]:
+    """What to fit to, and what to score on. A single run is fitted without its last third."""
+    if len(runs) == 1:
+        yield [runs[0].first(-(-2 * (len(runs[0].outside) - 1) // 3))], runs
+        return
+    for fold in range(count := min(FOLDS, len(runs))):
+        yield [run for i, run in enumerate(runs) if i % count != fold], runs[fold::count]
+
+
 def _radius(operators: Operators) -> float:
     """The spectral radius of the companion matrix."""
     n = operators.rank
+    if n * operators.lag > LARGEST_COMPANION:
+        return _growth_rate(operators)
     companion = np.eye(n * (operators.lag + 1), k=-n)
     companion[:n] = np.hstack([operators.linear, *operators.delays[:, :, :n]])
     return float(np.abs(np.linalg.eigvals(companion)).max())
+
+
+def _growth_rate(operators: Operators) -> float:
+    """The same from a long free response, where the eigenvalues would take too long."""
+    free = operators.coefficients * (operators.monomials.table[:, 0] >= 0)
+    inputs = np.zeros((40 * operators.lag, operators.input_size))
+    try:
+        run = replace(operators, coefficients=free).simulate(np.ones(operators.rank), inputs)
+    except Diverged:
+        return np.inf
+    *_, before, last = (np.abs(part).max() for part in np.array_split(run, 4))
+    return float((last / before) ** (4 / len(run))) if before else 0.0

@@ -27,6 +27,8 @@ class Structure:
     """The true families with the parameters as further variables, if it is polynomial in all."""
     noise: float
     """Of one answer, in reduced coordinates."""
+    richer: set[Family] | None = None
+    """The families to try next, if those of an approximation fall short."""
 
 
 class _Plane:
@@ -92,9 +94,8 @@ def probe(sampler: Sampler, cloud: Cloud) -> Structure:
     degree = max(map(sum, families))
     largest = [max(size for f, size in found.items() if sum(f) == d) for d in range(degree + 1)]
     if degree > highest or (degree > 2 and largest[-1] < ABRUPT * level):
-        # A cubic equation under an implicit step keeps a third difference far above its fourth.
-        cubic = degree > 3 and largest[4] / largest[3] < 0.3 * largest[3] / largest[2]
-        return Structure({f for f in families if sum(f) <= 2 + cubic}, False, None, level)
+        quadratic, cubic = ({f for f in families if sum(f) <= most} for most in (2, 3))
+        return Structure(quadratic, False, None, level, cubic)
     along = range(2, plane.axes)
     for axis in along:
         alone = _present(plane, level, {(0, 0, *unvaried): np.inf}, [axis], highest)

@@ -31,6 +31,11 @@ if TYPE_CHECKING:
     from romcert.model.model import Model
 
 
+def shapes(distances: Matrix, least_means: Vector | float = 0.0) -> Matrix:
+    """e_k."""
+    return np.asarray(distances + np.maximum(distances.mean(axis=0), least_means) / 4)
+
+
 @dataclass(frozen=True, eq=False)
 class Companion:
     """The richer model. It shares the delivered model's reference state and lift."""
@@ -44,19 +49,18 @@ class Companion:
     floor: float
     """Added to every distance, so that none is zero."""
 
-    def shapes(self, case: Case) -> Matrix:
-        """e_k for the state, and then for each output: (K + 1, 1 + outputs)."""
+    def distances(self, case: Case) -> Matrix:
+        """Between the two predictions of the state, then of each output: (K + 1, 1 + outputs)."""
         model = case.model
         state = model.initial_state if case.initial_state is None else case.initial_state
         rich = case.solve(self.operators, self.frame.compress(state))
-        columns = [self._distances(model, np.hstack([case.reduced, rich]))[:, None] + self.floor]
+        columns = [self._apart(model, np.hstack([case.reduced, rich]))[:, None] + self.floor]
         if self.outputs is not None and model.outputs is not None:
             ours, theirs = model.outputs(model.frame, case.reduced), self.outputs(self.frame, rich)
             columns.append(np.abs(ours - theirs) + 1e-12 * np.abs(ours).max(axis=0) + 1e-300)
-        distances = np.hstack(columns)
-        return np.asarray(distances + distances.mean(axis=0) / 4)
+        return np.hstack(columns)
 
-    def _distances(self, model: "Model", both: Matrix) -> Vector:
+    def _apart(self, model: "Model", both: Matrix) -> Vector:
         if self.separation is not None:
             return np.asarray(np.linalg.norm(both @ self.separation.T, axis=1))
 
@@ -99,6 +103,8 @@ class StatisticalCertificate(Certificate):
     companion: Companion
     factors: Vector
     """The bound is e_k times the first for the state, and times the second for each output."""
+    largest_means: Vector
+    """Of the calibration's distances. They stand in for the mean of a run that stops early."""
     coverage: float
     runs: int
     horizon: int
@@ -129,10 +135,14 @@ class StatisticalCertificate(Certificate):
         inside = min([len(case.times), *(step for step, _ in ends if step is not None)])
         if inside:
             try:
-                shapes = self.companion.shapes(case.cut(inside))
+                distances = self.companion.distances(case.cut(inside))
             except Diverged:
                 return bounds.until((0, "the certificate's richer model diverges on this input"))
-            values[:inside] = np.nan_to_num(shapes, nan=np.inf, posinf=np.inf)
+            whole = inside == self.horizon + 1 and np.allclose(
+                np.diff(case.times[:inside]), model.dt, atol=0
+            )
+            shape = shapes(distances, 0.0 if whole else self.largest_means)
+            values[:inside] = np.nan_to_num(shape, nan=np.inf, posinf=np.inf)
             values[:inside] *= np.repeat(self.factors, [1, width - 1])
         return bounds.until(*ends)
 
@@ -159,8 +169,10 @@ class StatisticalCertificate(Certificate):
 
     @classmethod
     def read(cls, tree: Reader, model: "Model") -> "StatisticalCertificate":
+        outputs = 0 if model.outputs is None else len(model.outputs.offset)
         return cls(
             assumptions=read_assumptions(tree),
+            largest_means=tree.array("largest_means", 1 + outputs, low=0),
             companion=Companion.read(tree.table("companion"), model),
             factors=tree.array("factors", 2, low=1e-300),
             coverage=tree.number("coverage", 0, 1),

@@ -28,12 +28,11 @@ def errors(problem, model, signals, start=None):
     return [np.mean([*map(relative, found, truths)]) for found in (ours, best)]
 
 
-def opinf_error(problem, model, training, validation, signals):
-    runs, others = (
-        [model.frame.compress(observed(problem, u)) for u in each]
-        for each in (training, validation)
+def opinf_error(problem, model, training, signals):
+    runs, tests = (
+        [model.frame.compress(observed(problem, u)) for u in each] for each in (training, signals)
     )
-    predict = tuned_opinf(runs, training, zip(others, validation, strict=True))
+    predict = tuned_opinf(runs, training, list(zip(tests, signals, strict=True)))
     found = (model.frame.expand(predict(np.zeros(model.rank), inputs)) for inputs in signals)
     with np.errstate(all="ignore"):
         scores = [
@@ -117,8 +116,13 @@ def euler(seed, peer=False):
             ]
         return np.mean(np.nan_to_num(shares, nan=np.inf, posinf=np.inf))
 
-    runs = [frame.compress(problem.run(nothing, start)) for start in training if peer]
-    return error(model.operators.simulate), peer and error(tuned_opinf(runs, [nothing] * 16))
+    if not peer:
+        return error(model.operators.simulate), None
+    runs, judged = (
+        [frame.compress(problem.run(nothing, x)) for x in each] for each in (training, tests)
+    )
+    theirs = tuned_opinf(runs, [nothing] * 16, [(run, nothing) for run in judged])
+    return error(model.operators.simulate), error(theirs)
 
 
 def coverage(problem, calibrations=20, runs=39, tests=100):
@@ -142,7 +146,7 @@ def measure():
     problem = examples.implicit_burgers()
     model = romcert.learn(problem.solver, inputs=problem.training_inputs, rank=24)
     ours = errors(problem, model, [problem.test_input])[0]
-    theirs = opinf_error(problem, model, problem.training_inputs, [], [problem.test_input])
+    theirs = opinf_error(problem, model, problem.training_inputs, [problem.test_input])
     yield Row(
         "Implicit Burgers, n = 24: error",
         theirs / ours,

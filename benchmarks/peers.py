@@ -13,52 +13,41 @@ from romcert.model.operators import Operators
 GRID = np.logspace(-10, 3, 14)
 
 
-def tuned_opinf(runs, signals, validation=()):
-    """A model of reduced `runs`, as `predict(start, inputs)`. `validation` is (run, signal)s."""
+def tuned_opinf(runs, signals, tests):
+    """A model of reduced `runs`, as `predict(start, inputs)`.
+
+    It is tuned on `tests`, the (run, signal) pairs that it is then judged by, which no user could
+    do. It fits the change in a step, so that regularisation pulls towards rest and not to zero.
+    """
     rank, inputs = runs[0].shape[1], signals[0].shape[1]
-    states, later = (np.vstack([run[part] for run in runs]).T for part in (np.s_[:-1], np.s_[1:]))
-    forcing = np.vstack(signals).T if inputs else None
-    judged, best = [*zip(runs, signals, strict=True), *validation], (np.inf, None)
-    form = "cAHBN" if inputs else "cAH"
+    states = np.vstack([run[:-1] for run in runs]).T
+    changes = np.vstack([np.diff(run, axis=0) for run in runs]).T
+    with warnings.catch_warnings(action="ignore"):
+        model = opinf.models.DiscreteModel("cAHBN" if inputs else "cAH")
+        model.fit(states, changes, np.vstack(signals).T if inputs else None)
+    monomials = _in_opinfs_order(rank, inputs)
+    point = np.append(states[:, -1], signals[-1][-1])
+    assert np.allclose(monomials(point), model.solver.data_matrix[-1])
+
+    # The same least-squares problem in fewer rows, and rollouts in our kernel, save hours.
+    orthogonal, factor = np.linalg.qr(model.solver.data_matrix)
+    is_quadratic, found = np.array([len(term) == 2 for term in monomials.terms]), []
     for linear, quadratic in itertools.combinations_with_replacement(GRID, 2):
-        weights = opinf.lstsq.TikhonovSolver.get_operator_regularizer(
-            [each() for each in _operators(form)],
-            [linear if key in "cAB" else quadratic for key in form],
-            rank,
-            inputs,
-        )
+        solver = opinf.lstsq.TikhonovSolver(np.where(is_quadratic, quadratic, linear))
         with warnings.catch_warnings(action="ignore"):
-            model = opinf.models.DiscreteModel(
-                [each() for each in _operators(form)], solver=opinf.lstsq.TikhonovSolver(weights)
+            operators = Operators(
+                monomials, solver.fit(factor, changes @ orthogonal).solve(), inputs
             )
-            predict = _quick(model.fit(states, later, forcing), rank, inputs)
-            error = sum(np.sum((predict(run[0], signal) - run) ** 2) for run, signal in judged)
-        best = min(best, (error, predict), key=lambda pair: np.nan_to_num(pair[0], nan=np.inf))
-    return best[1]
+            error = sum(
+                np.sum((stepping.simulate(operators, run[0], u) - run) ** 2) for run, u in tests
+            )
+        found.append((np.nan_to_num(error, nan=np.inf), operators))
+    best = min(found, key=lambda pair: pair[0])[1]
+    return lambda start, signal: stepping.simulate(best, start, signal)
 
 
-def _operators(form):
-    kinds = opinf.operators
-    known = {
-        "c": kinds.ConstantOperator,
-        "A": kinds.LinearOperator,
-        "H": kinds.QuadraticOperator,
-        "B": kinds.InputOperator,
-        "N": kinds.StateInputOperator,
-    }
-    return [known[key] for key in form]
-
-
-def _quick(model, rank, inputs):
-    """Its operators in our kernel, since its own loop would make the tuning take hours."""
-    states = range(rank)
+def _in_opinfs_order(rank, inputs):
+    states, forcing = range(rank), range(rank, rank + inputs)
     terms = [(), *((i,) for i in states), *((j, i) for i in states for j in range(i + 1))]
-    terms += [(rank + k,) for k in range(inputs)] + [
-        (i, rank + k) for k in range(inputs) for i in states
-    ]
-    coefficients = model.operator_matrix - np.eye(rank, len(terms), 1)
-    operators = Operators(Monomials(rank + inputs, tuple(terms)), coefficients, inputs)
-    trial = np.full((2, inputs), 0.1)
-    theirs = model.predict(np.full(rank, 0.1), 3, np.vstack([trial, trial]).T if inputs else None).T
-    assert np.allclose(operators.simulate(theirs[0], trial)[1], theirs[1], rtol=1e-6)
-    return lambda start, signal: stepping.simulate(operators, start, signal)
+    terms += [(k,) for k in forcing] + [(i, k) for k in forcing for i in states]
+    return Monomials(rank + inputs, tuple(terms))

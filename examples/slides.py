@@ -79,7 +79,7 @@ def toy():
     """A stable linear system with ten states and no input, and a basis of two."""
     rng = np.random.default_rng(3)
     matrix = rng.random((10, 10))
-    matrix = matrix + matrix.T - 1
+    matrix = matrix + matrix.T
     matrix = 0.9 * np.eye(10) + 0.095 * matrix / np.linalg.eigvalsh(matrix).max()
     basis = np.eye(10)[:, :2]
     states = np.array([np.linalg.matrix_power(matrix, k) @ basis[:, 0] for k in range(101)])
@@ -107,8 +107,8 @@ def slide_13():
     projected = states @ basis
     markov = projected[:-1] @ matrix[:2, :2].T
     parts = {"Markovian term": markov, "memory term": projected[1:] - markov}
-    norms = {label: np.linalg.norm(part, axis=1) for label, part in parts.items()}
-    return chart("The closure of a linear system", range(100), norms, "step", "norm", False)
+    norms = {label: np.linalg.norm(part[1:], axis=1) for label, part in parts.items()}
+    return chart("The closure of a linear system", range(1, 100), norms, "step", "norm")
 
 
 def test_errors(name):

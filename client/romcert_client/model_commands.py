@@ -1,5 +1,6 @@
 """Subcommands that work on a model file."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -29,6 +30,7 @@ def predict(
     bound: Annotated[bool, typer.Option(help="Compute the error bound.")] = True,
 ) -> None:
     """Run a model on an input signal."""
+    gc.disable()  # the run is short, and most of it is imports
     from romcert.files.arrays import read_array
     from romcert.files.options import named_values, read_inputs
     from romcert.model import load

@@ -67,8 +67,8 @@ class Draft:
         return max(float(tail.max()) for _, tail in self._traces)
 
     def trace(self, exercise: Exercise, rich: RichModel) -> tuple[Matrix, Vector]:
-        """y and the tail. A run past the horizon is cut there."""
-        start, inputs = exercise.first(self.krylov, self.basis), exercise.inputs[: self.job.horizon]
+        """y and the tail."""
+        start, inputs = exercise.first(self.krylov, self.basis), exercise.inputs
         states, tails = np.empty((len(inputs) + 1, len(start))), np.empty(len(inputs) + 1)
         for rows, chunk, tail in rich.trace(start, 0.0, inputs):
             states[rows], tails[rows] = chunk, tail
@@ -78,9 +78,7 @@ class Draft:
         """W y − V z, in the coordinates of W."""
         gap = rich.copy()
         try:
-            gap[:, : operators.rank] -= exercise.states(self.krylov, self.basis, operators)[
-                : len(gap)
-            ]
+            gap[:, : operators.rank] -= exercise.states(self.krylov, self.basis, operators)
         except Diverged:
             gap[:] = 1e100
         return gap

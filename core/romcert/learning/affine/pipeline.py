@@ -85,7 +85,8 @@ def _seed(krylov: Krylov) -> tuple[list[Exercise], list[Exercise]]:
     krylov.enclose("starts")
     krylov.enclose("basis")
 
-    training = [Exercise(t.inputs, i) for t, i in zip(job.training, indices, strict=True)]
+    signals = (trial.inputs[: job.horizon] for trial in job.training)
+    training = [Exercise(*pair) for pair in zip(signals, indices, strict=True)]
     shape = (job.horizon, job.info.input_size)
     shares = [np.ones(shape), job.rng("exercises").uniform(-1, 1, shape)]
     return training, [Exercise(job.base_input + job.input_swing * share) for share in shares]

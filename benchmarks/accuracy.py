@@ -57,9 +57,7 @@ def half_observed(seed, peer=False):
     model = romcert.learn(
         problem.solver, inputs=training, validation=validation, rank=8, observed=problem.observed
     )
-    return *errors(problem, model, tests), peer and opinf_error(
-        problem, model, training, validation, tests
-    )
+    return *errors(problem, model, tests), peer and opinf_error(problem, model, training, tests)
 
 
 def shock_error(**options):
@@ -172,7 +170,7 @@ def measure():
         detail="lag 8",
     )
     ours, best, theirs = np.array([half_observed(seed, peer=True) for seed in SEEDS]).T
-    detail = f"worst of five seeds; opinf's median is {np.median(theirs / best):.2f}"
+    detail = f"worst of five seeds; opinf's is {max(theirs / best):.2f}"
     yield Row(
         "Half-observed Burgers, default",
         max(ours / best),

@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing, contextmanager
+from pathlib import Path
 from threading import Timer
 
 import numpy as np
@@ -188,3 +189,12 @@ def test_a_cut_link_between_machines_only_delays_a_job(lab):
     model = romcert.load(lab.folder / "job.npz")
     assert romcert.verify(model, rod(), seed=0).passed
     assert len(calls(log)) <= model.provenance["steps"] + 25
+
+
+def test_a_store_of_version_1_still_opens_whole(tmp_path):
+    store = Store(shutil.copytree(Path(__file__).parent / "version-1", tmp_path / "data"), 10**6)
+    (job,) = store.jobs.page(9, 0)
+    assert (job.name, job.state, store.jobs.spec(job.id)["rank"]) == ("kept", "succeeded", 2)
+    assert store.solvers.info(job.solver).state_size == 3
+    assert store.answers.listing(job.solver, job.id)
+    assert romcert.verify(store.models.load(job.model), rod(size=3), seed=0).passed

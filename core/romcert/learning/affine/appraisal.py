@@ -63,5 +63,5 @@ def appraise(
             return Appraisal(0.0, 1.0)
         if noise > 0:
             excess = max(excess, (tail.sum() - noise) / max((shares * errors).min(), noise / 4))
-            noise_share = max(noise_share, noise / (noise + (errors * shares / STATE_SHARE).min()))
+            noise_share = max(noise_share, noise / (noise + errors.min()))
     return Appraisal(float(excess), float(noise_share))

@@ -24,11 +24,11 @@ from romcert.model.outputs import row_chunks
 ROUNDS = 24
 EXTENT_WORK = 3e9
 """Operations to spend on the extremes of each entry. Beyond them, steps are skipped."""
-NOISY = 0.2
+NOISY = 0.08
 DIRECT_COLUMNS = 8
 """Leading columns of W to query directly, if more than `NOISY` of the bound is noise."""
-WORTH_A_PROBE = 0.005
-"""The share of the bound that one more probe must save."""
+WORTHWHILE = 0.02
+"""The share of the bound that doubling the probes must save."""
 
 
 def estimate_steps(job: Job) -> int:
@@ -181,9 +181,7 @@ def _probes_would_help(explorer: Explorer, appraisal: Appraisal, met: bool) -> b
         return False
     now, then = (probe_factor(count, job.horizon) * count**0.5 for count in (probes, 2 * probes))
     free = explorer.krylov.queried == job.size or (job.spec.tolerance is not None and not met)
-    return bool(
-        appraisal.noise_share * (1 - then / now) > (1e-4 if free else WORTH_A_PROBE * probes)
-    )
+    return bool(appraisal.noise_share * (1 - then / now) > (1e-4 if free else WORTHWHILE))
 
 
 def _outputs(krylov: Krylov) -> Matrix:

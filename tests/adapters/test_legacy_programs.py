@@ -1,5 +1,6 @@
 """Real Fortran, CalculiX and OpenFOAM runs, and their failures that exit with code 0."""
 
+import shutil
 import tomllib
 
 import numpy as np
@@ -147,3 +148,59 @@ def test_a_dry_run_shows_the_files_and_the_state():
     shown = run_cli("worker", ROOT / "examples/calculix/worker.toml", "--dry-run").stdout
     assert "--- plate.inp\n*NODE, NSET=NALL" in shown
     assert "temperature: 90 values" in shown
+
+
+def test_adaptive_increments_reach_no_model(example):
+    require("ccx")
+    edits = [
+        (DECK, "TRANSFER, DIRECT", "TRANSFER, DELTMX=1."),
+        (DECK, "<< dt >>, << dt >>", "1., 4."),
+    ]
+    with pytest.raises(romcert.SolverError, match="states, but should hold 1"):
+        romcert.learn(example("calculix", *edits), horizon=20, input_range=(0, 50), rank=3)
+
+
+CAVITY = {
+    "U": "dimensions [0 1 -1 0 0 0 0]; internalField nonuniform List<vector> 60 ("
+    '<< U | rows("({0} {1} {2})") >>); boundaryField { sides { type empty; } '
+    '"(hot|cold|insulated)" { type noSlip; } }',
+    "p": "dimensions [0 2 -2 0 0 0 0]; internalField uniform 0; boundaryField { "
+    'sides { type empty; } "(hot|cold|insulated)" { type zeroGradient; } }',
+}
+
+
+def test_a_flow_that_carries_only_its_velocity_is_not_restartable(opened, tmp_path):
+    require("icoFoam")
+    shutil.copytree(ROOT / "examples/openfoam", tmp_path, dirs_exist_ok=True)
+
+    def edit(name, old, new):
+        (tmp_path / name).write_text((tmp_path / name).read_text().replace(old, new))
+
+    edit("system/fvSchemes", "default none", "default Gauss linear")
+    edit("constant/transportProperties", "DT", "nu")
+    edit(
+        "system/fvSolution",
+        "    T {",
+        'U { solver PBiCGStab; preconditioner DILU; tolerance 1e-14; } "p.*" {',
+    )
+    edit("system/fvSolution", "SIMPLE {", "PISO { nCorrectors 2; pRefCell 0; pRefValue 0;")
+    for (name, body), kind in zip(CAVITY.items(), ("Vector", "Scalar"), strict=True):
+        header = f"FoamFile {{ version 2.0; format ascii; class vol{kind}Field; object {name}; }}"
+        (tmp_path / name).write_text(f"{header}\n{body}")
+    solver = opened("""
+        kind = "command"
+        dt = 0.5
+        input_size = 0
+        templates = { "system/controlDict" = "controlDict.template", "0/U" = "U", "0/p" = "p" }
+        [run]
+        files = ["system", "constant"]
+        setup = [["blockMesh"]]
+        command = ["icoFoam"]
+        env = { WM_PROJECT_DIR = "/usr/share/openfoam" }
+        [[fields]]
+        name = "U"
+        size = 180
+        scale = 0.005
+        read = { path = "<< time >>/U", format = "openfoam" }
+    """)
+    assert romcert.check(solver)["restart fidelity"].passed is False

@@ -123,6 +123,22 @@ def test_a_resume_with_other_arithmetic_pays_for_nothing_twice(monkeypatch, cubi
     assert_allclose(second.predict(INPUT).states(), first.predict(INPUT).states(), atol=1e-10)
 
 
+def test_a_resume_certifies_only_the_range_that_it_tests():
+    plain, level = rod(size=200), 1.5 * np.abs(INPUT).max()
+    solver = solver_of(lambda x, u: plain.step(x[None], u.clip(-level, level)[None])[0], size=200)
+    spec, journal = romcert.JobSpec.of({"inputs": [INPUT], "rank": 6}), MemoryJournal(solver)
+    first = run_job(solver, spec, journal=journal).certificate
+
+    # An attempt that took another path leaves the queries of other tests behind.
+    tested_inputs = [each for each in journal.kept.values() if each.shape[1:] == (1,)]
+    for inputs in tested_inputs:
+        inputs *= 0.01
+    second = run_job(solver, spec, journal=journal).certificate
+    assert tested_inputs
+    assert np.abs(second.input_range).max() <= level
+    assert_allclose(second.input_range, first.input_range)
+
+
 def test_the_cache_keeps_to_its_limit_and_spares_running_jobs(tmp_path):
     answers = Store(tmp_path, cache_bytes=100_000).answers
     for number, job in enumerate(["running", *["finished"] * 30]):

@@ -148,8 +148,9 @@ class Validator:
     def _holds(self, coordinates: Matrix, inputs: Matrix) -> bool:
         krylov, job = self._krylov, self._job
         changes = job.whitening.unwhiten(krylov.basis.combine(coordinates))
-        queries = self._oracle.pin(np.hstack([job.reference + changes, inputs]))
-        states, inputs = queries[:, : job.size], queries[:, job.size :]
+        # Only the last bits: an earlier attempt may have tested another range at this point.
+        states = job.reference + self._oracle.pin_bits(changes)
+        inputs = self._oracle.pin_bits(inputs)
         self.queries += len(states)
         try:
             answers = self._oracle.step(states, inputs, test=True)

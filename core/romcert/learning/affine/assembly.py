@@ -8,6 +8,7 @@ from romcert.learning.affine.draft import Draft, Reduction
 from romcert.learning.affine.growth import FAILURE_PROBABILITY
 from romcert.learning.affine.validation import TestedRange
 from romcert.learning.diagnosis import Diagnosis
+from romcert.learning.noise import SAFETY
 from romcert.learning.provenance import curves, restart_assumption
 from romcert.linalg import lengths
 from romcert.model import Model
@@ -94,7 +95,8 @@ def _assumptions(draft: Draft, diagnosis: Diagnosis, tests: int) -> tuple[Assump
         ),
         Assumption(
             f"One step's noise is at most {noise.absolute:.2g} + {noise.relative:.2g} × its size.",
-            f"{report['noise'].detail} The limit has a safety factor of 3 over what was measured.",
+            f"{report['noise'].detail} The limit is {SAFETY:g} times what was measured or, where "
+            "rounding explains it all, the most that rounding can add.",
         ),
         growth,
     )

@@ -26,3 +26,7 @@ def signed(columns: Matrix) -> Matrix:
         return columns
     largest = columns[np.abs(columns).argmax(axis=0), np.arange(columns.shape[1])]
     return np.asarray(columns * np.where(largest < 0, -1, 1))
+
+
+def spectral_radius(matrix: Matrix) -> float:
+    return float(np.abs(np.linalg.eigvals(matrix)).max())

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from romcert import limits
 from romcert.arrays import Matrix, Vector, as_signal, shaped
 from romcert.errors import InvalidInput
 from romcert.journal import OnProgress
@@ -92,7 +93,7 @@ def _fresh(model: Model, record: Reader, steps: int | None, rng: np.random.Gener
             "A statistical bound covers only inputs like its calibration runs. Give such an input."
         )
     low, high = record.array("input_range", 2, model.input_size)
-    steps = steps or record.count("horizon", 1, 10**7)
+    steps = steps or record.count("horizon", 1, limits.HORIZON)
     family = RandomFamily(max_frequency=10.0, waves=2)
     (waves,) = family.sample(steps, model.input_size, 1 / steps, rng)
     shares = 0.8 * waves + 0.2 * rng.uniform(-1, 1, waves.shape)

@@ -7,7 +7,7 @@ import numpy as np
 
 from romcert.arrays import Matrix, Vector
 from romcert.learning.findings import Finding, Report
-from romcert.learning.noise import ROUGHEST, Envelope
+from romcert.learning.noise import ROUGHEST, SAFETY, Envelope
 from romcert.learning.oracle import Oracle
 from romcert.learning.probing import BEND, Line, Response
 from romcert.learning.working_range import Sounder, Sounding
@@ -72,7 +72,7 @@ def _diagnose(oracle: Oracle) -> Diagnosis:
     response = Response.measure(oracle)
     sounder = Sounder(oracle, response)
     sounding = sounder.sound()
-    envelope = Envelope(3 * sounding.noise, 0.0)
+    envelope = Envelope(SAFETY * sounding.noise, 0.0)
     if sounding.straight:
         sounding, envelope = sounder.measure_noise(sounding)
     witness = _witness(oracle, sounding)

@@ -28,7 +28,7 @@ def predict(
     signals = _signals(inputs, model.input_size)
     batch = signals.shape[:-2]
     moments = _times(model, signals.shape[-2], times)
-    size = (model.state_size,) if initial_state is not None else ()
+    size = (model.state_size,)
     states = (
         None if initial_state is None else _per_run(initial_state, "initial_state", batch, size)
     )

@@ -11,7 +11,7 @@ from romcert.learning.affine import stability
 from romcert.learning.affine.compression import compress, project, rich_model
 from romcert.learning.affine.exploration import Explorer
 from romcert.learning.affine.krylov import Krylov
-from romcert.linalg import lengths, signed, triangle
+from romcert.linalg import lengths, signed, spectral_radius, triangle
 from romcert.model.certificates.growth import GrowthBound
 from romcert.model.certificates.two_level import RichModel
 from romcert.model.operators import Operators
@@ -91,7 +91,7 @@ class Draft:
         if rank not in self._reductions:
             galerkin = stability.truncated(self.rich.operators, rank)
             options = [("Galerkin", galerkin)]
-            radius = stability.spectral_radius(galerkin.linear) - stability.SLACK
+            radius = spectral_radius(galerkin.linear) - stability.SLACK
             if radius > 1 and radius > self._allowed_radius:
                 rich, factor = self.rich.operators, self._observability
                 options = list(stability.stable_variants(rich, rank, factor, self._allowed_radius))

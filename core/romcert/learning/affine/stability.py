@@ -8,13 +8,10 @@ from scipy.linalg import schur
 from romcert.arrays import Matrix
 from romcert.learning.affine.krylov import Krylov
 from romcert.learning.affine.leaks import gramian_factor
+from romcert.linalg import spectral_radius
 from romcert.model.operators import Operators
 
 SLACK = 1e-13
-
-
-def spectral_radius(matrix: Matrix) -> float:
-    return float(np.abs(np.linalg.eigvals(matrix)).max())
 
 
 def allowed_radius(krylov: Krylov) -> float:

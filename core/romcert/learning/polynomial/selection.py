@@ -9,6 +9,7 @@ from romcert.arrays import Matrix
 from romcert.errors import Diverged, OutOfReach
 from romcert.learning.job import Job
 from romcert.learning.polynomial.frames import Projected
+from romcert.linalg import spectral_radius
 from romcert.model.operators import Operators
 
 FOLDS = 4
@@ -157,7 +158,7 @@ def _radius(operators: Operators) -> float:
         return _growth_rate(operators)
     companion = np.eye(n * (operators.lag + 1), k=-n)
     companion[:n] = np.hstack([operators.linear, *operators.delays[:, :, :n]])
-    return float(np.abs(np.linalg.eigvals(companion)).max())
+    return spectral_radius(companion)
 
 
 def _growth_rate(operators: Operators) -> float:

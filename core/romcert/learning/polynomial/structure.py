@@ -56,9 +56,7 @@ class _Plane:
                 (-1) ** i * math.comb(d, i) for d, i in zip(family, index, strict=True)
             )
             total = total + weight * self._answer(index)
-        return float(
-            float(np.linalg.norm(total)) / math.prod(math.comb(2 * d, d) for d in family) ** 0.5
-        )
+        return float(np.linalg.norm(total) / math.prod(math.comb(2 * d, d) for d in family) ** 0.5)
 
     def noise(self) -> float:
         """Measured so closely that a smooth step's fourth derivative is below round-off."""

@@ -17,6 +17,8 @@ from romcert_server.store import Store
 OFFERED = 256
 """Of the waiting jobs, the oldest so many are on the queue."""
 REMIND_SECONDS = 2.0
+ROUNDS = 8
+"""A lease lasts so many rounds of looking for silent attempts."""
 
 
 class Coordinator:
@@ -25,7 +27,7 @@ class Coordinator:
         self.token = settings.token or self.store.token()
         self.metrics = Metrics(self.store)
         self._watchers = defaultdict[str, set[asyncio.Event]](set)
-        self._heard: dict[str, float] = {}
+        self._silent: dict[str, int] = {}
         self._queued = asyncio.Event()
 
     async def run(self) -> None:
@@ -59,7 +61,7 @@ class Coordinator:
     def hear(self, ticket: str) -> JobRecord:
         """The job of a live attempt, whose lease this renews."""
         job = self.store.jobs.running(ticket)
-        self._heard[ticket] = time.monotonic()
+        self._silent[ticket] = 0
         return job
 
     def release(self, ticket: str, cause: str) -> None:
@@ -93,14 +95,12 @@ class Coordinator:
                 await asyncio.sleep(1)
 
     async def _expire_leases(self) -> None:
-        """Leases live in memory, so a restart gives every runner a whole new one."""
+        """Count rounds, not seconds: a restart or pause of the coordinator is no runner's fault."""
         while True:
-            await asyncio.sleep(self.settings.lease / 8)
-            now = time.monotonic()
-            self._heard = {t: self._heard.get(t, now) for t in self.store.jobs.tickets("running")}
-            for ticket in [
-                t for t, heard in self._heard.items() if now - heard > self.settings.lease
-            ]:
+            await asyncio.sleep(self.settings.lease / ROUNDS)
+            running = self.store.jobs.tickets("running")
+            self._silent = {ticket: self._silent.get(ticket, 0) + 1 for ticket in running}
+            for ticket in [each for each in running if self._silent[each] > ROUNDS]:
                 with suppress(Conflict, StorageFull):
                     await asyncio.to_thread(self.release, ticket, "Its runner stopped answering.")
             await asyncio.to_thread(self.store.hold_reserve)

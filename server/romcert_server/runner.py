@@ -33,6 +33,7 @@ class Runner:
         self._settings, self._url, self._token = settings, url, token
         self._idle: list[Process] = []
         self._attempts: set[asyncio.Task[None]] = set()
+        self._stopping = False
 
     async def run(self, slots: int) -> None:
         """Until cancelled. Then running jobs go back to the queue."""
@@ -41,6 +42,7 @@ class Runner:
         try:
             await asyncio.wait(workers)
         finally:
+            self._stopping = True
             # Attempts first: a Docket worker waits for its task.
             for tasks in (list(self._attempts), workers):
                 for task in tasks:
@@ -57,6 +59,8 @@ class Runner:
             # In a task of its own, so that trouble with Redis never interrupts a job.
             while current:
                 await asyncio.wait([current[0]])
+            if self._stopping:  # it may be a job that this runner has just handed back
+                return
             current.append(task := asyncio.create_task(self._attempt(ticket)))
             self._attempts.add(task)
             task.add_done_callback(self._attempts.discard)

@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import sqlite3
 import subprocess
 import time
@@ -30,7 +31,7 @@ def test_kills_lose_no_job_and_no_answer(lab, with_redis):
 
 
 def test_wait_outlasts_a_restart_of_the_coordinator(lab):
-    worker, server = lab.rod(seconds=0.05), lab.coordinator(ROMCERT_LEASE="2")
+    worker, server = lab.rod(seconds=0.05), lab.coordinator()
     with Client(server.url, token=TOKEN) as client:
         job = client.learn(client.add_solver(worker.url), inputs=[INPUT], rank=3)
         until(lambda: job.refresh().steps > 20)
@@ -38,6 +39,26 @@ def test_wait_outlasts_a_restart_of_the_coordinator(lab):
         assert job.wait().rank == 3
         restart.join()
         assert (job.attempts, job.reused >= 20) == (2, True)
+
+
+def test_a_stopping_runner_does_not_take_back_its_own_jobs(lab):
+    worker, server = lab.rod(seconds=1), lab.coordinator(ROMCERT_SLOTS="8")
+    with Client(server.url, token=TOKEN) as client:
+        job = client.learn(client.add_solver(worker.url), inputs=[INPUT], rank=3)
+        until(lambda: job.refresh().steps)
+    server.stop()
+    assert (server.log.count("attempt began"), server.log.count("attempt lost")) == (1, 1)
+
+
+def test_a_pause_of_the_coordinator_costs_no_lease(lab):
+    worker, server = lab.rod(seconds=0.05), lab.coordinator(ROMCERT_LEASE="2")
+    with Client(server.url, token=TOKEN) as client:
+        job = client.learn(client.add_solver(worker.url), inputs=[INPUT], rank=3)
+        until(lambda: job.refresh().steps)
+        server.popen.send_signal(signal.SIGSTOP)
+        time.sleep(3)
+        server.popen.send_signal(signal.SIGCONT)
+        assert (job.wait().rank, job.attempts) == (3, 1)
 
 
 def test_a_job_whose_attempts_get_nowhere_fails(tmp_path):

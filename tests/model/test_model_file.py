@@ -144,3 +144,14 @@ def test_importing_and_asking_for_help_load_nothing_heavy():
         "print({'numpy', 'scipy', 'numba', 'matplotlib', 'fastapi'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_later_program_predicts_without_compiling_or_importing_scipy(heat_model, tmp_path):
+    heat_model.save(tmp_path / "heat.npz")
+    code = (
+        "import sys, romcert; romcert.load('heat.npz').predict([1, 2]);"
+        "print('scipy.linalg' in sys.modules)"
+    )
+    for _ in range(2):
+        printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert printed == "False\n"

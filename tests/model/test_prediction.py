@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -51,6 +55,21 @@ def test_a_batch_equals_its_runs(form, runs):
     )
     assert_allclose(batch.states()[-1], last.states(), atol=1e-13)
     assert_allclose(batch.outputs[-1], last.outputs, atol=1e-13)
+
+
+def test_a_processor_with_narrow_registers_gives_the_same_runs(tmp_path):
+    model, signals = random_model(), np.random.default_rng(0).uniform(-1, 1, (21, 20, 2))
+    model.save(tmp_path / "model.npz")
+    np.save(tmp_path / "signals", signals)
+    code = (
+        "import numpy as np, romcert; m, u = romcert.load('model.npz'), np.load('signals.npy');"
+        "np.save('runs', [m.predict(u).reduced, [m.predict(each).reduced for each in u]])"
+    )
+    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=os.environ | generic, check=True)
+    assert_allclose(
+        np.load(tmp_path / "runs.npy"), [model.predict(signals).reduced] * 2, atol=1e-13
+    )
 
 
 def test_each_run_of_a_batch_may_have_its_own_parameters():

@@ -7,7 +7,7 @@ import scipy.integrate
 
 from romcert.arrays import Matrix, Vector
 from romcert.errors import Diverged, InvalidInput
-from romcert.model import kernels, lanes
+from romcert.model import kernels
 from romcert.model.operators import Operators
 
 EXPLICIT, STIFF = ("RK45", "RK23", "DOP853"), ("LSODA", "BDF", "Radau")
@@ -22,7 +22,7 @@ def integrate(
     if method not in EXPLICIT + STIFF:
         raise InvalidInput(f"There is no integrator {method!r}. Choose from {EXPLICIT + STIFF}.")
     dense, runs, n = operators.dense, operators.monomials.schedule.runs, operators.rank
-    features = np.ones(dense.shape[1] + lanes.WIDTH)
+    features = np.ones(dense.shape[1] + kernels.SHORT)
 
     def rate(_: float, z: Vector) -> Vector:
         features[1 : 1 + n] = z

@@ -7,63 +7,110 @@ import numpy as np
 from numba import njit
 
 from romcert.arrays import Floats, Indices, Matrix, Vector
-from romcert.model.lanes import ROWS, WIDTH, multiply, product, scale
+from romcert.model.caching import compiled
+from romcert.model.lanes import WIDTH, load, store, total, zeros
 
 NEWTON_ITERATIONS = 40
-BLOCK = 32
-"""Runs that share one matrix product. Their features stay in the cache."""
+ROWS = 5
+"""Rows of a product in flight. With more, their sums would not fit in sixteen registers."""
+BLOCK = 2 * WIDTH
+"""Runs that step side by side."""
+SHORT = 4
+"""Monomials to multiply out at once. Most runs of the schedule are short."""
 
 
-@njit(cache=True, inline="always")
-def multiply_out(features: Vector, runs: Indices) -> None:
+@compiled
+def aligned_zeros(size: int) -> Vector:
+    """Starting on a cache line, so that no lane lies across two."""
+    memory = np.zeros(size + 8)
+    return memory[-np.int64(memory.ctypes.data) // 8 % 8 :][:size]
+
+
+@njit(inline="always")
+def _multiply_out(features: Vector, runs: Indices) -> None:
     """Fill in the higher monomials. A run spills into the next, and the last into spare entries."""
     for run in range(len(runs)):
-        scale(features, runs[run, 0], runs[run, 1], runs[run, 2], features[np.uint64(runs[run, 3])])
+        target, source, factor = runs[run, 0], runs[run, 1], features[np.uint64(runs[run, 3])]
+        for j in range(0, runs[run, 2], SHORT):
+            store(features, target + j, load(features, source + j, SHORT) * factor)
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _multiply_out_block(features: Vector, runs: Indices) -> None:
     """The same where each feature is `BLOCK` neighbouring values."""
     for run in range(len(runs)):
-        for j in range(runs[run, 2]):
-            target, source = (runs[run, 0] + j) * BLOCK, (runs[run, 1] + j) * BLOCK
-            for i in range(0, BLOCK, WIDTH):
-                product(features, target + i, source + i, runs[run, 3] * BLOCK + i)
+        target, source = runs[run, 0] * BLOCK, runs[run, 1] * BLOCK
+        factor = load(features, runs[run, 3] * BLOCK, BLOCK)
+        for j in range(0, runs[run, 2] * BLOCK, BLOCK):
+            store(features, target + j, load(features, source + j, BLOCK) * factor)
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
+def _multiply(padded: Matrix, row: int, features: Vector, out: Vector) -> None:
+    """`ROWS` entries of `out = padded @ features`."""
+    columns = padded.shape[1]
+    a = b = c = d = e = zeros(WIDTH)
+    for j in range(0, columns, WIDTH):
+        x, at = load(features, j, WIDTH), row * columns + j
+        a += x * load(padded, at, WIDTH)
+        b += x * load(padded, at + columns, WIDTH)
+        c += x * load(padded, at + 2 * columns, WIDTH)
+        d += x * load(padded, at + 3 * columns, WIDTH)
+        e += x * load(padded, at + 4 * columns, WIDTH)
+    for i, entry in enumerate((total(a), total(b), total(c), total(d), total(e))):
+        out[np.uint64(row + i)] = entry
+
+
+@njit(inline="always")
+def _multiply_block(padded: Matrix, row: int, features: Vector, out: Vector) -> None:
+    """The same where each entry of `features` and `out` is `BLOCK` neighbouring values."""
+    a = b = c = d = e = zeros(BLOCK)
+    for j in range(padded.shape[1]):
+        x = load(features, j * BLOCK, BLOCK)
+        a += x * padded[row, j]
+        b += x * padded[row + 1, j]
+        c += x * padded[row + 2, j]
+        d += x * padded[row + 3, j]
+        e += x * padded[row + 4, j]
+    for i, entry in enumerate((a, b, c, d, e)):
+        store(out, (row + i) * BLOCK, entry)
+
+
+@njit(inline="always")
 def _age(features: Floats, first: int, block: int, lag: int) -> None:
     """Move each of the newest `lag` blocks of variables one step into the past."""
     for i in range(first + block * lag - 1, first - 1, -1):
         features[np.uint64(i + block)] = features[np.uint64(i)]
 
 
-@njit(cache=True, nogil=True)
-def explicit(packed: Floats, runs: Indices, lag: int, inputs: Matrix, reduced: Matrix) -> None:
-    """Fill `reduced[1:]` from `reduced[0]`."""
-    n, p = reduced.shape[1], inputs.shape[1]
-    features, change = np.zeros(packed.shape[1] + WIDTH), np.zeros(len(packed) * ROWS)
+@compiled
+def explicit(padded: Matrix, runs: Indices, lag: int, inputs: Matrix, reduced: Matrix) -> None:
+    """Fill `reduced[1:]` from `reduced[0]`. `padded` has multiples of `ROWS` and `WIDTH`."""
+    (rows, columns), n, p = padded.shape, reduced.shape[1], inputs.shape[1]
+    features, change = aligned_zeros(columns + SHORT), np.zeros(rows)
     features[0] = 1
     for i in range(n):
         features[1 + i] = reduced[0, i]
     for k in range(len(inputs)):
         for i in range(p):
             features[np.uint64(1 + n + i)] = inputs[k, i]
-        multiply_out(features, runs)
-        multiply(packed, features, change, k % 2 == 1)
+        _multiply_out(features, runs)
+        for row in range(0, rows, ROWS):
+            # Every other step starts with the last rows, which are still in the cache.
+            _multiply(padded, rows - ROWS - row if k % 2 else row, features, change)
         _age(features, 1, n + p, lag)
         for i in range(n):
             features[1 + i] += change[i]
             reduced[k + 1, i] = features[1 + i]
 
 
-@njit(cache=True, nogil=True)
-def explicit_batch(dense: Matrix, runs: Indices, lag: int, inputs: Floats, reduced: Floats) -> None:
-    """The same for up to `BLOCK` runs at once, with one matrix product a step."""
-    (count, steps, p), n = inputs.shape, reduced.shape[2]
-    memory, change = np.zeros(dense.shape[1] * BLOCK + 8), np.empty((n, BLOCK))
-    aligned = -np.int64(memory.ctypes.data) // 8 % 8  # to a cache line
-    flat = memory[aligned : aligned + dense.shape[1] * BLOCK]
+@compiled
+def explicit_batch(
+    padded: Matrix, runs: Indices, lag: int, inputs: Floats, reduced: Floats
+) -> None:
+    """The same for up to `BLOCK` runs at once."""
+    (rows, columns), (count, steps, p), n = padded.shape, inputs.shape, reduced.shape[2]
+    flat, change = aligned_zeros(columns * BLOCK), aligned_zeros(rows * BLOCK)
     features = flat.reshape((-1, BLOCK))
     features[0] = 1
     features[1 : 1 + n, :count] = reduced[:, 0].T
@@ -72,24 +119,24 @@ def explicit_batch(dense: Matrix, runs: Indices, lag: int, inputs: Floats, reduc
             for i in range(p):
                 features[1 + n + i, run] = inputs[run, k, i]
         _multiply_out_block(flat, runs)
-        np.dot(dense, features, change)
+        for row in range(0, rows, ROWS):
+            _multiply_block(padded, row, flat, change)
         _age(flat, BLOCK, (n + p) * BLOCK, lag)
-        for i in range(n):
-            for run in range(BLOCK):
-                features[1 + i, run] += change[i, run]
+        for at in range(0, n * BLOCK, BLOCK):
+            store(flat, BLOCK + at, load(flat, BLOCK + at, BLOCK) + load(change, at, BLOCK))
         for run in range(count):
             for i in range(n):
                 reduced[run, k + 1, i] = features[1 + i, run]
 
 
-@njit(cache=True)
+@compiled
 def evaluate(dense: Matrix, runs: Indices, features: Vector) -> Vector:
-    """P, at the variables that `features` starts with. It needs `WIDTH` spare entries."""
-    multiply_out(features, runs)
+    """P, at the variables that `features` starts with. It needs `SHORT` spare entries."""
+    _multiply_out(features, runs)
     return dense @ features[: dense.shape[1]]
 
 
-@njit(cache=True)
+@compiled
 def jacobian(dense: Matrix, runs: Indices, features: Vector) -> Matrix:
     """∂P/∂z at filled `features`, by the chain rule backwards through the runs."""
     weights, n = dense.T.copy(), len(dense)
@@ -102,13 +149,13 @@ def jacobian(dense: Matrix, runs: Indices, features: Vector) -> Matrix:
     return weights[1 : 1 + n].T.copy()
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def implicit(
     dense: Matrix, runs: Indices, lag: int, theta: float, inputs: Matrix, reduced: Matrix
 ) -> None:
     """Solve each step by Newton's method. From a step with no solution on, `reduced` is NaN."""
     n, p = reduced.shape[1], inputs.shape[1]
-    features, change, inverse = np.zeros(dense.shape[1] + WIDTH), np.zeros(n), np.eye(n)
+    features, change, inverse = np.zeros(dense.shape[1] + SHORT), np.zeros(n), np.eye(n)
     features[0], reduced[1:], stale = 1, np.nan, True
     for k in range(len(inputs)):
         features[1 + n : 1 + n + p] = inputs[k]
@@ -136,7 +183,7 @@ def implicit(
         reduced[k + 1] = reduced[k] + change
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def accumulate(
     sources: Vector, rates: Vector, weights: Vector, feedback: float, sums: Vector, tail: Vector
 ) -> None:
@@ -144,7 +191,7 @@ def accumulate(
 
     Source j grows by `feedback × (tail[j] + tail[j + 1])`. This fills `tail[1:]`.
     """
-    margin = 1 - feedback * weights.sum()
+    margin = 1 - feedback * sum(weights)  # NumPy's sum would import SciPy, by way of Numba
     for j in range(len(sources)):
         total = 0.0
         for i in range(len(rates)):

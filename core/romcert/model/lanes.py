@@ -1,117 +1,102 @@
-"""The inner loops of a step, in vector registers.
+"""Vector registers for the compiled loops: a `Lane` of doubles, with `+` and `*`.
 
 At the sizes of a reduced model, a BLAS call costs more than the product, and Numba vectorises
-a plain loop only through memory. So these are written with LLVM's portable vector types.
+a plain loop only through memory. A lane is one of LLVM's portable vector types.
 """
 
-from collections.abc import Callable
-from typing import Any, cast
+import operator
+from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic, models, overload, register_model
 
-from romcert.arrays import Floats, Matrix, Vector
-
-WIDTH = 4
-LANE = ir.VectorType(ir.DoubleType(), WIDTH)
-ROWS = 3 * WIDTH
-"""Rows of a panel: three registers."""
-COLUMNS = 4
-"""Columns in flight, each with its own sums, to hide the latency of an addition."""
+WIDTH = 8 if "+avx512f" in str(cpu_target.target_context.codegen().magic_tuple()) else 4
+"""Doubles in one register of the processor that Numba compiles and caches for."""
+_INDEX = ir.IntType(32)
 
 
-def panels(matrix: Matrix) -> Floats:
-    """`matrix`, padded with zeros, as (panels, columns, ROWS), aligned to a cache line."""
-    padded = np.pad(matrix, [(0, -len(matrix) % ROWS), (0, -matrix.shape[1] % COLUMNS)])
-    memory = np.empty(padded.size + 8)
-    packed = memory[-memory.ctypes.data // 8 % 8 :][: padded.size].reshape(
-        -1, padded.shape[1], ROWS
-    )
-    packed[...] = padded.reshape(-1, ROWS, padded.shape[1]).swapaxes(1, 2)
-    return packed
+class Lane(types.Type):
+    def __init__(self, width: int) -> None:
+        super().__init__(f"Lane({width})")
+        self.width, self.vector = width, ir.VectorType(ir.DoubleType(), width)
 
 
-def _multiply(_: Any, packed: Any, vector: Any, out: Any, backwards: Any) -> Any:
-    """`out = matrix @ vector`, where `packed = panels(matrix)` and both vectors are padded too.
-
-    Going `backwards` on every other call starts with the panels that are still in the cache.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        matrix, source, target = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args[:3], arguments[:3], strict=True)
-        )
-        count, columns, _ = cgutils.unpack_tuple(builder, matrix.shape)
-        index, fused = columns.type, ("contract",)
-
-        def lanes_at(array: Any, place: Any) -> list[Any]:
-            first = _lane_at(builder, array.data, builder.mul(place, index(ROWS)))
-            return [builder.gep(first, [index(part)]) for part in range(ROWS // WIDTH)]
-
-        def add_column(sums: list[Any], panel: Any, column: Any) -> None:
-            spread = _spread(builder, builder.load(builder.gep(source.data, [column])))
-            entries = lanes_at(matrix, builder.add(builder.mul(panel, columns), column))
-            for total, entry in zip(sums, entries, strict=True):
-                product = builder.fmul(builder.load(entry, align=8), spread, flags=fused)
-                builder.store(builder.fadd(builder.load(total), product, flags=fused), total)
-
-        with cgutils.for_range(builder, count) as turn:
-            last = builder.sub(builder.sub(count, index(1)), turn.index)
-            panel = builder.select(arguments[3], last, turn.index)
-            sums = [
-                [cgutils.alloca_once_value(builder, LANE(None)) for _ in range(ROWS // WIDTH)]
-                for _ in range(COLUMNS)
-            ]
-            with cgutils.for_range_slice(builder, index(0), columns, index(COLUMNS)) as (start, _):
-                for offset in range(COLUMNS):
-                    add_column(sums[offset], panel, builder.add(start, index(offset)))
-            for place, *totals in zip(lanes_at(target, panel), *sums, strict=True):
-                a, b, c, d = map(builder.load, totals)
-                builder.store(builder.fadd(builder.fadd(a, b), builder.fadd(c, d)), place, align=8)
-
-    return types.void(packed, vector, out, backwards), generate
+register_model(Lane)(lambda manager, lane: models.PrimitiveModel(manager, lane, lane.vector))
 
 
-def _scale(_: Any, array: Any, target: Any, source: Any, length: Any, factor: Any) -> Any:
-    """`array[target:][:length] = array[source:][:length] * factor`, and up to WIDTH − 1 more."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        _, target, source, length, factor = arguments
-        spread, index = _spread(builder, factor), length.type
-        with cgutils.for_range_slice(builder, index(0), length, index(WIDTH)) as (offset, _):
-            read, write = (
-                _lane_at(builder, data, builder.add(at, offset)) for at in (source, target)
-            )
-            builder.store(builder.fmul(builder.load(read, align=8), spread), write, align=8)
-
-    return types.void(array, target, source, length, factor), generate
+def _compiled(definition: Any) -> Any:
+    return intrinsic(prefer_literal=True)(definition)
 
 
-def _product(_: Any, array: Any, target: Any, left: Any, right: Any) -> Any:
-    """`array[target:] = array[left:] * array[right:]`, for WIDTH entries."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        write, *read = (_lane_at(builder, data, place) for place in arguments[1:])
-        builder.store(builder.fmul(*(builder.load(each, align=8) for each in read)), write, align=8)
-
-    return types.void(array, target, left, right), generate
+@_compiled
+def zeros(_: Any, width: Any) -> Any:
+    lane = Lane(width.literal_value)
+    return lane(width), lambda *_: lane.vector(None)
 
 
-def _lane_at(builder: Any, data: Any, place: Any) -> Any:
-    return builder.bitcast(builder.gep(data, [place]), LANE.as_pointer())
+@_compiled
+def load(_: Any, array: Any, place: Any, width: Any) -> Any:
+    """`array.flat[place:][:width]`."""
+    lane = Lane(width.literal_value)
+
+    def generate(context: Any, builder: Any, _: Any, given: Any) -> Any:
+        return builder.load(_address(context, builder, array, lane, *given[:2]), align=8)
+
+    return lane(array, place, width), generate
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    single = builder.insert_element(LANE(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), WIDTH)(None))
+@_compiled
+def store(_: Any, array: Any, place: Any, lane: Any) -> Any:
+    """`array.flat[place:][:width] = lane`."""
+
+    def generate(context: Any, builder: Any, _: Any, given: Any) -> None:
+        builder.store(given[2], _address(context, builder, array, lane, *given[:2]), align=8)
+
+    return types.void(array, place, lane), generate
 
 
-product = cast(Callable[[Vector, int, int, int], None], intrinsic(_product))
-scale = cast(Callable[[Vector, int, int, int, float], None], intrinsic(_scale))
-multiply = cast(Callable[[Floats, Vector, Vector, bool], None], intrinsic(_multiply))
+@_compiled
+def total(_: Any, lane: Any) -> Any:
+    """The sum of its entries."""
+
+    def generate(_: Any, builder: Any, __: Any, given: Any) -> Any:
+        (vector,) = given
+        while half := vector.type.count // 2:
+            low, high = (_pick(builder, vector, [*range(at, at + half)]) for at in (0, half))
+            vector = builder.fadd(low, high)
+        return builder.extract_element(vector, _INDEX(0))
+
+    return types.float64(lane), generate
+
+
+def _define(instruction: str, *operators: Any) -> None:
+    """Between a lane and another lane, or a number."""
+
+    @_compiled
+    def apply(_: Any, lane: Any, other: Any) -> Any:
+        def generate(_: Any, builder: Any, __: Any, given: Any) -> Any:
+            left, right = given
+            if other != lane:
+                first = builder.insert_element(lane.vector(None), right, _INDEX(0))
+                right = _pick(builder, first, [0] * lane.width)
+            return getattr(builder, instruction)(left, right, flags=("contract",))
+
+        return lane(lane, other), generate
+
+    for each in operators:
+        overload(each)(lambda a, b: (lambda a, b: apply(a, b)) if isinstance(a, Lane) else None)
+
+
+def _address(context: Any, builder: Any, kind: Any, lane: Lane, array: Any, place: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [place]), lane.vector.as_pointer())
+
+
+def _pick(builder: Any, vector: Any, places: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(places))(places))
+
+
+_define("fadd", operator.add, operator.iadd)
+_define("fmul", operator.mul)

@@ -1,9 +1,7 @@
 """The reduced dynamics: one polynomial P, whatever the degree, memory and parameters."""
 
-import gc
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
@@ -88,7 +86,9 @@ class Operators:
         """(n,), (K, p) -> (K + 1, n), or a batch of them. Parameters must be fixed by `at`."""
         if self.parameters:
             return self.at().simulate(start, inputs)
-        reduced = _compiled()(self, start, inputs)
+        from romcert.model import stepping  # it loads Numba
+
+        reduced = stepping.simulate(self, start, inputs)
         # A NaN or an infinity stays, since each step adds to z.
         if not np.isfinite(reduced[..., -1, :]).all():
             *run, step = np.argwhere(~np.isfinite(reduced).all(axis=-1))[0]
@@ -168,18 +168,3 @@ class Operators:
         starts = np.searchsorted(groups[order], np.arange(len(group)))
         powers = Monomials(len(self.parameters), tuple(rest))
         return Monomials(self._dynamic, tuple(group)), order, starts, powers
-
-
-@cache
-def _compiled() -> Callable[[Operators, Floats, Floats], Floats]:
-    """Load Numba on first use. It makes no garbage, but enough objects to set the collector off."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        from romcert.model.stepping import simulate
-
-        simulate(Operators.affine(np.eye(1), np.eye(1), np.zeros(1)), np.zeros(1), np.eye(1))
-    finally:
-        if collecting:
-            gc.enable()
-    return simulate

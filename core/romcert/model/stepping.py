@@ -2,20 +2,19 @@
 
 import math
 import os
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from romcert import limits
-from romcert.arrays import Floats
+from romcert.arrays import Floats, Matrix
 from romcert.model import kernels, lanes
 
 if TYPE_CHECKING:
     from romcert.model.operators import Operators
 
-_packed: "WeakKeyDictionary[Operators, Floats]" = WeakKeyDictionary()
+_matrices: "WeakKeyDictionary[Operators, Matrix]" = WeakKeyDictionary()
 
 
 def simulate(operators: "Operators", start: Floats, inputs: Floats) -> Floats:
@@ -38,27 +37,27 @@ def _one(operators: "Operators", inputs: Floats, reduced: Floats) -> None:
     if operators.theta:
         kernels.implicit(operators.dense, runs, lag, operators.theta, inputs, reduced)
         return
-    if operators not in _packed:
-        _packed[operators] = lanes.panels(operators.dense)
-    kernels.explicit(_packed[operators], runs, lag, inputs, reduced)
+    kernels.explicit(_padded(operators), runs, lag, inputs, reduced)
 
 
 def _many(operators: "Operators", inputs: Floats, reduced: Floats) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
-    dense, runs = operators.dense, operators.monomials.schedule.runs
+    padded, runs = _padded(operators), operators.monomials.schedule.runs
 
     def block(start: int) -> None:
         rows = slice(start, start + kernels.BLOCK)
-        kernels.explicit_batch(dense, runs, operators.lag, inputs[rows], reduced[rows])
+        kernels.explicit_batch(padded, runs, operators.lag, inputs[rows], reduced[rows])
 
-    with _blas().limit(limits=1), ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(block, range(0, len(inputs), kernels.BLOCK)))
 
 
-@cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  (Numba multiplies with SciPy's BLAS)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
+def _padded(operators: "Operators") -> Matrix:
+    if operators not in _matrices:
+        rows, columns = operators.dense.shape
+        shape = rows + -rows % kernels.ROWS, columns + -columns % lanes.WIDTH
+        padded = kernels.aligned_zeros(math.prod(shape)).reshape(shape)
+        padded[:rows, :columns] = operators.dense
+        _matrices[operators] = padded
+    return _matrices[operators]

@@ -9,7 +9,8 @@ from functools import partial
 import httpx
 import numpy as np
 
-from benchmarks.table import Row
+from benchmarks.solvers import paced
+from benchmarks.table import Row, seconds
 from romcert_client import Client
 from tests.support.checks import trajectory
 from tests.support.processes import ROOT, TOKEN, Lab
@@ -19,46 +20,48 @@ CLIENTS, POLL_SECONDS = 50, 0.5
 
 
 def overhead(lab, client, cubic=0.0):
-    worker = lab.made_by(f"{ROOT}/benchmarks/solvers.py:paced", seconds=0.01, cubic=cubic)
-    client.check(solver := client.add_solver(worker.url))
+    """The best of three jobs, each on a new worker, against the same solver called in process."""
     inputs = np.sin(np.outer(np.arange(500) / 100, np.arange(1, 6)))
-    started = time.perf_counter()
-    steps = client.learn(solver, inputs=[inputs], rank=12).wait().provenance["steps"]
-    ratio = (time.perf_counter() - started) / (0.01 * steps)
+    alone, states = paced(0.01, cubic), np.zeros((50, 10_000))
+    own, times = seconds(lambda: alone.step(states, inputs[:50])) / 50, []
+    for _ in range(3):
+        worker = lab.made_by(f"{ROOT}/benchmarks/solvers.py:paced", seconds=0.01, cubic=cubic)
+        client.check(solver := client.add_solver(worker.url))
+        started = time.perf_counter()
+        steps = client.learn(solver, inputs=[inputs], rank=12).wait().provenance["steps"]
+        times.append(time.perf_counter() - started)
     work = f"{'A cubic' if cubic else 'An affine'} job at 10 ms a step, N = 10,000"
-    return Row(work, ratio, "× the solver's time", at_most=1.25, detail=f"{steps:,} steps")
+    detail = f"{steps:,} steps of {1e3 * own:.1f} ms; the worst is {max(times) / (own * steps):.2f}"
+    yield Row(work, min(times) / (own * steps), "× the solver's time", at_most=1.25, detail=detail)
 
 
 def replicas(lab, client):
-    """The time of the sampling stage. The snapshots are given, since one run cannot be shared."""
-    workers = [lab.rod(seconds=0.2, cubic=0.05) for _ in range(16)]
-    options = {"inputs": [INPUT], "snapshots": [trajectory(rod(cubic=0.05), INPUT)], "rank": 20}
+    """The snapshots are given, since one run cannot be shared."""
+    urls = [each.url for each in [lab.rod(seconds=0.2, cubic=0.05) for _ in range(16)]]
+    given = {"inputs": [INPUT], "snapshots": [trajectory(rod(cubic=0.05), INPUT)]}
+    signals = [INPUT[:20] * size for size in np.linspace(0.5, 1, 32)]
 
-    def sampling(urls):
+    def duration(stage, urls, **options):
         times = []
-        job = client.learn(client.add_solver(urls), **options)
-        job.wait(
-            progress=lambda record: record.stage == "sampling" and times.append(time.perf_counter())
-        )
-        return times[-1] - times[0], job.steps
+        job = client.learn(client.add_solver(urls), **given, **options)
+        job.wait(progress=lambda now: now.stage == stage and times.append(time.perf_counter()))
+        return times[-1] - times[0]
 
-    urls = [each.url for each in workers]
-    (many, steps), (one, _) = sampling(urls), sampling(urls[:1])
-    return Row(
-        "Sampling with 16 replicas, at 200 ms a step",
-        one / many,
-        "× one",
-        14,
-        detail=f"{steps:,} steps",
-    )
+    for stage, options, target in (
+        ("sampling", {"rank": 20}, 14),
+        ("calibrating", {"rank": 2, "calibration": signals}, None),
+    ):
+        many, one = (duration(stage, some, **options) for some in (urls, urls[:1]))
+        work = f"{stage.capitalize()} with 16 replicas, at 200 ms a step"
+        yield Row(work, one / many, "× one", target)
 
 
 def load(lab, client):
     solver = client.add_solver(lab.rod(seconds=0.05).url)
     ids = [client.learn(solver, inputs=[INPUT], rank=3).cancel().id]
 
-    async def poll(http, seconds, times):
-        end = time.monotonic() + seconds
+    async def poll(http, duration, times):
+        end = time.monotonic() + duration
         while time.monotonic() < end:
             await asyncio.sleep(random.expovariate(1 / POLL_SECONDS))
             started = time.perf_counter()
@@ -79,7 +82,7 @@ def load(lab, client):
     busy = asyncio.run(latencies(CLIENTS))
     assert len(client.jobs(state="queued")) >= 200
     detail = f"medians; the 95th percentile is {busy[1] / idle[0]:.1f} times; no error"
-    return Row(
+    yield Row(
         "Status with 50 clients and 200 queued jobs",
         busy[0] / idle[0],
         "× idle latency",
@@ -95,4 +98,4 @@ def measure(parts=None):
             Lab(folder) as lab,
             Client(lab.coordinator().url, token=TOKEN) as client,
         ):
-            yield part(lab, client)
+            yield from part(lab, client)

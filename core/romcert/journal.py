@@ -1,10 +1,10 @@
 """What a job tells its caller, and what it remembers if it is interrupted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from romcert.arrays import Floats
+from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.solver import Solver
 
 
@@ -21,6 +21,15 @@ OnProgress = Callable[[Progress], None]
 """Called after every batch of queries. An exception from it stops the job."""
 
 
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """Some steps of a run."""
+
+    state: Vector
+    inputs: Matrix
+    parameters: Parameters
+
+
 class Journal(Protocol):
     """The durable memory of a job. Learning is deterministic, so a resume is a replay."""
 
@@ -31,6 +40,9 @@ class Journal(Protocol):
         this is the job's `test`-th test of the solver: no answer is reused but those that an
         earlier attempt of this same job got in this same test.
         """
+
+    def runs(self, stretches: Sequence[Stretch]) -> list[Matrix]:
+        """The states after each step of each. They are kept and shared, and may run at once."""
 
     def recall(self, key: str) -> Floats | None:
         """What an earlier attempt of this job kept under `key`."""

@@ -35,6 +35,14 @@ class Solver(Protocol):
         """If `info.rhs`, the time derivative at each row: (q, N), (q, p) -> (q, N)."""
 
 
+def chained(step: Callable[[Matrix, Matrix], Floats], state: Vector, inputs: Matrix) -> Matrix:
+    """The state after each input, with every step restarted from the answer before."""
+    states = np.empty((len(inputs), len(state)))
+    for k in range(len(inputs)):
+        states[k] = step(states[k - 1 : k] if k else state[None], inputs[k : k + 1])
+    return states
+
+
 def checked_answer(answer: object, *shape: int) -> Floats:
     """A solver's answer as a finite array of this shape, or the `SolverError` that says why not."""
     try:

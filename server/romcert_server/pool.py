@@ -1,49 +1,30 @@
 """Replicas of one solver, behind the `Solver` interface."""
 
-import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
-from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector
+from romcert.arrays import NO_PARAMETERS, Matrix, Parameters, Vector
 from romcert.errors import SolverError, SolverUnreachable
 from romcert.wire.info import SolverInfo
+from romcert_server.calls import Call, Piece
 from romcert_server.remote import RemoteWorker, disagreement
 from romcert_server.replicas import Canary, Replica, SolverChanged, same_answers
 
-BATCH_BYTES = 8 * 2**20
-BATCH_SECONDS = 0.5
-"""What a lost batch may cost, and how long a cancelled job may go on."""
 FIRST_CONTACT = 20.0
 """Seconds to wait for a solver that has not answered yet."""
-LOST_CALLS = 8
-"""A query that takes its worker down this often is the cause."""
-
-OnAnswers = Callable[[slice, Matrix], None]
 
 
-@dataclass
-class _Piece:
-    rows: range
-    lost: int = 0
-    failed: int = 0
-
-
-@dataclass(frozen=True, eq=False)
-class _Call:
-    method: str
-    states: Floats
-    inputs: Matrix
-    parameters: Parameters
-    answers: Matrix
-    retries: int
-    on_answers: OnAnswers
-    waiting: deque[_Piece]
+@dataclass(eq=False)
+class _Work:
+    waiting: deque[Piece]
+    running: dict[Future[float], tuple[Replica, Piece]] = field(default_factory=dict)
+    errors: list[Exception] = field(default_factory=list)
 
 
 class Pool:
@@ -79,49 +60,39 @@ class Pool:
     def step(
         self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
     ) -> Matrix:
-        return self.gather("step", states, inputs, parameters)
+        return self.gather(Call("step", states, inputs, parameters))[0]
 
     def rhs(self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS) -> Matrix:
-        return self.gather("rhs", states, inputs, parameters)
+        return self.gather(Call("rhs", states, inputs, parameters))[0]
 
     def rollout(
         self, state: Vector, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
     ) -> Matrix:
-        return self.gather("rollout", state, inputs, parameters)
+        return self.gather(Call("rollout", state, inputs, parameters))[0]
 
-    def gather(
-        self,
-        method: str,
-        states: Floats,
-        inputs: Matrix,
-        parameters: Parameters,
-        *,
-        retries: int = 0,
-        on_answers: OnAnswers = lambda *_: None,
-    ) -> Matrix:
-        """All answers. `on_answers` gets each batch as it arrives, also if a later one fails."""
-        answers, waiting = (
-            np.empty((len(inputs), self.info.state_size)),
-            deque([_Piece(range(len(inputs)))]),
+    def gather(self, *calls: Call) -> list[Matrix]:
+        """The answers to each call. The calls share the replicas."""
+        answers = [np.empty((len(call.inputs), self.info.state_size)) for call in calls]
+        pieces = (
+            Piece(call, rows, 0, len(rows)) for call, rows in zip(calls, answers, strict=True)
         )
-        call = _Call(method, states, inputs, parameters, answers, retries, on_answers, waiting)
-        running: dict[Future[float], tuple[Replica, _Piece]] = {}
-        errors, last_alive = list[Exception](), time.monotonic()
-        while running or (waiting and len(inputs) and not errors):
-            patient = bool(running) or time.monotonic() - last_alive <= self._patience
-            if not errors:
+        work, last_alive = _Work(deque(each for each in pieces if each.stop)), time.monotonic()
+        while work.running or (work.waiting and not work.errors):
+            patient = bool(work.running) or time.monotonic() - last_alive <= self._patience
+            if not work.errors:
                 if patient:
                     self._admit_due()
-                self._dispatch(call, running)
-            if not (running or patient or self._admissions):
+                self._dispatch(work)
+            working = bool(work.running)
+            if not (working or patient or self._admissions):
                 raise SolverUnreachable(self._trouble)
-            self._on_wait(None if running or not self._trouble else f"Waiting. {self._trouble}")
-            working = bool(running)
-            self._collect(call, running, errors)
+            self._on_wait(None if working or not self._trouble else f"Waiting. {self._trouble}")
+            self._collect(work)
             last_alive = time.monotonic() if working else last_alive
-        if errors:
-            raise errors[0]
-        self._note(call)
+        if work.errors:
+            raise work.errors[0]
+        for call, rows in zip(calls, answers, strict=True):
+            self._note(call, rows)
         return answers
 
     def _first_contact(self) -> SolverInfo:
@@ -131,8 +102,7 @@ class Pool:
                 try:
                     replica.info = replica.worker.connect()
                 except SolverUnreachable as error:
-                    replica.failed()
-                    self._trouble = str(error)
+                    self._lose(replica, error)
                 else:
                     return replica.info
             if time.monotonic() >= deadline:
@@ -165,93 +135,61 @@ class Pool:
             )
         return info
 
-    def _dispatch(self, call: _Call, running: dict[Future[float], tuple[Replica, _Piece]]) -> None:
+    def _dispatch(self, work: _Work) -> None:
         up = [(replica, replica.info) for replica in self._replicas if replica.info]
         slots = sum(info.concurrency for _, info in up)
         for replica, info in up:
-            while call.waiting and replica.busy < info.concurrency:
-                if call.method == "rollout" and running:
-                    return
-                piece = call.waiting.popleft()
-                count = self._batch(call, replica, info, math.ceil(len(piece.rows) / slots))
-                if piece.rows[count:]:
-                    call.waiting.appendleft(_Piece(piece.rows[count:]))
-                piece.rows, replica.busy = piece.rows[:count], replica.busy + 1
-                running[self._threads.submit(_ask, replica.worker, info, call, piece.rows)] = (
-                    replica,
-                    piece,
-                )
+            while work.waiting and replica.busy < info.concurrency:
+                piece = work.waiting.popleft()
+                work.waiting.extendleft(piece.cut(info, replica.seconds_per_row, slots))
+                replica.busy += 1
+                work.running[self._threads.submit(piece.ask, replica.worker, info)] = replica, piece
 
-    def _batch(self, call: _Call, replica: Replica, info: SolverInfo, share: int) -> int:
-        most = info.max_batch or len(call.inputs)
-        if call.method == "rollout":  # cutting a run restarts it, so only the worker's limit does
-            return most
-        in_time = BATCH_SECONDS / (replica.seconds_per_row or math.inf)
-        return max(1, int(min(most, share, in_time, BATCH_BYTES / (8 * info.state_size))))
-
-    def _collect(
-        self,
-        call: _Call,
-        running: dict[Future[float], tuple[Replica, _Piece]],
-        errors: list[Exception],
-    ) -> None:
-        pending: list[Future[Any]] = [*running, *self._admissions]
+    def _collect(self, work: _Work) -> None:
+        pending: list[Future[Any]] = [*work.running, *self._admissions]
         if not pending:
             time.sleep(0.05)
         for future in wait(pending, 0.5, FIRST_COMPLETED).done:
-            replica, piece = (
-                running.pop(future) if future in running else (self._admissions.pop(future), None)
-            )
-            replica.busy -= 1
-            try:
-                result = future.result()
-            except SolverUnreachable as error:
-                replica.failed()
-                self._trouble = str(error)
-                errors += _requeue(call, piece, error)
-            except SolverError as error:
-                errors += _requeue(call, piece, error) if piece else [SolverChanged(str(error))]
-            except SolverChanged as error:
-                errors.append(error)
+            if future in work.running:
+                self._answered(future, work)
             else:
-                if piece is None:
-                    replica.info, self._trouble = result, ""
-                    continue
-                rows = slice(piece.rows.start, piece.rows.stop)
-                replica.failures = 0
-                if call.method != "rollout":
-                    replica.seconds_per_row = result / len(piece.rows)
-                call.on_answers(rows, call.answers[rows])
+                self._examined(future, work)
 
-    def _note(self, call: _Call) -> None:
-        if self._calls < 2 and call.method != "rollout" and len(call.inputs):
+    def _answered(self, future: Future[float], work: _Work) -> None:
+        replica, piece = work.running.pop(future)
+        replica.busy -= 1
+        try:
+            seconds = future.result()
+        except (SolverUnreachable, SolverError) as error:
+            if isinstance(error, SolverUnreachable):
+                self._lose(replica, error)
+            if fatal := piece.setback(error):
+                work.errors.append(fatal)
+            work.waiting.appendleft(piece)
+            return
+        replica.failures = 0
+        if piece.call.method != "rollout":
+            replica.seconds_per_row = seconds
+        work.waiting.extendleft(piece.sequel())
+        piece.call.on_answers(piece.rows, piece.answers[piece.rows])
+
+    def _examined(self, future: Future[SolverInfo], work: _Work) -> None:
+        replica = self._admissions.pop(future)
+        replica.busy -= 1
+        try:
+            replica.info, self._trouble = future.result(), ""
+        except SolverUnreachable as error:
+            self._lose(replica, error)
+        except (SolverError, SolverChanged) as error:
+            work.errors.append(SolverChanged(str(error)))
+
+    def _lose(self, replica: Replica, error: SolverUnreachable) -> None:
+        replica.failed()
+        self._trouble = str(error)
+
+    def _note(self, call: Call, answers: Matrix) -> None:
+        if self._calls < 2 and not call.is_run and len(answers):
             states, inputs = call.states[-1:].copy(), call.inputs[-1:].copy()
-            self._canary = Canary(
-                call.method, states, inputs, dict(call.parameters), call.answers[-1:].copy()
-            )
+            values = dict(call.parameters)
+            self._canary = Canary(call.method, states, inputs, values, answers[-1:].copy())
             self._calls += 1
-
-
-def _ask(worker: RemoteWorker, info: SolverInfo, call: _Call, wanted: range) -> float:
-    """Fill in these rows of the answers, and return the seconds that it took."""
-    rows, started = slice(wanted.start, wanted.stop), time.perf_counter()
-    if call.method == "rollout":
-        states = call.answers[rows.start - 1] if rows.start else call.states
-    else:
-        states = call.states[rows]
-    call.answers[rows] = worker.call(call.method, info, states, call.inputs[rows], call.parameters)
-    return time.perf_counter() - started
-
-
-def _requeue(call: _Call, piece: _Piece | None, error: Exception) -> list[Exception]:
-    """Put a failed piece back, or return the error that ends the call."""
-    if piece is None:
-        return []
-    piece.lost += isinstance(error, SolverUnreachable)
-    piece.failed += isinstance(error, SolverError)
-    if piece.lost >= LOST_CALLS:
-        return [SolverUnreachable(f"The same query was lost {piece.lost} times. {error}")]
-    if piece.failed > call.retries:
-        return [error]
-    call.waiting.appendleft(piece)
-    return []

@@ -87,7 +87,7 @@ class RemoteWorker:
                 params=dict(values),
             )
         else:
-            key = "state" if method == "rollout" else "states"
+            key = "state" if states.ndim == 1 else "states"
             body = to_json(
                 {key: states.tolist(), "inputs": inputs.tolist(), "parameters": dict(values)}
             )
@@ -156,6 +156,6 @@ def disagreement(ours: SolverInfo, theirs: SolverInfo) -> str | None:
     for name in SolverInfo.model_fields:
         a, b = getattr(ours, name), getattr(theirs, name)
         same = np.array_equal(a, b) if np.ndarray in (type(a), type(b)) else a == b
-        if not same and name not in ("name", "binary", "max_batch", "concurrency"):
+        if not same and name not in ("name", "binary", "chain", "max_batch", "concurrency"):
             return name
     return None

@@ -98,8 +98,7 @@ class Runner:
             except RomcertError as error:
                 logs.event("claim refused", logging.ERROR, cause=str(error))
                 return
-            self._idle = [each for each in self._idle if each.returncode is None]
-            process = self._idle.pop() if self._idle else await _spawn()
+            process = await self._process()
             order = {"link": [self._url, self._token, ticket], "assignment": assignment}
             cause = "Its runner was stopped."
             try:
@@ -113,6 +112,13 @@ class Runner:
                 await _in_thread(
                     lambda: link.call("POST", "release", params={"cause": cause}, patient=False)
                 )
+
+    async def _process(self) -> Process:
+        """A job often follows one that is just ending, whose process is worth a short wait."""
+        if not self._idle and (others := self._attempts - {asyncio.current_task()}):
+            await asyncio.wait(others, timeout=0.2, return_when=asyncio.FIRST_COMPLETED)
+        self._idle = [each for each in self._idle if each.returncode is None]
+        return self._idle.pop() if self._idle else await _spawn()
 
 
 async def _supervise(process: Process, order: dict[str, object], link: Link) -> bool:
@@ -153,8 +159,8 @@ async def _in_thread(work: Callable[[], T]) -> T:
 
 
 async def _spawn() -> Process:
-    # Idle BLAS threads spin by default, which takes the cores from a solver on the same machine.
-    env = {"OPENBLAS_THREAD_TIMEOUT": "16", **os.environ}
+    # Idle BLAS threads spin for 2²⁶ cycles or more, on cores that a local solver may need.
+    env = {"OPENBLAS_THREAD_TIMEOUT": "22", **os.environ}
     command = sys.executable, "-P", "-m", "romcert_server.attempt"
     return await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, env=env)
 

@@ -14,11 +14,11 @@ from starlette.exceptions import HTTPException
 
 import romcert
 from romcert import limits
-from romcert.arrays import Floats, Matrix, finite, shaped
+from romcert.arrays import Floats, Matrix, Parameters, Vector, finite, shaped
 from romcert.errors import InvalidInput
 from romcert.files import npy
 from romcert.schema import validating
-from romcert.solver import Solver
+from romcert.solver import Solver, chained
 from romcert.wire import guard
 from romcert.wire.api import Forbidden, NotFound, Unauthorized
 from romcert.wire.info import SolverInfo
@@ -32,7 +32,7 @@ BODY_BYTES = 2**30
 
 
 def create_app(solver: Solver, token: str | None = None) -> FastAPI:
-    info = solver.info.model_copy(update={"binary": True})
+    info = solver.info.model_copy(update={"binary": True, "chain": True})
     app = FastAPI(
         title="romcert worker", version=romcert.__version__, docs_url=None, redoc_url=None
     )
@@ -52,6 +52,9 @@ def create_app(solver: Solver, token: str | None = None) -> FastAPI:
     def describe() -> Response:
         return Response(info.model_dump_json(exclude_none=True), media_type="application/json")
 
+    def chain(state: Vector, inputs: Matrix, values: Parameters) -> Matrix:
+        return chained(lambda x, u: solver.step(x, u, values), state, inputs)
+
     def route(method: str, body: type[StepRequest | RolloutRequest]) -> None:
         @app.post(f"/v1/{method}", name=method, response_model=Reply, openapi_extra=_takes(body))
         async def answer(request: Request) -> Response:
@@ -62,14 +65,15 @@ def create_app(solver: Solver, token: str | None = None) -> FastAPI:
 
             def work() -> Response:
                 query = _binary(request, content) if binary else _json(request, content, body)
-                answers = getattr(solver, method)(*_checked(info, method, *query))
-                return _encoded(answers, binary)
+                solve = chain if method == "chain" else getattr(solver, method)
+                return _encoded(solve(*_checked(info, method, *query)), binary)
 
             return await _unless_abandoned(request, threads, work)
 
     route("step", StepRequest)
     route("rhs", StepRequest)
     route("rollout", RolloutRequest)
+    route("chain", RolloutRequest)
     return app
 
 
@@ -124,7 +128,7 @@ def _json(
 def _checked(
     info: SolverInfo, method: str, states: Floats, inputs: Floats, values: dict[str, float]
 ) -> tuple[Floats, Matrix, dict[str, float]]:
-    if method == "rollout":
+    if method in ("rollout", "chain"):
         states = shaped(states, "state", info.state_size)
         inputs = shaped(inputs, "inputs", "steps", info.input_size)
     else:

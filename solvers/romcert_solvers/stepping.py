@@ -1,11 +1,11 @@
 """What the solvers of this package share."""
 
 from collections.abc import Callable, Mapping
-
-import numpy as np
+from functools import partial
 
 from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.errors import InvalidInput
+from romcert.solver import chained
 
 Stepper = Callable[..., Floats]
 Ranges = Mapping[str, tuple[float, float]]
@@ -15,11 +15,7 @@ def repeated(step: Stepper) -> Stepper:
     """The rollout of a batched `step` whose state is all that it carries from step to step."""
 
     def rollout(state: Vector, inputs: Matrix, /, **parameters: float) -> Matrix:
-        states = np.empty((len(inputs), len(state)))
-        current = state[None]
-        for k in range(len(inputs)):
-            states[k] = current = step(current, inputs[k : k + 1], **parameters)
-        return states
+        return chained(partial(step, **parameters), state, inputs)
 
     return rollout
 

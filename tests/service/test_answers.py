@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import romcert
 from romcert.learning import run_job
+from romcert.solver import chained
 from romcert_client import Client
 from romcert_server.entries import Entry
 from romcert_server.store import Store
@@ -64,6 +65,19 @@ def test_a_job_fans_out_and_routes_round_a_dead_replica(client, lab, tmp_path):
     assert min(len(calls(log)) for log in logs[1:]) > 60
 
 
+def test_runs_go_side_by_side_and_a_resume_continues_each(client, lab, tmp_path):
+    logs = [tmp_path / name for name in "abc"]
+    workers = [lab.rod(log=log, cubic=0.05, seconds=0.03) for log in logs]
+    options = {"inputs": [INPUT, INPUT[:45] / 2, -INPUT], "rank": 3}
+    job = client.learn(client.add_solver([each.url for each in workers]), **options)
+    until(lambda: job.refresh().stage == "recording runs" and job.steps > 75)
+    job.cancel()
+    assert min(len(calls(log)) for log in logs) > 5
+    found, wanted = job.retry().wait(), romcert.learn(rod(cubic=0.05), **options)
+    assert job.reused > 75
+    assert_allclose(found.predict(INPUT).states(), wanted.predict(INPUT).states(), atol=1e-9)
+
+
 def test_replicas_must_agree(client, lab, tmp_path):
     (switch := tmp_path / "switch").write_text("0.9999")
     first, other, smaller = lab.rod(seconds=0.01), lab.rod(switch=switch), lab.rod(size=7)
@@ -96,6 +110,9 @@ class MemoryJournal:
             return self.answers[key]
 
         return solver_of(step, size=self.inner.info.state_size)
+
+    def runs(self, stretches):
+        return [chained(self.solver(None).step, run.state, run.inputs) for run in stretches]
 
     def recall(self, key):
         return self.kept.get(key)

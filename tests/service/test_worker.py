@@ -34,10 +34,10 @@ def test_json_binary_and_rollout_agree_with_the_matrices(heat_worker, heat):
     )
     assert_allclose(np.load(io.BytesIO(reply.content)), wanted, atol=1e-13)
 
-    rolled = httpx.post(
-        f"{url}/v1/rollout", json={"state": body["states"][0], "inputs": body["inputs"]}
-    )
-    assert_allclose(rolled.json()["states"][1], heat.A @ wanted[0] + heat.B @ inputs[1], atol=1e-13)
+    run = {"state": body["states"][0], "inputs": body["inputs"]}
+    for route in ("rollout", "chain"):
+        second = httpx.post(f"{url}/v1/{route}", json=run).json()["states"][1]
+        assert_allclose(second, heat.A @ wanted[0] + heat.B @ inputs[1], atol=1e-13)
 
 
 @pytest.mark.parametrize(

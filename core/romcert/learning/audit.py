@@ -1,7 +1,7 @@
 """Compare a model's bound with the real solver, on an input that neither has seen."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -80,9 +80,8 @@ def verify(
     run, certificate = model.predict(signal, parameters=values), model.certificate
     norm = model.frame.metric if isinstance(certificate, LinearCertificate) else oracle.job.norm
     norm = certificate.companion.norm if isinstance(certificate, StatisticalCertificate) else norm
-    error, done = np.empty(len(signal) + 1), 0
-    for states in oracle.run(oracle.job.training[0], values):
-        rows = slice(done, done := done + len(states))
+    error = np.empty(len(signal) + 1)
+    for _, rows, states in oracle.runs([replace(oracle.job.training[0], parameters=values)]):
         error[rows] = norm(states - run.states(rows))
     return Audit(certificate.kind, error, run.error_bound, run.note)
 

@@ -6,6 +6,8 @@ from romcert.arrays import Matrix
 from romcert.errors import InvalidInput
 from romcert.linalg import lengths, orthonormal, triangle
 
+MERGE_VALUES = 2**20
+
 
 def orthonormal_rows(rows: Matrix) -> Matrix:
     """The user's basis, in its order. Rows that are orthonormal already stay as they are."""
@@ -28,6 +30,12 @@ class StreamingPod:
         self.total += float(np.vdot(rows, rows))
         if len(rows) > rows.shape[1]:
             rows = triangle(rows)
+        # Merging costs the square of the rows that come at once.
+        most = max(2 * self._keep, MERGE_VALUES // rows.shape[1])
+        for part in np.array_split(rows, -(-len(rows) // most)):
+            self._merge(part)
+
+    def _merge(self, rows: Matrix) -> None:
         modes, coordinates = self.modes, rows @ self.modes.T
         rest = rows - coordinates @ modes
         full = len(self.values) == self._keep

@@ -1,20 +1,23 @@
 """Learning's only access to the solver. It counts every step, and hides what is not observed."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 
 from romcert.arrays import Floats, Matrix, Parameters
 from romcert.errors import OutOfReach
-from romcert.journal import Journal, OnProgress, Progress, pinned
+from romcert.journal import Journal, OnProgress, Progress, Stretch, pinned
 from romcert.learning.job import Job
 from romcert.learning.scenarios import Trial
-from romcert.solver import Solver
+from romcert.solver import Solver, chained
 
 CHUNK_VALUES = 2**22
 """State entries in one call, which bounds the memory of a long run or a large design."""
+LONGEST_STRETCH = 2000
+CHUNKS_AT_ONCE = 16
+"""Runs go side by side, one for each replica, as long as they fit in so many chunks."""
 
 
 class Oracle:
@@ -89,22 +92,28 @@ class Oracle:
         )
         return answers[:, self.job.observed]
 
-    def run(self, trial: Trial, parameters: Parameters | None = None) -> Iterator[Matrix]:
-        """The states of a run, from the initial one on, in chunks."""
-        state = trial.initial_state
-        yield state[None, self.job.observed]
-        # The hidden entries stay in this method, whether or not the solver has a rollout.
-        for start in range(0, len(trial.inputs), length := min(self._rows, 2000)):
-            inputs = trial.inputs[start : start + length]
-            if self.job.info.rollout:
-                states = self._call("rollout", state, inputs, parameters, False)
-            else:
-                states = np.empty((len(inputs), len(state)))
-                for k in range(len(inputs)):
-                    previous = states[k - 1] if k else state
-                    states[k] = self._call("step", previous[None], inputs[k : k + 1], parameters)
-            state = states[-1].copy()
-            yield states[:, self.job.observed]
+    def runs(self, trials: Sequence[Trial]) -> Iterator[tuple[int, slice, Matrix]]:
+        """The states of these runs, each in order from its initial one: (trial, steps, states)."""
+        length = min(self._rows, LONGEST_STRETCH)
+        width = min(self.job.info.concurrency, CHUNKS_AT_ONCE * self._rows // length)
+        for first in range(0, len(trials), width):
+            group = dict(enumerate(trials[first : first + width], first))
+            # The hidden entries stay in this method.
+            latest = {index: trial.initial_state for index, trial in group.items()}
+            for index, state in latest.items():
+                yield index, slice(0, 1), state[None, self.job.observed]
+            for start in range(0, max(len(trial.inputs) for trial in group.values()), length):
+                going = {
+                    index: Stretch(latest[index], inputs, trial.parameters)
+                    for index, trial in group.items()
+                    if len(inputs := trial.inputs[start : start + length])
+                }
+                for index, states in zip(going, self._run(list(going.values())), strict=True):
+                    latest[index], steps = (
+                        states[-1].copy(),
+                        slice(start + 1, start + 1 + len(states)),
+                    )
+                    yield index, steps, states[:, self.job.observed]
 
     def bursts(self, states: Matrix, inputs: Floats, parameters: Parameters) -> Iterator[Matrix]:
         """Short runs side by side, with inputs (steps, q, p): their states after each step."""
@@ -136,6 +145,17 @@ class Oracle:
         whole[:, observed] = states
         return whole
 
+    def _run(self, stretches: list[Stretch]) -> list[Matrix]:
+        if self._journal is None:
+            return [self._run_here(each) for each in stretches]
+        with self._spending(sum(len(each.inputs) for each in stretches)):
+            return self._journal.runs(stretches)
+
+    def _run_here(self, run: Stretch) -> Matrix:
+        if self.job.info.rollout:
+            return self._call("rollout", run.state, run.inputs, run.parameters)
+        return chained(lambda x, u: self._call("step", x, u, run.parameters), run.state, run.inputs)
+
     def _call(
         self,
         method: str,
@@ -144,19 +164,24 @@ class Oracle:
         parameters: Parameters | None,
         test: bool = False,
     ) -> Matrix:
-        if len(inputs) > self.steps_left:
+        with self._spending(len(inputs)):
+            self._tests += test
+            journal, number = self._journal, self._tests if test else None
+            solver = self._solver if journal is None else journal.solver(number)
+            values = self.job.middle_parameters if parameters is None else parameters
+            answers: Matrix = getattr(solver, method)(states, inputs, values)
+        return answers
+
+    @contextmanager
+    def _spending(self, steps: int) -> Iterator[None]:
+        if steps > self.steps_left:
             raise OutOfReach(
                 f"max_steps = {self.job.spec.max_steps} is too few: after {self.steps} steps, the "
-                f"stage {self._stage!r} needs {len(inputs)} more. No model is reachable within it."
+                f"stage {self._stage!r} needs {steps} more. No model is reachable within it."
             )
-        self._tests += test
-        journal, number = self._journal, self._tests if test else None
-        solver = self._solver if journal is None else journal.solver(number)
-        values = self.job.middle_parameters if parameters is None else parameters
-        self.spent[self._stage] += len(inputs)  # a failed step costs time too
-        answers: Matrix = getattr(solver, method)(states, inputs, values)
+        self.spent[self._stage] += steps  # a failed step costs time too
+        yield
         self._report()
-        return answers
 
     def _report(self) -> None:
         if self._progress is not None:

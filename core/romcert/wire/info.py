@@ -41,6 +41,7 @@ class SolverInfo(Record):
     wrapped: bool = Field(
         False, description="Each step restarts a program, so the restart check is required."
     )
+    chain: bool = Field(False, description="It can take each step from the answer before.")
     binary: bool = Field(False, description="It takes and gives .npy bodies.")
     max_batch: PositiveInt | None = Field(None, description="The most rows in one request.")
     concurrency: int = Field(1, ge=1, le=1024, description="Requests that it can serve at once.")

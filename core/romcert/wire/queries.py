@@ -18,7 +18,7 @@ class StepRequest(Record):
 
 
 class RolloutRequest(Record):
-    """`POST /v1/rollout`: one uninterrupted run from `state` (N,) under `inputs` (K, p)."""
+    """`POST /v1/rollout` and `/v1/chain`: one run from `state` (N,) under `inputs` (K, p)."""
 
     state: Array
     inputs: Array

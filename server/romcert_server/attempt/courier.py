@@ -14,6 +14,9 @@ PAUSE = 0.2
 LONGEST_DELAY = 0.6
 """No further solver call starts while an answer has waited this long."""
 LARGEST_LOAD = 2**24
+"""Bytes that are sent without a pause."""
+LARGEST_BACKLOG = 3 * LARGEST_LOAD
+"""Room for one chunk of pinned queries, so that the solver need not wait for their upload."""
 
 
 class Courier:
@@ -39,7 +42,7 @@ class Courier:
 
         def behind() -> bool:
             late = self._waiting and time.monotonic() - self._waiting[0][0] >= delay
-            return self._error is None and bool(late or self._bytes > 2 * LARGEST_LOAD)
+            return self._error is None and bool(late or self._bytes > LARGEST_BACKLOG)
 
         with self._changed:
             while behind():

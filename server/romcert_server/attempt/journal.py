@@ -1,18 +1,20 @@
 """A job's durable memory: answers and pinned arrays, kept by the coordinator."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector
 from romcert.files import npy
+from romcert.journal import Stretch
 from romcert.wire.info import SolverInfo
 from romcert_server import entries
 from romcert_server.attempt.courier import Courier
 from romcert_server.attempt.link import Link
 from romcert_server.attempt.rechecks import Rechecks, Reused
+from romcert_server.calls import Call
 from romcert_server.entries import Entry
 from romcert_server.pool import Pool
 
@@ -67,44 +69,68 @@ class RemoteJournal:
             self._courier.keep_up()
 
         asked = (states[missing], inputs[missing]) if hits else (states, inputs)
-        fresh = self._gather(method, *asked, values, test, arrived)
+        (fresh,) = self._gather(Call(method, *asked, values, _retries(test), arrived))
         if not hits:
             return fresh
         answers = np.empty((len(keys), fresh.shape[1]))
         answers[missing], answers[hits] = fresh, [known[keys[row]] for row in hits]
         return answers
 
-    def run(self, state: Vector, inputs: Matrix, values: Parameters, test: int | None) -> Matrix:
-        key = self._key(self._label("rollout", values, test), state, inputs)
-        if (known := self._fetch([key]).get(key)) is None:
-            answers = self._gather(
-                "rollout", state, inputs, values, test, lambda _, part: self._on_steps(len(part), 0)
-            )
-            self._post(key, answers, private=test is not None)
-            return answers
-        if test is None:
-            before = known[-2] if len(known) > 1 else state
-            # A restart from printed digits differs a little from the run that printed them.
-            self._note(key, test, "step", before, inputs[-1], values, known[-1], slack=20)
-        self._on_steps(0, len(known))
-        return known
+    def runs(self, stretches: Sequence[Stretch], test: int | None = None) -> list[Matrix]:
+        resume = self._rollout if self._pool.info.rollout else self._chain
+        resumed = [resume(each, test) for each in stretches]
+        self._on_steps(0, sum(len(known) for known, _ in resumed))
+        fresh = self._gather(*(call for _, call in resumed))
+        return [
+            np.vstack([*known, rest]) if len(known) else rest
+            for (known, _), rest in zip(resumed, fresh, strict=True)
+        ]
 
-    def _gather(
-        self,
-        method: str,
-        states: Floats,
-        inputs: Matrix,
-        values: Parameters,
-        test: int | None,
-        arrived: Callable[[slice, Matrix], None],
-    ) -> Matrix:
-        if len(inputs):
+    def _rollout(self, run: Stretch, test: int | None) -> tuple[list[Vector], Call]:
+        """The states that are kept, and the call for the rest. A rollout is kept only whole."""
+        key = self._key(self._label("rollout", run.parameters, test), run.state, run.inputs)
+        known, parts = list(self._fetch([key]).get(key, ())), list[Matrix]()
+        if known and test is None:
+            *_, before, last = run.state, *known
+            # A restart from printed digits differs a little from the run that printed them.
+            self._note(key, test, "step", before, run.inputs[-1], run.parameters, last, slack=20)
+
+        def arrived(rows: slice, answers: Matrix) -> None:
+            parts.append(answers)
+            self._on_steps(len(answers), 0)
+            if rows.stop == len(run.inputs):
+                self._post(key, np.vstack(parts), private=test is not None)
+                self._courier.keep_up()
+
+        inputs = run.inputs[len(known) :]
+        return known, Call("rollout", run.state, inputs, run.parameters, _retries(test), arrived)
+
+    def _chain(self, run: Stretch, test: int | None) -> tuple[list[Vector], Call]:
+        """The same for a solver without a rollout. Each step is kept as if asked on its own."""
+        label, state, known = self._label("step", run.parameters, test), run.state, []
+        for given in run.inputs:
+            key = self._key(label, state, given)
+            if (answer := self._fetch([key]).get(key)) is None:
+                break
+            self._note(key, test, "step", state, given, run.parameters, answer)
+            known.append(state := answer)
+        inputs = run.inputs[len(known) :]
+
+        def arrived(rows: slice, answers: Matrix) -> None:
+            nonlocal state
+            for given, answer in zip(inputs[rows], answers, strict=True):
+                self._post(self._key(label, state, given), answer, private=test is not None)
+                state = answer
+            self._on_steps(len(answers), 0)
+            self._courier.keep_up()
+
+        return known, Call("chain", state, inputs, run.parameters, _retries(test), arrived)
+
+    def _gather(self, *calls: Call) -> list[Matrix]:
+        if any(len(call.inputs) for call in calls):
             self.rechecks.settle()
         self._courier.keep_up()
-        retries = RETRIES if test is None else 0
-        return self._pool.gather(
-            method, states, inputs, values, retries=retries, on_answers=arrived
-        )
+        return self._pool.gather(*calls)
 
     def _note(
         self,
@@ -144,6 +170,10 @@ class RemoteJournal:
             self._courier.post(Entry(key, private, b"".join(npy.encode(array))))
 
 
+def _retries(test: int | None) -> int:
+    return RETRIES if test is None else 0
+
+
 @dataclass(frozen=True)
 class KeptSolver:
     journal: RemoteJournal
@@ -161,4 +191,4 @@ class KeptSolver:
     def rollout(
         self, state: Vector, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
     ) -> Matrix:
-        return self.journal.run(state, inputs, parameters, self.test)
+        return self.journal.runs([Stretch(state, inputs, parameters)], self.test)[0]

@@ -7,6 +7,7 @@ import numpy as np
 
 from romcert.arrays import Parameters, Vector
 from romcert.errors import SolverError
+from romcert_server.calls import Call
 from romcert_server.pool import Pool
 from romcert_server.replicas import same_answers
 
@@ -64,8 +65,8 @@ class Rechecks:
     def _ask(self, reused: Reused) -> None:
         self.steps += 1
         try:
-            now = self._pool.gather(
-                reused.method, reused.state[None], reused.given[None], reused.parameters
+            (now,) = self._pool.gather(
+                Call(reused.method, reused.state[None], reused.given[None], reused.parameters)
             )
         except SolverError:
             raise StaleAnswers from None

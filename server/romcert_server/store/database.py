@@ -73,6 +73,7 @@ class Database:
         ((version,),) = self.rows("PRAGMA user_version")
         if version > len(migrations):
             raise InvalidInput(f"{self._path} was written by a newer romcert. Upgrade this one.")
+        self.rows("PRAGMA page_size = 16384")  # of a new file: answers are long
         self.rows("PRAGMA journal_mode = WAL")
         for number, script in enumerate(migrations[version:], version + 1):
             with self._connection() as connection:

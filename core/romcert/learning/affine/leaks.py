@@ -55,10 +55,13 @@ def _samples(step: Matrix, block: Matrix, horizon: int) -> Iterator[tuple[float,
         return
     grid, power, spacing = block[:, None], step, 1
     yield 1.0, grid
-    while (reached := spacing * grid.shape[1]) < horizon and np.abs(power).max() < OVERFLOW:
+    while (reached := spacing * grid.shape[1]) < horizon:
+        power = power @ power if reached > 1 else power
+        if not max(power.max(), -power.min()) < OVERFLOW:
+            return
         later = (power @ grid.reshape(len(step), -1)).reshape(grid.shape)
         yield float(spacing), later[:, : -(-(horizon - reached) // spacing)]
-        grid, power = np.concatenate([grid, later], axis=1), power @ power
+        grid = np.concatenate([grid, later], axis=1)
         if grid.shape[1] > PER_OCTAVE:
             grid, spacing = grid[:, ::2], 2 * spacing
 

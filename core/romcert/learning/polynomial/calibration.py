@@ -1,6 +1,7 @@
 """Calibrate the statistical certificate on runs that took no part in learning."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -45,9 +46,7 @@ def companion(job: Job, model: Model, frame: Frame, operators: Operators, size: 
 def calibrate(oracle: Oracle, model: Model, richer: Companion, report: Report) -> Certificate:
     job, coverage = oracle.job, oracle.job.spec.coverage
     trials = drawn(job, job.calibration, job.rng("calibration parameters"))
-    scores, means = map(
-        np.array, zip(*(_scores(oracle, model, richer, each) for each in trials), strict=True)
-    )
+    scores, means = _scores(oracle, model, richer, trials)
     factors = conformal_factors(scores, coverage)
     if not np.isfinite(factors).all():
         failed = int(np.isinf(scores[:, 0]).sum())
@@ -77,22 +76,27 @@ def calibrate(oracle: Oracle, model: Model, richer: Companion, report: Report) -
     )
 
 
-def _scores(oracle: Oracle, model: Model, richer: Companion, trial: Trial) -> tuple[Vector, Vector]:
-    """The largest error ÷ e_k, of the state and of any output; and the run's mean distances."""
-    job = oracle.job
-    trial = replace(trial, inputs=trial.inputs[: min(len(each.inputs) for each in job.calibration)])
-    times = model.dt * np.arange(len(trial.inputs) + 1.0)
-    case = Case(model, trial.inputs, trial.initial_state[job.observed], trial.parameters, times)
-    try:
-        distances = richer.distances(case)
-    except Diverged:
-        return np.full(2, np.inf), np.zeros(1 if job.outputs is None else 1 + len(job.outputs))
-    ratios, done = np.empty_like(distances), 0
-    for states in oracle.run(trial, trial.parameters):
-        rows = slice(done, done := done + len(states))
-        errors = states - model.frame.expand(case.reduced[rows])
-        ratios[rows, 0] = job.norm(errors)
-        ratios[rows, 1:] = 0 if job.outputs is None else np.abs(errors @ job.outputs.T)
-    ratios = np.nan_to_num(ratios / shapes(distances), nan=np.inf, posinf=np.inf)
-    means = np.nan_to_num(distances.mean(axis=0), posinf=0)
-    return np.array([ratios[:, 0].max(), ratios[:, 1:].max(initial=0)]), means
+def _scores(
+    oracle: Oracle, model: Model, richer: Companion, trials: list[Trial]
+) -> tuple[Matrix, Matrix]:
+    """For each run: the largest error ÷ e_k, of the state and of any output; its mean distances."""
+    job, horizon = oracle.job, min(len(trial.inputs) for trial in trials)
+    trials = [replace(trial, inputs=trial.inputs[:horizon]) for trial in trials]
+    outputs = np.empty((0, job.size)) if job.outputs is None else job.outputs
+    scores, means = np.full((len(trials), 2), np.inf), np.zeros((len(trials), 1 + len(outputs)))
+
+    finished, times = [], model.dt * np.arange(horizon + 1.0)
+    for index, trial in enumerate(trials):
+        case = Case(model, trial.inputs, trial.initial_state[job.observed], trial.parameters, times)
+        with suppress(Diverged):  # its score stays infinite, and costs no solver steps
+            distances = richer.distances(case)
+            finished.append((index, case.reduced, shapes(distances)))
+            scores[index], means[index] = 0, np.nan_to_num(distances.mean(axis=0), posinf=0)
+
+    for place, steps, states in oracle.runs([trials[index] for index, *_ in finished]):
+        index, reduced, shape = finished[place]
+        errors = states - model.frame.expand(reduced[steps])
+        sizes = np.column_stack([job.norm(errors), np.abs(errors @ outputs.T)])
+        ratios = np.nan_to_num(sizes / shape[steps], nan=np.inf, posinf=np.inf).max(axis=0)
+        scores[index] = np.maximum(scores[index], [ratios[0], ratios[1:].max(initial=0)])
+    return scores, means

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
@@ -35,19 +36,24 @@ class Recording:
 
 
 def record(oracle: Oracle, trials: list[Trial]) -> list[Recording]:
-    size = 8 * oracle.job.size * sum(len(trial.inputs) + 1 for trial in trials)
-
-    def run(trial: Trial) -> Floats:
-        chunks = oracle.run(trial, trial.parameters)
-        if size <= IN_MEMORY:
-            return np.vstack(list(chunks))
+    """All runs share one array, or one temporary file."""
+    size, firsts = oracle.job.size, np.cumsum([0, *(len(trial.inputs) + 1 for trial in trials)])
+    chunks = ((firsts[index] + steps.start, states) for index, steps, states in oracle.runs(trials))
+    if 8 * size * firsts[-1] <= IN_MEMORY:
+        whole = np.empty((firsts[-1], size))
+        for row, states in chunks:
+            whole[row : row + len(states)] = states
+    else:
         with tempfile.TemporaryFile() as file:
-            for chunk in chunks:
-                file.write(np.ascontiguousarray(chunk).data)
+            for row, states in chunks:
+                file.seek(8 * size * row)
+                file.write(np.ascontiguousarray(states).data)
             file.flush()
-            return np.memmap(file, np.float64, "r", shape=(len(trial.inputs) + 1, oracle.job.size))
-
-    return [Recording(run(trial), trial.inputs, trial.parameters, slice(None)) for trial in trials]
+            whole = np.memmap(file, np.float64, "r", shape=(firsts[-1], size))
+    return [
+        Recording(whole[first:end], trial.inputs, trial.parameters, slice(None))
+        for trial, (first, end) in zip(trials, pairwise(firsts), strict=True)
+    ]
 
 
 def stored(job: Job) -> list[Recording]:

@@ -6,6 +6,7 @@ import romcert
 from benchmarks.peers import tuned_opinf
 from benchmarks.table import Row
 from romcert.learning.polynomial.calibration import conformal_factors
+from romcert.lifts import Euler
 from romcert.model.case import Case
 from romcert.model.certificates.statistical import shapes
 from romcert_solvers import examples
@@ -93,12 +94,14 @@ def lifted_reaction():
     )
 
 
-def euler(seed, peer=False):
+class EvenEuler(Euler):
+    weights = (1.0,)
+
+
+def euler(seed, peer=False, lift="euler"):
     problem = examples.euler()
     training, tests = np.split(problem.initial_states(21, seed), [16])
-    model = romcert.learn(
-        problem.solver, horizon=1000, initial_state=training, rank=20, lift="euler"
-    )
+    model = romcert.learn(problem.solver, horizon=1000, initial_state=training, rank=20, lift=lift)
     frame, nothing = model.frame, problem.test_input
 
     def error(predict):
@@ -194,10 +197,7 @@ def measure():
         "Lifted cubic reaction", np.divide(*lifted_reaction()), "× projection error", at_most=1.1
     )
     ours, theirs = np.array([euler(seed, peer=True) for seed in SEEDS]).T
-    yield Row(
-        "Euler, n = 20: error",
-        np.median(theirs / ours),
-        "× below opinf",
-        2,
-        detail=f"median of five seeds; ours is at most {ours.max():.1e}",
-    )
+    usual = np.array([euler(seed, peer=True, lift=EvenEuler())[1] for seed in SEEDS])
+    yield Row("Euler, n = 20: error", ours.max(), "on the worst of five seeds", at_most=8e-3)
+    detail = f"medians; {np.median(usual / ours):.2f} times if opinf weights the variables evenly"
+    yield Row("Euler, n = 20", np.median(theirs / ours), "× below opinf", 2, detail=detail)

@@ -95,6 +95,11 @@ class Client:
         spec: JobSpec,
         key: str | None = None,
     ) -> "Job":
+        if not isinstance(solver, SolverRecord | str | None) or str(solver).startswith("http"):
+            raise InvalidInput(
+                "A job takes the result of `add_solver(url)`, or its id. Serve a local solver with "
+                "`romcert worker`, or learn it in process with `romcert.learn`."
+            )
         tree = {"solver": getattr(solver, "id", solver), "kind": kind, "spec": spec.to_tree()}
         headers = {IDEMPOTENCY_KEY: quote(key or secrets.token_hex(16))}
         patience = 30 if isinstance(solver, SolverRecord) else 2

@@ -24,15 +24,14 @@ def predict(
     ] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="For a model with no input.")] = None,
     column: Annotated[list[str] | None, typer.Option(help="A column of the table to use.")] = None,
-    initial_state: Annotated[Path | None, typer.Option(help="A file.")] = None,
+    initial_state: Annotated[Path | None, typer.Option(help="A file, or one value.")] = None,
     parameter: Values = None,
     states: Annotated[bool, typer.Option("--states", help="Write states, not outputs.")] = False,
     bound: Annotated[bool, typer.Option(help="Compute the error bound.")] = True,
 ) -> None:
     """Run a model on an input signal."""
     gc.disable()  # the run is short, and most of it is imports
-    from romcert.files.arrays import read_array
-    from romcert.files.options import named_values, read_inputs
+    from romcert.files.options import named_values, read_inputs, read_state
     from romcert.model import load
     from romcert_client import results
 
@@ -46,7 +45,7 @@ def predict(
         steps or 0
         if inputs is None
         else read_inputs(inputs, loaded.input_size, loaded.dt, column or ()),
-        initial_state=read_array(initial_state).ravel() if initial_state else None,
+        initial_state=read_state(initial_state) if initial_state else None,
         parameters=named_values(parameter),
         bound=bound,
     )

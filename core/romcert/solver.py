@@ -35,11 +35,21 @@ class Solver(Protocol):
         """If `info.rhs`, the time derivative at each row: (q, N), (q, p) -> (q, N)."""
 
 
+def info_of(solver: Solver) -> SolverInfo:
+    """Refuse what users pass in a solver's place."""
+    if not hasattr(solver, "step") or not isinstance(getattr(solver, "info", None), SolverInfo):
+        raise InvalidInput(
+            f"A {type(solver).__name__} is no solver. Wrap a function in `romcert.FunctionSolver`. "
+            "For a worker, use `romcert_client.Client` or the `romcert` command."
+        )
+    return solver.info
+
+
 def chained(step: Callable[[Matrix, Matrix], Floats], state: Vector, inputs: Matrix) -> Matrix:
     """The state after each input, with every step restarted from the answer before."""
     states = np.empty((len(inputs), len(state)))
     for k in range(len(inputs)):
-        states[k] = step(states[k - 1 : k] if k else state[None], inputs[k : k + 1])
+        states[k] = step(np.array([states[k - 1] if k else state]), inputs[k : k + 1])
     return states
 
 

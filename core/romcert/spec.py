@@ -1,11 +1,13 @@
 """The job spec: one set of options for `romcert.learn`, the SDK, the HTTP API and job files."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Discriminator,
     Field,
@@ -16,7 +18,9 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     Tag,
+    ValidationError,
     WithJsonSchema,
+    WrapValidator,
     model_validator,
 )
 
@@ -62,7 +66,14 @@ def _several(value: Any) -> Any:
     """One signal may stand for a list of one."""
     if isinstance(value, np.ndarray):
         return list(value) if value.ndim == 3 else [value]
+    if isinstance(value, list) and len(value) > 1 and all(map(_is_one_number, value)):
+        return [value]
     return [value] if isinstance(value, Mapping | Record) else value
+
+
+def _is_one_number(row: Any) -> bool:
+    """A row of a (K, 1) signal, which would otherwise pass for a signal of one step."""
+    return isinstance(row, list) and len(row) == 1 and isinstance(row[0], int | float)
 
 
 def _stored(value: Any) -> Floats:
@@ -100,8 +111,21 @@ DeclaredGrowth = Annotated[
 ]
 
 
-TermFamily = Annotated[str, Field(pattern=r"^(1|x{0,9}u{0,9})$", min_length=1)]
-"""The factors of a family of terms: "1", "x", "u", "xx", "xu" and so on."""
+def _family(name: str) -> str:
+    if not re.fullmatch(r"1|(?=.)x{0,9}u{0,9}", name):
+        raise ValueError('a term is "1", or its factors with each x before any u, as in "xxu"')
+    return name
+
+
+def _value_or_range(value: Any, validate: Callable[[Any], Any]) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError("give one finite number, or a range (low, high)") from None
+
+
+TermFamily = Annotated[str, AfterValidator(_family)]
+Setting = Annotated[float | tuple[float, float], WrapValidator(_value_or_range)]
 AnyLift = Annotated[
     Lift,
     PlainValidator(as_lift),
@@ -161,7 +185,7 @@ class JobSpec(Record):
     dt: PositiveFloat | None = None
     input_range: Array | None = None
     initial_state: Array | None = None
-    parameters: dict[str, float | tuple[float, float]] = {}
+    parameters: dict[str, Setting] = {}
 
     rank: int | None = Field(None, ge=1, le=limits.RANK)
     tolerance: float | None = Field(None, gt=0, lt=1)

@@ -12,6 +12,8 @@ from romcert_server.remote import RemoteWorker
 BATCH_BYTES = 8 * 2**20
 BATCH_SECONDS = 0.5
 """What a lost batch may cost, and how long a cancelled job may go on."""
+RETRIES = 2
+"""Of a learning query that the solver fails, in case a licence or a disk was briefly missing."""
 LOST_CALLS = 8
 """A query that takes its worker down this often is the cause."""
 

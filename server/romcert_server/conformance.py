@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from romcert.arrays import Matrix
 from romcert.errors import SolverError
 from romcert.learning import Finding, Report, run_check
 from romcert.spec import JobSpec
 from romcert.wire.info import SolverInfo
 from romcert_server.pool import Pool
 from romcert_server.remote import RemoteWorker
-from romcert_server.replicas import same_answers
+from romcert_server.replicas import repeats
 
 REMEDY = (
     "Compare the worker with the page on the worker protocol, or try `romcert worker --dry-run`."
@@ -39,8 +40,12 @@ def _protocol(
     together = worker.call(
         "step", info.model_copy(update={"binary": False}), states, inputs, values
     )
-    alone = [worker.call("step", info, states[[row]], inputs[[row]], values) for row in range(rows)]
-    if repeatable and not same_answers(together, np.vstack(alone), slack=1e3):
+
+    def alone() -> Matrix:
+        queries = zip(states[:, None], inputs[:, None], strict=True)
+        return np.vstack([worker.call("step", info, *query, values) for query in queries])
+
+    if repeatable and not repeats(alone, together, slack=1e3):
         detail = "Rows of one JSON request give other answers than the same rows sent alone."
         return Finding("protocol", False, detail, REMEDY), 2 * rows
     formats = "JSON and binary" if info.binary else "JSON"

@@ -14,7 +14,7 @@ from romcert.errors import SolverError, SolverUnreachable
 from romcert.wire.info import SolverInfo
 from romcert_server.calls import Call, Piece
 from romcert_server.remote import RemoteWorker, disagreement
-from romcert_server.replicas import Canary, Replica, SolverChanged, same_answers
+from romcert_server.replicas import Canary, Replica, SolverChanged, repeats
 
 FIRST_CONTACT = 20.0
 """Seconds to wait for a solver that has not answered yet."""
@@ -121,13 +121,14 @@ class Pool:
 
     def _examine(self, worker: RemoteWorker) -> SolverInfo:
         info, canary = worker.connect(), self._canary
-        difference = disagreement(self.info, info)
-        if difference is None and canary is not None:
+
+        def ask(query: Canary) -> Matrix:
             self.check_steps += 1
-            again = worker.call(
-                canary.method, info, canary.states, canary.inputs, canary.parameters
-            )
-            difference = None if same_answers(canary.answers, again) else "answer to the same query"
+            return worker.call(query.method, info, query.states, query.inputs, query.parameters)
+
+        difference = disagreement(self.info, info)
+        if not difference and canary and not repeats(lambda: ask(canary), canary.answers):
+            difference = "answer to the same query"
         if difference is not None:
             raise SolverChanged(
                 f"The worker at {worker.url} differs in its {difference} from the solver that this "
@@ -178,12 +179,12 @@ class Pool:
         replica.busy -= 1
         try:
             replica.info, self._trouble = future.result(), ""
-        except SolverUnreachable as error:
+        except (SolverUnreachable, SolverError) as error:
             self._lose(replica, error)
-        except (SolverError, SolverChanged) as error:
-            work.errors.append(SolverChanged(str(error)))
+        except SolverChanged as error:
+            work.errors.append(error)
 
-    def _lose(self, replica: Replica, error: SolverUnreachable) -> None:
+    def _lose(self, replica: Replica, error: Exception) -> None:
         replica.failed()
         self._trouble = str(error)
 

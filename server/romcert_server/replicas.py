@@ -1,12 +1,14 @@
 """A worker as one of several: whether it is up, and whether it is the same solver as the rest."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from romcert.arrays import Matrix, Parameters
 from romcert.errors import RomcertError
+from romcert.learning.diagnosis import JITTER
 from romcert.learning.noise import quantum
 from romcert.wire.info import SolverInfo
 from romcert_server.remote import RemoteWorker
@@ -29,10 +31,13 @@ class Canary:
     answers: Matrix
 
 
-def same_answers(ours: Matrix, theirs: Matrix, slack: float = 2) -> bool:
-    """Up to the last bits or the last printed digit, in which two machines may differ."""
-    allowed = slack * max(quantum(ours)[0], 5e-13) * np.linalg.norm(ours)
-    return bool(np.linalg.norm(ours - theirs) <= allowed)
+def repeats(ask: Callable[[], Matrix], known: Matrix, slack: float = 2) -> bool:
+    """Whether `ask` gives the `known` answers, up to its last printed digit or its own jitter."""
+    size, now = np.linalg.norm(known), ask()
+    defect = np.linalg.norm(now - known)
+    if defect <= slack * max(quantum(known)[0], 5e-13) * size:
+        return True
+    return bool(defect <= JITTER * size and defect <= 10 * np.linalg.norm(ask() - now))
 
 
 @dataclass(eq=False)

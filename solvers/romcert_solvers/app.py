@@ -81,7 +81,7 @@ def _admit(scope: guard.Message, token: str | None) -> None:
     if scope["path"] == "/healthz":
         return
     if token and not guard.presents(scope, token):
-        raise Unauthorized("This worker needs its token.")
+        raise Unauthorized("This worker needs its token, as `token` or in ROMCERT_WORKER_TOKEN.")
     # A web page can reach loopback under its own name, by rebinding that name.
     host = guard.header(scope, "host")
     if not token and host and not guard.is_loopback(host.rpartition(":")[0] or host):

@@ -197,6 +197,15 @@ def test_a_mass_matrix_under_another_name_is_not_overlooked(opened, tmp_path):
         opened('kind = "matrices"\ndt = 1\nfile = "system.npz"')
 
 
+def test_a_feedthrough_is_left_out_only_on_request(opened, tmp_path):
+    np.savez(tmp_path / "system.npz", D=[[1.0]], **SYSTEM)
+    np.savetxt(tmp_path / "sensors.csv", np.eye(2), delimiter=",")
+    head = 'kind = "matrices"\ndt = 1\nfile = "system.npz"\nC = "sensors.csv"\n'
+    with pytest.raises(romcert.InvalidInput, match="has a D"):
+        opened(head)
+    assert_allclose(opened(f'{head}D = ""').info.outputs, np.eye(2))
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_starting_file_is_valid_and_never_overwrites(kind, tmp_path):
     table = tomllib.loads(starters.write(kind, tmp_path / "worker.toml").read_text())

@@ -164,3 +164,23 @@ def test_a_bad_job_is_refused_before_any_query(options, message):
     solver = solver_of(lambda x, u: pytest.fail("The solver was asked."))
     with pytest.raises(romcert.InvalidInput, match=message):
         romcert.learn(solver, **{"inputs": [np.ones(9)]} | options)
+
+
+def test_a_signal_as_nested_lists_is_one_signal(heat):
+    model = romcert.learn(heat.solver, inputs=heat.training_input.tolist(), rank=3)
+    assert model.provenance["horizon"] == len(heat.training_input)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "remedy"),
+    [
+        (lambda solver, model: romcert.learn(solver.step, inputs=[np.ones(9)]), "FunctionSolver"),
+        (lambda solver, model: romcert.learn(solver, inputs=[np.zeros(9)]), "all zero"),
+        (lambda solver, model: romcert.verify("model.npz", solver), "romcert.load"),
+        (lambda solver, model: romcert.verify(model, "http://worker"), "Client"),
+        (lambda solver, model: model.predict([1], parameters=0.3), "by its name"),
+    ],
+)
+def test_a_mistaken_argument_gets_its_remedy(heat, heat_model, mistake, remedy):
+    with pytest.raises(romcert.InvalidInput, match=remedy):
+        mistake(heat.solver, heat_model)

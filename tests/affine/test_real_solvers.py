@@ -194,3 +194,43 @@ def test_an_iterations_tolerance_is_noise(heat):
     )
     model = romcert.learn(solver, inputs=heat.training_inputs, rank=6)
     assert tightness(model, trajectory(solver, heat.test_input), heat.test_input)[1] < 1.1
+
+
+@pytest.mark.parametrize(("slowness", "stop"), [(100, 3), (500, 1.5)])
+@pytest.mark.parametrize(
+    "entries", [np.eye(2), [[1, 1], [1, -1]]], ids=["an entry", "a difference"]
+)
+def test_an_end_stop_that_only_opposed_inputs_reach_is_out_of_scope(slowness, stop, entries):
+    def step(x, u):
+        lift, tilt = np.linalg.solve(entries, x) * (1 - 1 / slowness) + [
+            (u[0] + u[1]) / 2 / slowness,
+            (u[0] - u[1]) / 2 / slowness,
+        ]
+        return entries @ np.array([lift, np.clip(tilt, -stop, stop)])
+
+    solver, times = solver_of(step, size=2, inputs=2), np.arange(3 * slowness)[:, None]
+    model = romcert.learn(solver, inputs=[np.sin(times / [9, 13])])
+    assert model.certificate.kind == "probabilistic"
+    for level in (1, 4, 8):
+        inputs = np.tile([level, -level], (len(times), 1))
+        tightness(model, trajectory(solver, inputs), inputs)
+
+
+def test_an_end_stop_that_only_resonance_reaches_is_out_of_scope():
+    turn = 0.999 * np.array([[np.cos(1), np.sin(1)], [-np.sin(1), np.cos(1)]])
+
+    def step(x, u):
+        return np.append(np.clip(turn @ x[:2] + u, -900, 900), x[2] + 3 * u)
+
+    solver, times = solver_of(step, size=3), np.arange(600)[:, None]
+    model = romcert.learn(solver, inputs=[np.sin(times / 20)], rank=3)
+    assert model.certificate.kind == "probabilistic"
+    for inputs in (level * np.sign(np.sin(times)) for level in (1, 3, 9)):
+        tightness(model, trajectory(solver, inputs), inputs)
+
+
+def test_a_wrapped_program_must_run_several_steps_in_one_call(heat):
+    options = {"rollout": lambda x, inputs: heat.run(inputs, x)[1:], "wrapped": True}
+    for most, wanted in (1, "refused"), (5, "probabilistic"):
+        solver = solver_of(lambda x, u: heat.A @ x + heat.B @ u, max_batch=most, **options)
+        assert kind(solver, heat.training_inputs) == wanted

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import romcert
+from romcert.files.options import read_inputs
 from romcert.files.signal_tables import read_signal
 from romcert.files.tables import read_table, write_table
 
@@ -45,6 +46,10 @@ def test_a_table_as_people_save_it_gives_the_clean_signal(
         ("time;u\n0;1.000\n0,1;2.500", "both points and commas"),
         ("time,u\n0,1\n0.1,#N/A", "not a number"),
         ("time,a,b\n0,1,2\n0.1,3,4", "columns"),
+        ("time,u\n0,1\n,\n0.1,3", "line 3 has only empty cells"),
+        ("0,1\n0.7,0.25\n0.3,1.0", "numbers the columns"),
+        (",0\n0,0.25\n1,1.0", "numbers the columns"),
+        ("time,u\n12:00:00,1\n12:00:01,2", "seconds from the start"),
         ("u\n", "no line holds only numbers"),
     ],
 )
@@ -71,3 +76,10 @@ def test_a_written_table_reads_back_exactly(tmp_path):
 def test_a_column_of_remarks_is_left_out(tmp_path):
     (tmp_path / "u.csv").write_text("time;flux;note\n0;1,5;start\n0,1;2;\n0,2;3;checked, fine")
     assert_array_equal(read_signal(tmp_path / "u.csv", 1, 0.1), [[1.5], [2], [3]])
+
+
+def test_times_beside_an_array_must_fit_too(tmp_path):
+    np.savez(tmp_path / "u.npz", time=0.2 * np.arange(4), inputs=SIGNAL)
+    assert_array_equal(read_inputs(tmp_path / "u.npz", 2, 0.2), SIGNAL)
+    with pytest.raises(romcert.InvalidInput, match=r"dt = 0\.1"):
+        read_inputs(tmp_path / "u.npz", 2, 0.1)

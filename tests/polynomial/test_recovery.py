@@ -202,3 +202,25 @@ def test_snapshots_are_never_paired_with_signals_that_the_user_did_not_give():
     snapshots = [trajectory(rod(), INPUT)] * 8
     with pytest.raises(romcert.InvalidInput, match="needs the inputs"):
         romcert.learn(rod(), snapshots=snapshots, input_range=(-1, 1), method="snapshots")
+
+
+def test_an_accepted_deficiency_is_recorded():
+    options = {"inputs": [np.ones(40)], "rank": 8, "method": "trajectory", "ridge": "auto"}
+    record = romcert.learn(rod(cubic=0.05), **options).provenance
+    assert "rank deficient" in record["evidence"]
+    assert not record["exact"]
+
+
+def test_queries_keep_to_the_range_of_the_inputs():
+    solver = solver_of(lambda x, u: rod().step(x[None], np.sqrt(u)[None])[0], size=40)
+    model = romcert.learn(solver, horizon=60, input_range=(0, 1), rank=6)
+    opening = (1 + INPUT) / 2
+    assert relative(model.predict(opening).states(), trajectory(solver, opening)) < 0.1
+
+
+def test_a_clamp_that_no_run_meets_does_not_spoil_the_model():
+    solver = solver_of(lambda x, u: rod().step(x[None], u[None])[0].clip(0), size=40)
+    *training, test = ((1 + np.sin(np.arange(80)[:, None] / pace)) / 2 for pace in (5, 9, 20, 7))
+    model = romcert.learn(solver, inputs=training)
+    assert relative(model.predict(test).states(), trajectory(solver, test)) < 0.01
+    assert f"{model.provenance['validation_error']:.2g} of the largest change" in repr(model)

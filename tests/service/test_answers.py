@@ -13,8 +13,8 @@ from romcert_client import Client
 from romcert_server.entries import Entry
 from romcert_server.store import Store
 from tests.support.checks import solver_of
-from tests.support.processes import TOKEN, until
-from tests.support.rod import INPUT, calls, rod
+from tests.support.processes import ROOT, TOKEN, until
+from tests.support.rod import INPUT, calls, cooling, rod
 
 
 def assert_is_model_of(model, solver, rank):
@@ -179,3 +179,33 @@ def test_a_change_is_noticed_although_a_run_starts_at_rest(client, lab, tmp_path
         romcert.learn(rod(switch=switch, cubic=0.05), **options),
     )
     assert_allclose(found.predict(INPUT).states(), wanted.predict(INPUT).states(), atol=1e-9)
+
+
+def test_runs_without_inputs_differ_by_their_length(client, lab):
+    remote = client.add_solver(lab.made_by(f"{ROOT}/tests/support/rod.py:cooling").url)
+    for horizon in (30, 60, 20):
+        options = {"horizon": horizon, "initial_state": 1.0, "rank": 3}
+        found, wanted = client.learn(remote, **options).wait(), romcert.learn(cooling(), **options)
+        assert_allclose(found.predict(9).states(), wanted.predict(9).states(), atol=1e-9)
+
+
+def test_a_wrong_option_or_a_passing_failure_costs_no_stored_answer(client, lab, tmp_path):
+    switches = [tmp_path / name for name in "ab"]
+    for switch in switches:
+        switch.write_text("1")
+    remote = client.add_solver([lab.rod(switch=each, cubic=0.05).url for each in switches])
+    client.learn(remote, inputs=[INPUT], rank=3).wait()
+    with pytest.raises(romcert.InvalidInput, match="only for affine"):
+        client.learn(remote, inputs=[INPUT], rank=3, affine=True).wait()
+    switches[1].write_text("raise once")
+    (job := client.learn(remote, inputs=[INPUT], rank=3)).wait()
+    assert switches[1].read_text() == "1"
+    assert job.reused > len(INPUT)
+
+
+def test_a_solver_with_slight_jitter_has_replicas_and_stored_answers(client, lab, tmp_path):
+    (switch := tmp_path / "switch").write_text("jitter")
+    remote = client.add_solver([lab.rod(switch=switch, cubic=0.05).url for _ in range(2)])
+    for _ in range(2):
+        (job := client.learn(remote, inputs=[INPUT], rank=3)).wait()
+    assert job.reused >= len(INPUT)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import romcert
+from romcert.solver import chained
 
 SIZE = 40
 INPUT = np.sin(np.arange(60) / 5)[:, None]
@@ -18,6 +19,11 @@ def rod(seconds=0.0, log=None, switch=None, cubic=0.0, concurrency=1, size=SIZE)
     def step(x, u, job=0):
         time.sleep(seconds)
         setting = Path(switch).read_text() if switch else "1"
+        if setting == "raise once":
+            Path(switch).write_text("1")
+            raise OSError("no licence is free")
+        if setting == "jitter":
+            setting = 1 + 1e-9 * np.random.default_rng().random()
         if setting == "raise":
             raise ZeroDivisionError("the mesh has collapsed")
         if setting in ("nan", "shape"):
@@ -38,3 +44,15 @@ def calls(log):
     """The time, job and query of each logged call."""
     lines = Path(log).read_text().split("\n")[:-1] if Path(log).exists() else []
     return [(float(when), int(job), query) for when, job, query in map(str.split, lines)]
+
+
+def cooling():
+    """With no input, and a rollout."""
+    step = rod(cubic=0.05).step
+
+    def rollout(x, inputs):
+        return chained(step, x, np.zeros((len(inputs), 1)))
+
+    return romcert.FunctionSolver(
+        lambda x, u: rollout(x, [u])[0], state_size=SIZE, input_size=0, dt=0.1, rollout=rollout
+    )

@@ -3,19 +3,20 @@
 import os
 from pathlib import Path
 
-from romcert.arrays import NO_PARAMETERS, Parameters
+from romcert.arrays import Parameters
 from romcert.errors import InvalidInput
 from romcert.export.c_source import c_source
 from romcert.export.fmu import fmu
 from romcert.export.state_space import matlab, to_control, to_scipy
 from romcert.files.atomic import replacing
 from romcert.model import Model
+from romcert.model.parameters import named
 
 __all__ = ["c_source", "export", "to_control", "to_scipy"]
 
 
 def export(
-    model: Model, path: str | os.PathLike[str], parameters: Parameters = NO_PARAMETERS
+    model: Model, path: str | os.PathLike[str], parameters: Parameters | None = None
 ) -> str | None:
     """Write the form that the suffix names. Return anything that the user must know about it."""
     path, note = Path(path), None
@@ -30,7 +31,7 @@ def export(
     elif suffix == ".c":
         content = c_source(model).encode()
     elif suffix == ".mat":
-        content = matlab(model, parameters)
+        content = matlab(model, named(parameters))
     elif suffix == ".html":
         from romcert.report import report
 

@@ -28,6 +28,19 @@ def read_signal(path: Path, input_size: int, dt: float, columns: Sequence[str] =
         raise InvalidInput(f"{path}: {error}{commas * table.maybe_decimal_commas}") from None
 
 
+def names_time(label: str) -> bool:
+    return bool(_TIME.fullmatch(label))
+
+
+def require_times(times: Vector, dt: float, name: str) -> None:
+    if len(times) > 1 and (row := _first_mismatch(times, dt)) is not None:
+        raise InvalidInput(f"{name} is time, but its entry {row} is {times[row]:g}. {_remedy(dt)}")
+
+
+def _remedy(dt: float) -> str:
+    return f"Times must count from 0 in steps of dt = {dt:g}: resample the signal."
+
+
 def _input_columns(table: Table, input_size: int, dt: float, wanted: Sequence[str]) -> list[int]:
     rows, width = table.values.shape
     # Of the lines above the numbers, those with a cell for each column are headers.
@@ -36,7 +49,7 @@ def _input_columns(table: Table, input_size: int, dt: float, wanted: Sequence[st
     if not headers and table.headings:  # "time (s)  heat flux", split at its spaces
         labels[0] = table.headings[0][:1] * (len(table.headings[0]) > width)
 
-    times = [i for i in range(width) if any(map(_TIME.fullmatch, labels[i]))]
+    times = [i for i in range(width) if any(map(names_time, labels[i]))]
     inputs = [i for i in range(width) if i not in times]
     numbered = labels[0] and _COUNTER.fullmatch(labels[0][-1]) and len(inputs) > input_size
     if numbered and 0 in inputs and _first_mismatch(table.values[:, 0], 1.0) is None:
@@ -47,7 +60,7 @@ def _input_columns(table: Table, input_size: int, dt: float, wanted: Sequence[st
         inputs = [_column_named(name, labels) for name in wanted]
 
     for column in times:
-        _check_times(table, column, dt, named=any(map(_TIME.fullmatch, labels[column])))
+        _check_times(table, column, dt, named=any(map(names_time, labels[column])))
     if len(inputs) != input_size:
         hint = " Name the ones to use with `columns`." if len(inputs) > input_size else ""
         hint = " It needs one row for each time step." if rows == input_size < width else hint
@@ -83,7 +96,7 @@ def _check_times(table: Table, column: int, dt: float, *, named: bool) -> None:
     fault = f"follows {times[row - 1]:g}" if row else "comes first"
     raise InvalidInput(
         f"column {column + 1} is {role}, but on line {table.lines[row]} the time {times[row]:g} "
-        f"{fault}. Times must count from 0 in steps of dt = {dt:g}: resample the signal."
+        f"{fault}. {_remedy(dt)}{'' if named else ' If it is an input, check `input_size`.'}"
     )
 
 

@@ -20,6 +20,7 @@ _GAP = re.compile(r"[-+]?(nan|inf(inity)?)|n/?a|null|none|#[A-Z/0]+[!?]?", re.IG
 _STARTS_AS_NUMBER = re.compile(r"[-+−(]?[.,]?\d")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _COMMENT = re.compile(r"[#%!]+(\s|$)")
+_PLAIN = re.compile(r"\d+\.?\d*(e-?\d+)?")
 _PADDING = ' \t,;"'
 
 
@@ -85,13 +86,19 @@ def _parse(text: str) -> Table:
     first = next((n for n, line in lines.items() if _only_numbers(line)), None)
     if first is None:
         last = f" Its last line is {lines[max(lines)][:80]!r}." if lines else ""
-        raise InvalidInput(f"no line holds only numbers.{last}")
+        clock = " Give times as seconds from the start." * bool(re.search(r"\d:\d\d", last))
+        raise InvalidInput(f"no line holds only numbers.{last}{clock}")
     above = [line for n, line in lines.items() if n < first][::-1]
     body = {n: line for n, line in lines.items() if n >= first and not _COMMENT.match(line)}
 
     separator = _separator("\n".join(body.values()), above[0] if above else "")
     rows = [line.rstrip(f" \t{separator}") for line in body.values()]
     width = len(_cells(rows[0], separator))
+    if not above and _numbers_its_columns(rows, separator):
+        raise InvalidInput(
+            f"line {first} may be a header that numbers the columns. "
+            "Name the columns, or leave the header out."
+        )
     if above and _ends_in_damaged_row(above, separator, width):
         before = max(n for n in lines if n < first)
         advice = "If it is a title or a header, start the line with '# '."
@@ -102,6 +109,8 @@ def _parse(text: str) -> Table:
         raise InvalidInput(_first_fault(dict(zip(body, rows, strict=True)), separator, width))
     if width == 1:
         _refuse_gaps(text, list(body))
+    elif separator != " ":
+        _refuse_empty_rows(text, separator, first, max(body))
     headings = [_cells(line.lstrip("#%! "), separator) for line in above[:10]]
     whole = separator == "," and width == 2 and not any("." in row for row in rows)
     return Table(values, headings, list(body), maybe_decimal_commas=whole)
@@ -140,6 +149,25 @@ def _ends_in_damaged_row(above: list[str], separator: str, width: int) -> bool:
         return True
     comparable = len(cells) == width or (width == 1 and len(above) > 1)
     return comparable and any(map(_NUMBER.fullmatch, cells))
+
+
+def _numbers_its_columns(rows: list[str], separator: str) -> bool:
+    """As pandas does for an array: 0, 1, 2 above numbers that all have a decimal point."""
+    first, *others = (_cells(row, separator) for row in rows[:50])
+    names = first[1:] if first[:1] == [""] else first
+    numbered = len(first) > 1 and names == [str(number) for number in range(len(names))]
+    values = [cell for row in others for cell in row[len(first) - len(names) :]]
+    if not numbered or not values or not all(re.search("[.e]", cell) for cell in values):
+        return False
+    # A time column goes on from that 0 in even steps.
+    steps = np.diff([0, *(float(row[0]) for row in others if _PLAIN.fullmatch(row[0]))])
+    return not (len(steps) and steps.min() > 0.9 * steps.max() > 0)
+
+
+def _refuse_empty_rows(text: str, separator: str, first: int, last: int) -> None:
+    for number, line in enumerate(text.split("\n")[first:last], first + 1):
+        if separator in line and not line.strip(_PADDING):
+            raise InvalidInput(f"line {number} has only empty cells. Remove it, or fill it in.")
 
 
 def _refuse_gaps(text: str, lines: list[int]) -> None:

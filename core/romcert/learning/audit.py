@@ -16,7 +16,7 @@ from romcert.model import Model
 from romcert.model.certificates import LinearCertificate, StatisticalCertificate
 from romcert.model.reader import Reader
 from romcert.signals import RandomFamily
-from romcert.solver import Solver
+from romcert.solver import Solver, info_of
 from romcert.spec import JobSpec
 
 
@@ -68,12 +68,18 @@ def verify(
     progress: OnProgress | None = None,
 ) -> Audit:
     """Run both on `inputs` or, without them, on a random signal in the range of the training."""
+    if not isinstance(model, Model):
+        raise InvalidInput(
+            f"A {type(model).__name__} is no model. Open a file with `romcert.load`."
+        )
     rng, record = np.random.default_rng(seed), Reader(model.provenance, "provenance.")
     signal = _fresh(model, record, steps, rng) if inputs is None else inputs
     signal = as_signal(signal, "inputs", model.input_size)[:steps]
     drawn = {each.name: each.value(rng.uniform(-1, 1)) for each in model.operators.parameters}
     values = drawn | dict(parameters or {})
-    oracle = Oracle(solver, resolve(solver.info, _spec(model, solver, signal, values)), progress)
+    oracle = Oracle(
+        solver, resolve(info_of(solver), _spec(model, solver, signal, values)), progress
+    )
     oracle.planned = len(signal)
     oracle.begin("running the solver")
 
@@ -89,7 +95,8 @@ def verify(
 def _fresh(model: Model, record: Reader, steps: int | None, rng: np.random.Generator) -> Matrix:
     if isinstance(model.certificate, StatisticalCertificate) and model.input_size:
         raise InvalidInput(
-            "A statistical bound covers only inputs like its calibration runs. Give such an input."
+            "A statistical bound covers only inputs like its calibration runs. Give such a signal "
+            "as `inputs`, or with --inputs."
         )
     low, high = record.array("input_range", 2, model.input_size)
     steps = steps or record.count("horizon", 1, limits.HORIZON)

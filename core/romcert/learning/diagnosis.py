@@ -137,16 +137,17 @@ def _hidden_state(share: float, passed: bool) -> Finding:
 
 def _restart(oracle: Oracle, sounding: Sounding, envelope: Envelope) -> Finding:
     name, info = "restart fidelity", oracle.job.info
-    if not info.rollout and info.wrapped:
-        remedy = "Let the worker run several steps in one launch: give it a rollout."
+    steps = min(10 if info.wrapped else 3, info.max_batch or 10) * info.rollout
+    if steps < 3 and info.wrapped:
+        remedy = "Give the worker a rollout, and let it run three steps or more in one call."
         return Finding(
             name, False, "The program's restarts cannot be compared with one run.", remedy
         )
-    if not info.rollout:
-        return Finding(name, None, "There is no rollout. A certificate covers the repeated step.")
-    steps, at = (10, [0, 1, 2, 9]) if info.wrapped else (3, [0, 1, 2])
+    if steps < 3:
+        detail = "There is no rollout of three steps. A certificate covers the repeated step."
+        return Finding(name, None, detail)
     states, inputs = sounding.line.queries(0.9 - 0.6 * (np.arange(steps) * 0.618 % 1))
-    rolled, restarted = oracle.restarts(states[0], inputs, at)
+    rolled, restarted = oracle.restarts(states[0], inputs, sorted({0, 1, 2, steps - 1}))
     job = oracle.job
     defects = job.norm(rolled - restarted)
     sizes = sounding.size + 2 * job.norm(rolled - job.reference).max()

@@ -189,7 +189,12 @@ def _parameters(info: SolverInfo, spec: JobSpec) -> tuple[Parameter, ...]:
 def _outputs(info: SolverInfo, spec: JobSpec, size: int) -> Matrix | None:
     given = spec.outputs
     if given is None:
-        return info.outputs if spec.observed is None else None
+        if spec.observed is None or info.outputs is None:
+            return info.outputs
+        observed = _observed(spec, info.state_size)
+        return (
+            None if np.delete(info.outputs, observed, axis=1).any() else info.outputs[:, observed]
+        )
     if isinstance(given, Sparse):
         limits.within(limits.ARRAY_BYTES, 8 * given.shape[0] * size, "The size of outputs in bytes")
         given = sparse_matrix(given, "outputs", size).toarray()

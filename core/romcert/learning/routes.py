@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from romcert.errors import InvalidInput, UnfitSolver
+from romcert.errors import InvalidInput
 from romcert.journal import Journal, OnProgress
 from romcert.learning import affine, polynomial, provenance
 from romcert.learning.diagnosis import Diagnosis, diagnose, not_affine
@@ -13,7 +13,7 @@ from romcert.learning.job import Job, resolve
 from romcert.learning.oracle import Oracle
 from romcert.learning.planning import Plan, Stage
 from romcert.model import Model
-from romcert.solver import Solver
+from romcert.solver import Solver, info_of
 from romcert.spec import JobSpec
 from romcert.wire.info import SolverInfo
 
@@ -44,7 +44,7 @@ def run_check(
     progress: OnProgress | None = None,
     journal: Journal | None = None,
 ) -> Report:
-    job = validate_job(solver.info, spec, checking=True, journal=journal)
+    job = validate_job(info_of(solver), spec, checking=True, journal=journal)
     return diagnose(Oracle(solver, job, progress, journal)).report
 
 
@@ -55,7 +55,7 @@ def run_plan(
     progress: OnProgress | None = None,
     journal: Journal | None = None,
 ) -> Plan:
-    job = validate_job(None if solver is None else solver.info, spec, journal=journal)
+    job = validate_job(None if solver is None else info_of(solver), spec, journal=journal)
     if solver is None or job.spec.method == "snapshots":
         return Plan("operator inference from stored snapshots", "none", ())
     return _plan(job, _diagnose(Oracle(solver, job, progress, journal)))
@@ -68,7 +68,7 @@ def run_job(
     progress: OnProgress | None = None,
     journal: Journal | None = None,
 ) -> Model:
-    job = validate_job(None if solver is None else solver.info, spec, journal=journal)
+    job = validate_job(None if solver is None else info_of(solver), spec, journal=journal)
     if solver is None or job.spec.method == "snapshots":
         return _signed(polynomial.learn_from_snapshots(job), job, None, {})
     oracle = Oracle(solver, job, progress, journal)
@@ -91,13 +91,26 @@ def _diagnose(oracle: Oracle) -> Diagnosis:
     diagnosis = diagnose(oracle)
     diagnosis.report.require_fit()
     _require_promises(oracle.job, diagnosis)
+    _require_motion(oracle.job, diagnosis)
     return diagnosis
+
+
+def _require_motion(job: Job, diagnosis: Diagnosis) -> None:
+    """Without it, nothing tells which rank is enough."""
+    spec, start = job.spec, job.training[0].initial_state
+    if spec.rank or spec.snapshots or spec.basis is not None or diagnosis.response.changes[0].any():
+        return
+    if not any(each.inputs.any() or (each.initial_state != start).any() for each in job.training):
+        raise InvalidInput(
+            "The training inputs are all zero, and the solver stays at its initial state. Give "
+            "signals that move it. The `start` of a declared step is a time, not a step number."
+        )
 
 
 def _require_promises(job: Job, diagnosis: Diagnosis) -> None:
     if diagnosis.not_affine and (job.spec.affine or job.spec.growth):
         option = "affine" if job.spec.affine else "growth"
-        raise UnfitSolver(f"`{option}` is only for affine solvers. {diagnosis.not_affine}")
+        raise InvalidInput(f"`{option}` is only for affine solvers. {diagnosis.not_affine}")
 
 
 def _plan(job: Job, diagnosis: Diagnosis) -> Plan:

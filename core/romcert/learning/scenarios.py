@@ -120,9 +120,11 @@ class Resolver:
 
 
 def spanning_signals(box: Matrix, steps: int, rng: Generator) -> list[Matrix]:
-    """Signals that stand for all in the box: its ends, and jumps between them at every pace."""
+    """Signals that stand for all in the box: its ends, and jumps at every pace."""
     signals = [np.tile(end, (steps, 1)) for end in box]
-    for hold in np.geomspace(1, max(steps / 3, 1), 6).astype(int):
-        high = rng.random((-(-steps // hold), box.shape[1])) < 0.5
-        signals.append(np.repeat(np.where(high, box[1], box[0]), hold, axis=0)[:steps])
+    for index, hold in enumerate(np.geomspace(1, max(steps / 3, 1), 6).astype(int)):
+        shares = rng.random((-(-steps // hold), box.shape[1]))
+        # The ends drive the state farthest, but only values between them show a bend.
+        levels = np.where(shares < 0.5, *box) if index % 2 else box[0] + shares * (box[1] - box[0])
+        signals.append(np.repeat(levels, hold, axis=0)[:steps])
     return signals

@@ -52,6 +52,11 @@ class Lift(ABC):
     def to_tree(self) -> Tree:
         """What `romcert.lifts.from_tree` reads."""
 
+    @property
+    def weights(self) -> tuple[float, ...]:
+        """What each variable counts for in a joint basis, once all have the same spread."""
+        return (1.0,)
+
     def lifted_size(self, state_size: int) -> int:
         return sum(self.variables(state_size).values())
 

@@ -87,6 +87,12 @@ class Euler(Lift):
             )
         return dict.fromkeys(("u", "p", "1/rho"), state_size // 3)
 
+    @property
+    def weights(self) -> tuple[float, ...]:
+        """Sound conserves an energy of u and p alone. A projection that is nearly orthogonal in
+        it keeps the waves apart, and at half weight the entropy wave still gets its modes."""
+        return 1.0, 1.0, 0.5
+
     @np.errstate(all="ignore")
     def lift(self, states: Floats) -> Floats:
         density, momentum, energy = np.split(states, 3, axis=-1)

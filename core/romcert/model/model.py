@@ -21,6 +21,7 @@ from romcert.model.certificates import KINDS, Certificate, Uncertified
 from romcert.model.frame import Frame
 from romcert.model.operators import Operators
 from romcert.model.outputs import Outputs
+from romcert.model.parameters import named
 from romcert.model.reader import Reader
 from romcert.model.run import Run
 
@@ -80,7 +81,7 @@ class Model:
         In a batch, `initial_state` and each parameter may have one value for each run.
         A continuous model answers at any `times`, by the SciPy integrator `method`.
         """
-        values = parameters or {}
+        values = named(parameters)
         return prediction.predict(self, inputs, initial_state, values, bound, times, method)
 
     def start(self, states: Floats | None) -> Floats:

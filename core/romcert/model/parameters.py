@@ -1,13 +1,16 @@
 """A model's parameters, and their place among the polynomial's variables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from romcert.arrays import Parameters, Vector
 from romcert.errors import InvalidInput
 from romcert.model.reader import Reader
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,12 @@ class Parameter:
 
     def _warp(self, values: Vector) -> Vector:
         return np.log(values) if self.logarithmic else values
+
+
+def named(values: Mapping[str, Value] | None) -> Mapping[str, Value]:
+    if values is not None and not isinstance(values, Mapping):
+        raise InvalidInput('Give each parameter by its name, as in parameters={"mu": 0.3}.')
+    return values or {}
 
 
 def variables_of(parameters: Sequence[Parameter], values: Parameters) -> Vector:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 def facts(model: "Model") -> dict[str, Any]:
     certificate, steps = model.certificate, model.provenance.get("steps")
+    error = model.provenance.get("validation_error")
     return {
         "name": model.name,
         "state_size": model.state_size,
@@ -22,6 +23,7 @@ def facts(model: "Model") -> dict[str, Any]:
         "lift": None if model.frame.lift is None else model.frame.lift.name,
         "parameters": {each.name: [each.low, each.high] for each in model.operators.parameters},
         "solver_steps": steps if isinstance(steps, int) else None,
+        "training_error": error if isinstance(error, float) else None,
         "horizon": model.provenance.get("horizon"),
         "input_range": model.provenance.get("input_range"),
         "certificate": certificate.kind,
@@ -33,6 +35,7 @@ def facts(model: "Model") -> dict[str, Any]:
 
 def text(model: "Model") -> str:
     known = facts(model)
+    error = known["training_error"]
     ranges = (f"{name} in [{a:g}, {b:g}]" for name, (a, b) in known["parameters"].items())
     rows = {
         "size": f"{model.state_size:,} states reduced to {model.rank}; "
@@ -40,6 +43,7 @@ def text(model: "Model") -> str:
         "dynamics": known["dynamics"],
         "lift": known["lift"],
         "parameters": ", ".join(ranges),
+        "error": error and f"{error:.2g} of the largest change, at worst, on its training runs",
         "cost": known["solver_steps"] and f"{known['solver_steps']:,} solver steps",
         "certificate": f"{known['certificate']}. {known['promise']}",
         "scope": " ".join(known["scope"]),

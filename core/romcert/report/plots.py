@@ -77,11 +77,8 @@ def model_figures(model: Model) -> Iterator[tuple[str, str, Figure]]:
         yield "Error against rank", f"{caption} The dotted line is this model.", figure
     if record.has("training"):
         figure, _ = _recorded(record.table("training"), "time")
-        yield (
-            "Error against time",
-            f"On the first training run, in the model's norm.{source}",
-            figure,
-        )
+        caption = f"On the {'first' if linear else 'worst'} training run, in the model's norm."
+        yield "Error against time", caption + source, figure
     figure, (axes,) = panels(size=CARD)
     entries = np.unique(np.linspace(0, len(model.basis) - 1, POINTS).astype(int))
     for index, mode in enumerate(model.basis.T[:4]):

@@ -67,7 +67,9 @@ def _admit(scope: guard.Message, coordinator: Coordinator) -> None:
         if not (reading or predicting) or path.startswith(attempts.router.prefix):
             raise Forbidden("This token may only fetch and predict.")
     else:
-        raise Unauthorized("The token is missing or wrong. Set ROMCERT_TOKEN.")
+        raise Unauthorized(
+            "This is a coordinator, and its token is missing or wrong. Set ROMCERT_TOKEN."
+        )
 
 
 class _Observed:

@@ -14,6 +14,7 @@ from romcert_server.coordinator import Coordinator
 
 JSON_BYTES = 2**29
 """Parsed, JSON takes several times its size."""
+ZIPPED = (NPZ, "application/octet-stream")
 SCHEMAS: dict[str, Any] = {}
 
 
@@ -27,7 +28,7 @@ Service = Annotated[Coordinator, Depends(_coordinator)]
 
 class Body:
     def __init__(self, content: bytes, media_type: str) -> None:
-        self.content, self._zipped = content, media_type == NPZ
+        self.content, self._zipped = content, media_type in ZIPPED
 
     def tree(self) -> Tree:
         if self._zipped:
@@ -37,7 +38,7 @@ class Body:
 
 async def _body(request: Request, service: Service) -> Body:
     kind, limit = guard.media_type(request.scope), service.settings.max_body
-    limit = limit if kind in (NPZ, "application/octet-stream") else min(limit, JSON_BYTES)
+    limit = limit if kind in ZIPPED else min(limit, JSON_BYTES)
     return Body(await guard.read_body(request.scope, request.receive, limit), kind)
 
 

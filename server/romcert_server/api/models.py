@@ -3,13 +3,14 @@
 import math
 import tempfile
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse, HTMLResponse
 
 from romcert import limits
 from romcert.files.documents import NPZ
+from romcert.files.options import named_values
 from romcert.model import Model
 from romcert.schema import validating
 from romcert.wire.api import ModelRecord, Prediction, PredictRequest
@@ -56,12 +57,18 @@ def get_model_page(id: str, service: Service) -> str:
 
 
 @router.get("/{id}/export/{suffix}")
-def export_model(id: str, suffix: Literal["html", "fmu", "c", "mat"], service: Service) -> Response:
+def export_model(
+    id: str,
+    suffix: Literal["html", "fmu", "c", "mat"],
+    service: Service,
+    parameter: Annotated[list[str] | None, Query(description="NAME=VALUE, for mat.")] = None,
+) -> Response:
     """The report or an export."""
     from romcert.export import export
 
     with tempfile.TemporaryDirectory() as folder:
-        export(service.store.models.load(id), path := Path(folder, f"model.{suffix}"))
+        path = Path(folder, f"model.{suffix}")
+        export(service.store.models.load(id), path, named_values(parameter))
         return Response(path.read_bytes(), media_type="application/octet-stream")
 
 

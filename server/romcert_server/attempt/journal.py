@@ -14,12 +14,10 @@ from romcert_server import entries
 from romcert_server.attempt.courier import Courier
 from romcert_server.attempt.link import Link
 from romcert_server.attempt.rechecks import Rechecks, Reused
-from romcert_server.calls import Call
+from romcert_server.calls import RETRIES, Call
 from romcert_server.entries import Entry
 from romcert_server.pool import Pool
 
-RETRIES = 2
-"""Of a learning query that the solver fails, in case a licence or a disk was briefly missing."""
 LARGEST_ENTRY = 2**29
 
 
@@ -88,7 +86,8 @@ class RemoteJournal:
 
     def _rollout(self, run: Stretch, test: int | None) -> tuple[list[Vector], Call]:
         """The states that are kept, and the call for the rest. A rollout is kept only whole."""
-        key = self._key(self._label("rollout", run.parameters, test), run.state, run.inputs)
+        label = self._label(f"rollout of {len(run.inputs)}", run.parameters, test)
+        key = self._key(label, run.state, run.inputs)
         known, parts = list(self._fetch([key]).get(key, ())), list[Matrix]()
         if known and test is None:
             *_, before, last = run.state, *known

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from romcert.arrays import Parameters, Vector
-from romcert.errors import SolverError
-from romcert_server.calls import Call
+from romcert.arrays import Matrix, Parameters, Vector
+from romcert_server.calls import RETRIES, Call
 from romcert_server.pool import Pool
-from romcert_server.replicas import same_answers
+from romcert_server.replicas import repeats
 
 PER_SOURCE = 2
 
@@ -59,16 +59,11 @@ class Rechecks:
         while self._liveliest:
             source, liveliest = self._liveliest.popitem()
             for reused in {liveliest, self._driven.pop(source, liveliest)}:
-                self._ask(reused)
+                if not repeats(partial(self._ask, reused), reused.answer[None], reused.slack):
+                    raise StaleAnswers
             self._settled[source] += PER_SOURCE if liveliest.activity else 1
 
-    def _ask(self, reused: Reused) -> None:
+    def _ask(self, reused: Reused) -> Matrix:
         self.steps += 1
-        try:
-            (now,) = self._pool.gather(
-                Call(reused.method, reused.state[None], reused.given[None], reused.parameters)
-            )
-        except SolverError:
-            raise StaleAnswers from None
-        if not same_answers(reused.answer[None], now, reused.slack):
-            raise StaleAnswers
+        query = reused.state[None], reused.given[None], reused.parameters
+        return self._pool.gather(Call(reused.method, *query, RETRIES))[0]

@@ -8,6 +8,7 @@ from pydantic import PositiveFloat
 from scipy import sparse
 
 from romcert.errors import InvalidInput
+from romcert.files.arrays import is_table, read_array
 from romcert.files.matrices import pick, read_matrix, read_variables
 from romcert.solver import Solver
 from romcert_solvers.adapters.base import Adapter
@@ -24,6 +25,7 @@ class Matrices(Adapter):
     A: str | None = None
     B: str | None = None
     C: str | None = None
+    D: str | None = None
     terms: dict[str, str] = {}
 
     def open(self, folder: Path, resources: ExitStack) -> Solver:
@@ -35,15 +37,16 @@ class Matrices(Adapter):
             if source in variables or (self.file and not (folder / source).exists()):
                 found = pick(variables, source, shared)
             else:
-                found = read_matrix(folder / source)
+                found = (read_array if is_table(folder / source) else read_matrix)(folder / source)
                 sources.append(folder / source)
             if found.ndim not in (1, 2):
                 raise InvalidInput(f"{source} has shape {found.shape}; expected a matrix.")
             return sparse.csr_array(found.reshape((-1, 1)) if found.ndim == 1 else found)
 
         def optional(name: str) -> "Sparse | None":
-            source = getattr(self, name) or (name if name in variables else None)
-            found = None if source is None else matrix(source)
+            source = getattr(self, name)
+            source = name if source is None and name in variables else source
+            found = matrix(source) if source else None
             return found if found is not None and min(found.shape) else None
 
         if self.terms.keys() != self.parameters.keys():
@@ -52,6 +55,11 @@ class Matrices(Adapter):
         operator = matrix(self.A or "A")
         size = operator.shape[0]
         mass, load, observe = optional("E"), optional("B"), optional("C")
+        if (direct := optional("D")) is not None and direct.count_nonzero():
+            raise InvalidInput(
+                'The system has a D, but outputs are C x alone. Set D = "" in a worker file, and '
+                "add D u to the predicted outputs: that leaves their bounds true."
+            )
         system = LinearSystem(
             sparse.eye_array(size, format="csr") if mass is None else mass,
             operator,

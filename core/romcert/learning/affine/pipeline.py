@@ -1,8 +1,10 @@
 """The stages of learning an affine solver."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from romcert.arrays import Matrix
+from romcert.arrays import Matrix, Vector
 from romcert.errors import Diverged, InvalidInput, OutOfReach
 from romcert.learning.affine.appraisal import Appraisal, appraise, choose
 from romcert.learning.affine.assembly import assemble
@@ -11,7 +13,8 @@ from romcert.learning.affine.draft import Draft, Exercise, Reduction
 from romcert.learning.affine.exploration import Explorer
 from romcert.learning.affine.growth import STAGES, declared_growth, probe_factor, probed_growth
 from romcert.learning.affine.krylov import Krylov
-from romcert.learning.affine.validation import Reach, TestedRange, Validator
+from romcert.learning.affine.reach import Reach, Surveyor
+from romcert.learning.affine.validation import TestedRange, Validator, opposed
 from romcert.learning.bases import orthonormal_rows
 from romcert.learning.diagnosis import Diagnosis
 from romcert.learning.job import Job
@@ -19,11 +22,8 @@ from romcert.learning.oracle import Oracle
 from romcert.linalg import lengths
 from romcert.model import Model
 from romcert.model.certificates.growth import GrowthBound
-from romcert.model.outputs import row_chunks
 
 ROUNDS = 24
-EXTENT_WORK = 3e9
-"""Operations to spend on the extremes of each entry. Beyond them, steps are skipped."""
 NOISY = 0.08
 DIRECT_COLUMNS = 8
 """Leading columns of W to query directly, if more than `NOISY` of the bound is noise."""
@@ -47,8 +47,7 @@ def learn(oracle: Oracle, diagnosis: Diagnosis) -> Model:
     explorer.add_probes()
 
     oracle.begin("testing the range")
-    reaches = _reach(explorer, [training, *([each] for each in strangers)])
-    tested = _test_range(validator, reaches, job)
+    tested = _test_range(validator, _reach(explorer, training, strangers), job)
     explorer.reserve = 2
 
     oracle.begin("tightening the bound")
@@ -92,38 +91,38 @@ def _seed(krylov: Krylov) -> tuple[list[Exercise], list[Exercise]]:
     return training, [Exercise(job.base_input + job.input_swing * share) for share in shares]
 
 
-def _reach(explorer: Explorer, groups: list[list[Exercise]]) -> list[Reach]:
+def _reach(explorer: Explorer, training: list[Exercise], strangers: list[Exercise]) -> Reach:
     krylov, job = explorer.krylov, explorer.job
     basis = compress(explorer, 1)[0]
     operators = project(krylov, basis)[0]
 
-    def of(exercises: list[Exercise]) -> Reach:
-        peak, extent = np.zeros(basis.shape[1]), np.zeros(job.size)
-        for exercise in exercises:
-            run = exercise.states(krylov, basis, operators)
-            peak = max(peak, run[lengths(run).argmax()], key=lambda state: float(state @ state))
-            stride = int(np.ceil(len(exercises) * len(run) * len(basis) * job.size / EXTENT_WORK))
-            samples = np.vstack([run[::stride], run[np.abs(run[:, :4]).argmax(axis=0)], peak])
-            for rows in row_chunks(samples @ basis.T, job.size):
-                states = job.whitening.unwhiten(krylov.basis.combine(rows))
-                extent = np.maximum(extent, np.abs(states, out=states).max(axis=0))
-        return Reach(basis @ peak, extent)
+    def held(shares: Vector | float, start: int = -1) -> Exercise:
+        return Exercise(np.tile(job.base_input + shares * job.input_swing, (job.horizon, 1)), start)
+
+    def runs(exercises: Iterable[Exercise]) -> list[Matrix]:
+        return [each.states(krylov, basis, operators) for each in exercises]
 
     try:
-        return [of(exercises) for exercises in groups]
+        (drift,) = runs([held(0)])
+        return Surveyor(krylov, basis).reach(
+            runs(training),
+            runs([*strangers, *map(held, opposed(job.info.input_size))]),
+            runs(held(0, start) for start in {each.start for each in training}),
+            [run - drift for run in runs(map(held, np.eye(job.info.input_size)))],
+        )
     except Diverged:
         raise _unbounded(explorer) from None
 
 
-def _test_range(validator: Validator, reaches: list[Reach], job: Job) -> TestedRange:
-    tested = validator.find_range(reaches)
+def _test_range(validator: Validator, reach: Reach, job: Job) -> TestedRange:
+    tested = validator.find_range(reach)
     if job.spec.affine and not tested.whole:
         raise InvalidInput(
             "The solver is declared `affine`, but it bends or fails within ten times the range "
             "of the training. Leave `affine` out, and the bound covers the range that passed."
         )
     shares = np.array([1, 1e-2, 1e-4, 1e-6])  # a dead zone shows only at small ones
-    validator.require(shares[:, None] * reaches[0].peak, shares)
+    validator.require(shares[:, None] * reach.peaks[0], shares)
     return tested
 
 

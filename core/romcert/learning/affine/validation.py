@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from romcert.arrays import Matrix, Vector
+from romcert.arrays import EPS, Matrix, Vector
 from romcert.errors import RomcertError, SolverError
 from romcert.learning import noise
 from romcert.learning.affine.krylov import Krylov
+from romcert.learning.affine.reach import Reach
 from romcert.learning.probing import BEND, Line
+from romcert.learning.working_range import TOLERANCE
 from romcert.linalg import lengths
 
 WIDEST = 10.0
@@ -18,6 +20,8 @@ INPUT_FACTORS = (WIDEST, 4.0, 2.0, 1.25, 1.0, 0.0)
 RETREAT = 2.5
 DOUBTFUL = 100
 """A defect within this factor of the allowed may be noise that was measured too low."""
+LAST_BITS = 100 * EPS
+"""A relative defect that always counts as noise."""
 
 
 class NotAffine(RomcertError):
@@ -32,14 +36,6 @@ class TestedRange:
     """The solver passed at the widest range that was tried."""
 
 
-@dataclass(frozen=True, eq=False)
-class Reach:
-    """How far some runs go: their farthest state, in coordinates, and each entry's extreme."""
-
-    peak: Vector
-    extent: Vector
-
-
 class Validator:
     """States are rows of coordinates in the queried span."""
 
@@ -50,27 +46,23 @@ class Validator:
         self._failure = ""
         self._error: SolverError | None = None
 
-    def find_range(self, reaches: list[Reach]) -> TestedRange:
-        """`reaches` are those of the training runs, of a step and of white noise."""
-        box, whole = self._input_range()
-        peaks = np.array([each.peak for each in reaches])
-        sizes, corners = lengths(peaks), self._corners(box, len(peaks))
+    def find_range(self, reach: Reach) -> TestedRange:
+        """Where the solver bends or fails, the states and the inputs retreat together."""
+        widest, whole = self._input_range()
+        sizes = lengths(reach.peaks)
         radii = list(_ladder(WIDEST * sizes.max(), 1.05 * sizes[0]))
-        for index, radius in enumerate(radii):
+        swings = [max(1, WIDEST * radius / radii[0]) if radius else WIDEST for radius in radii]
+        boxes = [np.clip(widest, *self._box(each, each)) for each in swings]
+        for index, (radius, box) in enumerate(zip(radii, boxes, strict=True)):
             factors = np.minimum(WIDEST, radius / np.maximum(sizes, 1e-300))
-            states, inputs = (
-                peaks * factors[:, None],
-                np.vstack([corners, box[0] + box[1] - corners]),
-            )
-            extent = np.max(
-                [f * each.extent for f, each in zip(factors, reaches, strict=True)], axis=0
-            )
-            if self._straight(extent) and self._holds(
-                np.vstack([states, -states]), np.clip(inputs, *box)
-            ):
-                # A bend is near. Directions that were not tried may meet it sooner.
-                margin = radii[min(index + 1, len(radii) - 1)] if index else radius
-                return TestedRange(box, margin, whole and not index)
+            states, corners = reach.peaks * factors[:, None], self._corners(box, len(sizes))
+            inputs = np.clip(np.vstack([corners, box[0] + box[1] - corners]), *box)
+            swung = np.abs((box - self._job.base_input) / self._job.input_swing).max(initial=0)
+            extent = np.maximum(factors[0] * reach.trained, reach.extent(swung, radius))
+            if self._straight(extent) and self._holds(np.vstack([states, -states]), inputs):
+                # If a bend is near, directions that were not tried may meet it sooner.
+                safe = min(index + 1, len(radii) - 1) if index else 0
+                return TestedRange(boxes[safe], radii[safe], whole and not index)
         raise self._refusal()
 
     def test_superposition(self) -> None:
@@ -105,25 +97,28 @@ class Validator:
         if not job.box.size:
             return job.box, True
 
-        def box(low: float, high: float) -> Matrix:
-            ends = job.base_input + np.outer([-low, high], np.abs(job.input_swing))
-            return np.array([np.minimum(ends[0], job.box[0]), np.maximum(ends[1], job.box[1])])
-
         def widest(side: int) -> float:
             for factor in INPUT_FACTORS:
-                if self._holds(rest, box(factor, factor)[side, None]):
+                if self._holds(rest, self._box(factor, factor)[side, None]):
                     return factor
             raise self._refusal()
 
         low, high = widest(0), widest(1)
         for cap in (factor for factor in INPUT_FACTORS if factor <= max(low, high)):
-            found = box(min(low, cap), min(high, cap))
-            mixed = _opposed(found)
+            found = self._box(min(low, cap), min(high, cap))
+            signs = opposed(found.shape[1])
+            mixed = np.where(np.vstack([signs, -signs]) > 0, found[1], found[0])
             if min(low, high, cap) < WIDEST and len(mixed):  # near a bend, try harder
                 mixed = np.unique(np.vstack([mixed, self._corners(found, 24)]), axis=0)
             if not len(mixed) or self._holds(np.repeat(rest, len(mixed), axis=0), mixed):
                 return found, min(low, high, cap) == WIDEST
         raise self._refusal()
+
+    def _box(self, low: float, high: float) -> Matrix:
+        """So many swings below and above the base input, and at least the training range."""
+        job = self._job
+        ends = job.base_input + np.outer([-low, high], np.abs(job.input_swing))
+        return np.array([np.minimum(ends[0], job.box[0]), np.maximum(ends[1], job.box[1])])
 
     def _corners(self, box: Matrix, count: int) -> Matrix:
         return np.asarray(np.where(self._rng.random((count, box.shape[1])) < 0.5, box[0], box[1]))
@@ -135,14 +130,17 @@ class Validator:
         line = Line(self._oracle, krylov.response, states, np.array([job.base_input] * 2))
         self.queries += 3
         try:
-            bend, size = line.bend(), min(line.size(0), line.size(1))
+            bend, size, envelope = line.bend(), min(line.size(0), line.size(1)), krylov.noise
+            # Rounding grows with the state, which smaller probes may not have shown.
+            if BEND * envelope(size) < bend < TOLERANCE * size:
+                envelope = envelope.covering(size, line.scatter(0, points=9) / noise.SAFETY)
         except SolverError as error:
             self._error = error
             return False
-        if bend > BEND * krylov.noise(size):
-            self._note_failure(bend, size, float(krylov.noise(size)))
+        if bend > BEND * envelope(size):
+            self._note_failure(bend, size, float(envelope(size)))
             return False
-        krylov.noise = krylov.noise.covering(size, bend)
+        krylov.noise = envelope.covering(size, bend)
         return True
 
     def _holds(self, coordinates: Matrix, inputs: Matrix) -> bool:
@@ -177,12 +175,12 @@ class Validator:
             ends = np.array([state, job.reference]), np.array([given, job.base_input])
             scatter = Line(self._oracle, krylov.response, *ends).scatter(0, points=9)
             krylov.noise = krylov.noise.covering(size, scatter)
-        if defect > allowed():
+        if defect > max(allowed(), LAST_BITS * size):
             krylov.noise = before
             self._note_failure(defect, size, allowed())
             return False
-        if noise.SAFETY * defect > allowed():
-            krylov.noise = krylov.noise.times(noise.SAFETY * defect / allowed())
+        while (lacking := noise.SAFETY * defect / (allowed() or 1)) > 1:
+            krylov.noise = krylov.noise.times(1.01 * lacking)
         return True
 
     def _note_failure(self, defect: float, size: float, allowed: float) -> None:
@@ -196,11 +194,10 @@ class Validator:
         return self._error or NotAffine(self._failure)
 
 
-def _opposed(box: Matrix) -> Matrix:
-    """Corners among which any two inputs are at opposite ends, both ways round."""
-    inputs = np.arange(box.shape[1])
-    high = inputs >> np.arange((len(inputs) - 1).bit_length())[:, None] & 1
-    return np.asarray(np.where(np.vstack([high, 1 - high]), box[1], box[0]))
+def opposed(inputs: int) -> Matrix:
+    """Rows of ±1, among which any two inputs have opposite signs."""
+    bits = np.arange(inputs) >> np.arange(max(inputs - 1, 0).bit_length())[:, None] & 1
+    return np.asarray(2.0 * bits - 1)
 
 
 def _ladder(top: float, least: float) -> Iterator[float]:

@@ -48,9 +48,11 @@ def jittered(
     return candidates
 
 
-def along_trajectories(sampler: Sampler, monomials: Monomials, values: Parameters) -> Operators:
+def along_trajectories(
+    sampler: Sampler, monomials: Monomials, values: Parameters
+) -> list[Candidate]:
     """Peherstorfer's scheme: step, project, and step again from there. Runs go side by side."""
-    job, rank = sampler.oracle.job, sampler.frame.rank
+    job = sampler.oracle.job
     signals = [trial.inputs for trial in job.training]
     states = np.array([sampler.frame.compress(t.initial_state[job.observed]) for t in job.training])
     points, changes = [], []
@@ -62,13 +64,11 @@ def along_trajectories(sampler: Sampler, monomials: Monomials, values: Parameter
     regression = Regression(monomials, np.vstack(points), np.vstack(changes))
     if not job.spec.ridge:
         regression.require_full_rank()
-    ridge = job.spec.ridge if isinstance(job.spec.ridge, float) else 0.0
-    return Operators(
-        monomials,
-        regression.coefficients(ridge),
-        points[0].shape[1] - rank,
-        continuous=job.spec.continuous,
-    )
+    form = Operators(monomials, np.empty(0), job.info.input_size, continuous=job.spec.continuous)
+    name = "trajectory re-projection"
+    if job.spec.ridge:
+        return list(_ridged(job, regression, form, name))
+    return [Candidate(name, replace(form, coefficients=regression.coefficients(0)))]
 
 
 def to_recordings(
@@ -169,9 +169,5 @@ def _thetas(job: Job) -> tuple[float, ...]:
 
 def _ridged(job: Job, regression: Regression, form: Operators, name: str) -> Iterator[Candidate]:
     for ridge in (job.spec.ridge,) if isinstance(job.spec.ridge, float) else RIDGES:
-        candidate = Candidate(
-            f"{name}, ridge {ridge:g}", replace(form, coefficients=regression.coefficients(ridge))
-        )
-        yield replace(
-            candidate, evidence=f"{candidate.evidence} {regression.deficiency or ''}".strip()
-        )
+        operators = replace(form, coefficients=regression.coefficients(ridge))
+        yield Candidate(f"{name}, ridge {ridge:g}", operators, deficiency=regression.deficiency)

@@ -144,7 +144,8 @@ def _centred_and_scaled(
         variances = sums[1] / max(count, 1) - shift**2
         spreads = [max(variances[block].mean(), 0) or 1.0 for block in blocks]
         sizes = [block.stop - block.start for block in blocks]
-        whitening = Whitening(Norm(1 / np.repeat(spreads, sizes)))
+        weights = np.square(1.0 if spec.lift is None else spec.lift.weights)
+        whitening = Whitening(Norm(np.repeat(weights / spreads, sizes)))
     return reference + shift, whitening
 
 

@@ -1,5 +1,6 @@
 """Fit a model of any rank on given modes, by whichever queries that takes."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,11 +9,11 @@ import numpy as np
 from romcert.learning.diagnosis import Diagnosis
 from romcert.learning.job import Job
 from romcert.learning.oracle import Oracle
-from romcert.learning.polynomial import markov, memory, recordings, terms
+from romcert.learning.polynomial import fits, markov, memory, recordings, terms
 from romcert.learning.polynomial.frames import Modes, Projected
 from romcert.learning.polynomial.recordings import Recording
 from romcert.learning.polynomial.sampling import Cloud, Sampler, shrinking
-from romcert.learning.polynomial.selection import Candidate, Judge, Unstable
+from romcert.learning.polynomial.selection import Candidate, Judge, Unstable, is_poor
 from romcert.learning.polynomial.structure import Structure, probe
 
 
@@ -54,7 +55,7 @@ class Learner:
             self._ensure_rollouts()
         judge = Judge(job, self.runs, rank)
         if not memory.lags(job):
-            return markov.fit(sampler, cloud, structure, judge)
+            return self._without_memory(sampler, cloud, structure, judge)
         return judge.best(self._with_memory(sampler, cloud, structure, judge))
 
     def _closed_form(self, sampler: Sampler) -> Candidate:
@@ -85,6 +86,32 @@ class Learner:
         if not any(run.inputs is not None for run in self._training):
             recorded = recordings.record(self._oracle, recordings.spread(self.job))
             self._training += [Projected.of(each, self.modes) for each in recorded]
+
+    def _without_memory(
+        self, sampler: Sampler, cloud: Cloud, structure: Structure, judge: Judge
+    ) -> Candidate:
+        """Re-projection, unless that fails: its queries may meet a limit that no run meets."""
+        job, rank, found = self.job, sampler.frame.rank, list[Candidate]()
+        runs = [run for run in self._training if run.inputs is not None]
+        if job.spec.method != "auto" or not runs:
+            return markov.fit(sampler, cloud, structure, judge)
+        with suppress(Unstable):
+            found = [markov.fit(sampler, cloud, structure, judge)]
+            if found[0].exact or not is_poor(found[0].error, judge.projection_error):
+                return found[0]
+
+        def to_runs(some: list[Projected]) -> Iterator[Candidate]:
+            stated = markov.stated_families(job)
+            for families in [stated] if stated else [terms.up_to(1), self.families]:
+                base = terms.monomials(families, rank, job.info.input_size)
+                yield from fits.to_recordings(
+                    job, some, rank, base, 0, "a fit to the training runs"
+                )
+
+        # Such a fit has seen only these runs, so it must be much better on them.
+        limit = (found[0].error or 0) / 2 if found else np.inf
+        fitted = judge.cross_validated(to_runs, runs)
+        return judge.best(found + [each for each in fitted if (each.error or 0) < limit])
 
     def _with_memory(
         self, sampler: Sampler, cloud: Cloud, structure: Structure, judge: Judge

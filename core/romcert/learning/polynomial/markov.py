@@ -45,12 +45,12 @@ def recover(sampler: Sampler, cloud: Cloud, structure: Structure, judge: Judge) 
         asks_for_jitter or not structure.polynomial
     ):
         return None
-    name = f"{'trajectory' if spec.method == 'trajectory' else 'designed'} re-projection"
+    name = "designed re-projection"
 
     def at(values: Parameters) -> list[Candidate]:
         if spec.method == "trajectory":
             monomials = terms.monomials(structure.families, sampler.frame.rank, job.info.input_size)
-            return [Candidate(name, fits.along_trajectories(sampler, monomials, values))]
+            return fits.along_trajectories(sampler, monomials, values)
         operators = shrinking(
             cloud, lambda near: designed(sampler, near, structure.families, values)
         )
@@ -59,12 +59,12 @@ def recover(sampler: Sampler, cloud: Cloud, structure: Structure, judge: Judge) 
 
     joint = structure.with_parameters
     if not job.varied:
-        (found,) = at(job.middle_parameters)
+        found = _choice(at(job.middle_parameters), judge)
     elif joint and spec.method != "trajectory" and not spec.parameter_samples:
         found = Candidate(name, shrinking(cloud, lambda near: designed(sampler, near, joint)))
     elif joint:
         degree = (spec.parameter_samples or 1 + max(sum(f[2:]) for f in joint)) - 1
-        (found,) = Interpolator(job, at).candidates(degree)
+        found = _choice([*Interpolator(job, at).candidates(degree)], judge)
     else:
         return Interpolator(job, at).refined(judge)
     if sampler.frame.lift is not None:
@@ -72,7 +72,12 @@ def recover(sampler: Sampler, cloud: Cloud, structure: Structure, judge: Judge) 
     exact, evidence = shrinking(
         cloud, lambda near: check_exactness(sampler, near, found.operators, structure.noise)
     )
-    return replace(found, exact=exact, evidence=evidence)
+    return replace(found, exact=exact and not found.deficiency, evidence=evidence)
+
+
+def _choice(candidates: list[Candidate], judge: Judge) -> Candidate:
+    """A single one stands even if it diverges, since delay terms may yet be added to it."""
+    return candidates[0] if len(candidates) == 1 else judge.best(candidates)
 
 
 def approximate(sampler: Sampler, cloud: Cloud, structure: Structure, judge: Judge) -> Candidate:

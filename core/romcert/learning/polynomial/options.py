@@ -111,8 +111,13 @@ def _conflicts(job: Job) -> Iterator[str]:
     if spec.bases == "separate" and (spec.basis is not None or job.norm.places is not None):
         yield "Separate bases need a diagonal `norm`, and no `basis`."
     if spec.method == "snapshots":
-        if not stored or any(each.inputs is None for each in stored):
-            yield "A fit to `snapshots` needs the inputs and the parameter values of each."
+        if not stored:
+            yield "This `method` needs `snapshots`."
+        if any(each.inputs is None for each in stored):
+            yield (
+                "A fit to `snapshots` needs the inputs and the parameter values of each. "
+                "K inputs go with K + 1 states, of which the first is the initial one."
+            )
         if spec.validation or spec.calibration or not memory.wanted(job, "joint"):
             yield "`validation`, `calibration` and this `memory_fit` need queries to a solver."
 

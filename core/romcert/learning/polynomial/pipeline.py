@@ -16,7 +16,7 @@ from romcert.learning.polynomial.frames import Modes, Projected, find_modes
 from romcert.learning.polynomial.learner import Learner
 from romcert.learning.polynomial.options import companion_rank
 from romcert.learning.polynomial.recordings import Recording
-from romcert.learning.polynomial.selection import Candidate, Judge, Unstable
+from romcert.learning.polynomial.selection import Candidate, Judge, Unstable, is_poor
 from romcert.learning.provenance import curves
 from romcert.learning.ranks import DEFAULT_TOLERANCE, rank_for_energy
 from romcert.model import Model
@@ -26,7 +26,7 @@ from romcert.model.operators import Operators
 from romcert.model.outputs import Outputs
 
 ATTEMPTS = 4
-"""Ranks to try for a stated tolerance."""
+"""Ranks to try, unless the job fixes one."""
 DEFAULT_RANK_LIMIT = 20
 
 
@@ -100,6 +100,8 @@ def _within_tolerance(
     spec, best = modes.job.spec, None
     available = len(modes.rows) if spec.basis is None else spec.basis.shape[1]
     rank = _first_rank(modes, runs, available)
+    if not (spec.rank or spec.energy or spec.tolerance) and spec.basis is None:
+        return _best_within_reach(lambda n: _assemble(modes, runs, fit(n), recorded), runs, rank)
     for _ in range(ATTEMPTS):
         model = _assemble(modes, runs, fit(rank), recorded)
         error = model.provenance["validation_error"]
@@ -114,6 +116,19 @@ def _within_tolerance(
         f"The tolerance {spec.tolerance:g} is unreachable. A tolerance of {1.1 * best[0]:.2g} is "
         f"reachable, at rank {best[1]}. A higher `degree` or a `lag` may reach more."
     )
+
+
+def _best_within_reach(model_of: Callable[[int], Model], runs: list[Projected], top: int) -> Model:
+    """Smaller models are easier to fit, so go down from a rank that gives a poor one."""
+    found: list[tuple[float, Model]] = []
+    ranks = sorted({max(1, round(top * 0.75**attempt)) for attempt in range(ATTEMPTS)})
+    for rank in reversed(ranks):
+        with suppress(*[Unstable] * bool(found or rank > ranks[0])):
+            model = model_of(rank)
+            found.append((error := model.provenance["validation_error"] or 0, model))
+            if model.provenance["exact"] or not is_poor(error, _projection_error(runs, rank)):
+                break
+    return min(found, key=lambda each: each[0])[1]
 
 
 def _first_rank(modes: Modes, runs: list[Projected], available: int) -> int:
@@ -157,14 +172,16 @@ def _assemble(
     provenance = {
         "method": chosen.method,
         "exact": chosen.exact and job.spec.observed is None,
-        "evidence": chosen.evidence,
+        "evidence": f"{chosen.evidence} {chosen.deficiency or ''}".strip(),
         "validation_error": min(1e100, max(e.max() for e, _ in measured) / distance)
         if measured
         else None,
         "ranks": {"rank": ranks, "projection": [_projection_error(runs, n) for n in ranks]}
         if runs
         else None,
-        "training": curves(job.info.dt, error=measured[0][0]) if measured else None,
+        "training": curves(job.info.dt, error=max((e for e, _ in measured), key=max))
+        if measured
+        else None,
     }
     return replace(model, provenance=provenance)
 

@@ -31,6 +31,8 @@ class Cloud:
     extent: Vector
     """Half the width of a box around the points, never flat."""
     deviation: Vector
+    limits: Matrix
+    """(2, variables). A solver may fail or bend just outside the range of its inputs."""
 
     @classmethod
     def of(cls, job: Job, runs: list[Projected], rank: int) -> "Cloud":
@@ -55,13 +57,15 @@ class Cloud:
         inputs = np.where(half[rank:] > 0, half[rank:], np.abs(job.input_swing) / 4)
         extent = np.append(np.maximum(half[:rank], widest / 10), inputs)
         floor = np.append(np.full(rank, 1e-6 * widest), inputs / 10)
-        return cls(rows, (low + high) / 2, extent, np.maximum(deviation, floor))
+        limited = np.append(np.zeros(rank), half[rank:]) > 0
+        limits = np.where(limited, [low, high], [[-np.inf], [np.inf]])
+        return cls(rows, (low + high) / 2, extent, np.maximum(deviation, floor), limits)
 
     def jittered(self, count: int, rng: Generator, share: float = JITTER) -> Matrix:
         """Points spread evenly along the runs, each moved a little."""
         places = np.linspace(0, len(self.points) - 1, count).astype(int)
         noise = rng.standard_normal((count, len(self.centre)))
-        return np.asarray(self.points[places] + share * self.deviation * noise)
+        return np.asarray((self.points[places] + share * self.deviation * noise).clip(*self.limits))
 
     def shrunk(self, factor: float) -> "Cloud":
         return replace(self, extent=factor * self.extent, deviation=factor * self.deviation)

@@ -30,6 +30,13 @@ class Candidate:
     evidence: str = "It approximates the step, and was chosen by validation rollouts."
     error: float | None = None
     """Relative, on the validation runs."""
+    deficiency: str | None = None
+    """What its data leave undetermined."""
+
+
+def is_poor(error: float | None, projection_error: float) -> bool:
+    """Whether a model is far off, and its dynamics rather than its basis are to blame."""
+    return (error or 0) > max(3 * projection_error, 0.01)
 
 
 class Judge:

@@ -1,0 +1,85 @@
+"""Where the states within a certificate's scope can lie, and so where to test the solver."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from romcert.arrays import Matrix, Vector
+from romcert.learning.affine.krylov import Krylov
+from romcert.linalg import lengths
+from romcert.model.outputs import row_chunks
+
+WORK = 3e9
+"""Operations to spend on each extreme of the entries. Beyond them, steps are skipped."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reach:
+    """All but `peaks` have one value for each state entry, measured from the reference."""
+
+    peaks: Matrix
+    """In Krylov coordinates, the farthest state of the training, then of each other run."""
+    trained: Vector
+    """The extreme in the training runs."""
+    idle: Vector
+    """The extreme under the base input."""
+    forced: Vector
+    """The most that any signal within the inputs' swing can add: resonance too."""
+    shares: Vector
+    """The most that the inputs make it, for each unit of the state's norm."""
+
+    def extent(self, swings: float, radius: float) -> Vector:
+        """The extreme under any input within so many swings, while the state is within `radius`."""
+        return np.minimum(self.idle + swings * self.forced, radius * self.shares)
+
+
+@dataclass(frozen=True, eq=False)
+class Surveyor:
+    """Takes runs in the coordinates of `basis` to the solver's own entries."""
+
+    krylov: Krylov
+    basis: Matrix
+
+    def reach(
+        self, training: list[Matrix], others: list[Matrix], idle: list[Matrix], steps: list[Matrix]
+    ) -> Reach:
+        """`steps` holds the response to a step of each input alone."""
+        peaks = [max(map(_peak, training), key=np.linalg.norm), *map(_peak, others)]
+        forced, shares = np.zeros((2, self.krylov.job.size))
+        for response in steps:
+            # An entry goes farthest if the input's sign follows that of its impulse response.
+            times = np.geomspace(1, len(response), self._affordable(len(steps))).astype(int)
+            increments, state = np.diff(response[np.unique(times) - 1], axis=0), 0 * forced
+            sizes = zip(lengths(increments), lengths(increments.cumsum(axis=0)), strict=True)
+            for increment, (small, whole) in zip(self._entries(increments), sizes, strict=True):
+                state += increment
+                forced += np.abs(increment)
+                for entries, size in (increment, small), (state, whole):
+                    np.maximum(shares, np.abs(entries) / (size or np.inf), out=shares)
+        return Reach(
+            peaks @ self.basis.T, self._extreme(training), self._extreme(idle), forced, shares
+        )
+
+    def _extreme(self, runs: list[Matrix]) -> Vector:
+        extreme = np.zeros(self.krylov.job.size)
+        for run in (each for each in runs if each.any()):
+            stride = -(-len(run) // self._affordable(len(runs)))
+            samples = np.vstack([run[::stride], run[np.abs(run[:, :4]).argmax(axis=0)], _peak(run)])
+            for entries in self._entries(samples):
+                np.maximum(extreme, np.abs(entries), out=extreme)
+        return extreme
+
+    def _affordable(self, runs: int) -> int:
+        """States of each run."""
+        count = WORK / (runs * len(self.basis) * self.krylov.job.size or 1)
+        return int(np.clip(count, 4, 20 * self.krylov.job.horizon))
+
+    def _entries(self, states: Matrix) -> Iterator[Vector]:
+        job = self.krylov.job
+        for rows in row_chunks(states @ self.basis.T, job.size):
+            yield from job.whitening.unwhiten(self.krylov.basis.combine(rows))
+
+
+def _peak(run: Matrix) -> Vector:
+    return np.asarray(run[lengths(run).argmax()])

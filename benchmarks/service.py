@@ -22,7 +22,8 @@ CLIENTS, POLL_SECONDS = 50, 0.5
 def overhead(lab, client, cubic=0.0):
     """The best of three jobs, each on a new worker, against the same solver called in process."""
     inputs = np.sin(np.outer(np.arange(500) / 100, np.arange(1, 6)))
-    alone, states = paced(0.01, cubic), np.zeros((50, 10_000))
+    alone = paced(0.01, cubic)
+    states = np.zeros((50, alone.info.state_size))
     own, times = seconds(lambda: alone.step(states, inputs[:50])) / 50, []
     for _ in range(3):
         worker = lab.made_by(f"{ROOT}/benchmarks/solvers.py:paced", seconds=0.01, cubic=cubic)

@@ -14,7 +14,7 @@ def trivial(size):
 
 
 def paced(seconds, cubic=0.0):
-    """The explicit pipe on 10,000 nodes, which takes this long for each step."""
+    """The explicit pipe on about 10,000 nodes, which takes this long for each step."""
     inner = examples.explicit_pipe(10_000).solver
 
     def step(x, u):

@@ -82,10 +82,10 @@ def load(lab, client):
     ids += [client.learn(solver, inputs=[INPUT], rank=3, seed=seed).id for seed in range(215)]
     busy = asyncio.run(latencies(CLIENTS))
     assert len(client.jobs(state="queued")) >= 200
-    detail = f"medians; the 95th percentile is {busy[1] / idle[0]:.1f} times; no error"
+    detail = f"the 95th percentile, against the idle median; the median is {busy[0] / idle[0]:.1f}"
     yield Row(
         "Status with 50 clients and 200 queued jobs",
-        busy[0] / idle[0],
+        busy[1] / idle[0],
         "× idle latency",
         at_most=5,
         detail=detail,

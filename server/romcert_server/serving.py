@@ -23,6 +23,8 @@ def serve(settings: Settings) -> None:
         family=socket.AF_INET6 if six else socket.AF_INET,
         backlog=1024,
     )
+    # asyncio leaves Nagle's algorithm on for this socket, which holds short replies back by 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     url = f"http://{f'[{host}]' if six else host}:{listener.getsockname()[1]}"
     with announced(Connection(url, None if settings.token else coordinator.token)):

@@ -67,12 +67,12 @@ def test_a_job_fans_out_and_routes_round_a_dead_replica(client, lab, tmp_path):
 
 def test_runs_go_side_by_side_and_a_resume_continues_each(client, lab, tmp_path):
     logs = [tmp_path / name for name in "abc"]
-    workers = [lab.rod(log=log, cubic=0.05, seconds=0.03) for log in logs]
+    workers = [lab.rod(log=log, cubic=0.05, seconds=0.08) for log in logs]
     options = {"inputs": [INPUT, INPUT[:45] / 2, -INPUT], "rank": 3}
     job = client.learn(client.add_solver([each.url for each in workers]), **options)
-    until(lambda: job.refresh().stage == "recording runs" and job.steps > 75)
+    until(lambda: job.refresh().steps > 115)
     job.cancel()
-    assert min(len(calls(log)) for log in logs) > 5
+    assert min(len(calls(log)) for log in logs) > 20
     found, wanted = job.retry().wait(), romcert.learn(rod(cubic=0.05), **options)
     assert job.reused > 75
     assert_allclose(found.predict(INPUT).states(), wanted.predict(INPUT).states(), atol=1e-9)

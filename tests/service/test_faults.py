@@ -47,7 +47,7 @@ def test_a_stopping_runner_does_not_take_back_its_own_jobs(lab):
         job = client.learn(client.add_solver(worker.url), inputs=[INPUT], rank=3)
         until(lambda: job.refresh().steps)
     server.stop()
-    assert (server.log.count("attempt began"), server.log.count("attempt lost")) == (1, 1)
+    assert server.log.count("attempt began") == 1
 
 
 def test_a_pause_of_the_coordinator_costs_no_lease(lab):

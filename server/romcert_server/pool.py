@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -94,6 +95,16 @@ class Pool:
         for call, rows in zip(calls, answers, strict=True):
             self._note(call, rows)
         return answers
+
+    def still_answers(self) -> bool:
+        """Whether the solver answers a query that it answered earlier in this job."""
+        if (canary := self._canary) is None:
+            return False
+        self.check_steps += 1
+        with suppress(SolverError):
+            self.gather(Call(canary.method, canary.states, canary.inputs, canary.parameters))
+            return True
+        return False
 
     def _first_contact(self) -> SolverInfo:
         deadline = time.monotonic() + min(self._patience, FIRST_CONTACT)

@@ -14,6 +14,8 @@ from romcert.wire.info import SolverInfo
 from romcert_server.remote import RemoteWorker
 
 LONGEST_BACKOFF = 4.0
+JITTER_SAMPLES = 8
+"""At most. A few may be small by chance, and a false alarm drops all stored answers."""
 
 
 class SolverChanged(RomcertError):
@@ -37,7 +39,8 @@ def repeats(ask: Callable[[], Matrix], known: Matrix, slack: float = 2) -> bool:
     defect = np.linalg.norm(now - known)
     if defect <= slack * max(quantum(known)[0], 5e-13) * size:
         return True
-    return bool(defect <= JITTER * size and defect <= 10 * np.linalg.norm(ask() - now))
+    jitters = (np.linalg.norm(ask() - now) for _ in range(JITTER_SAMPLES))
+    return bool(defect <= JITTER * size) and any(defect <= 10 * each for each in jitters)
 
 
 @dataclass(eq=False)

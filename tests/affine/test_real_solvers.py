@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.linalg import expm
 from scipy.sparse.linalg import cg
 
 import romcert
@@ -234,3 +235,49 @@ def test_a_wrapped_program_must_run_several_steps_in_one_call(heat):
     for most, wanted in (1, "refused"), (5, "probabilistic"):
         solver = solver_of(lambda x, u: heat.A @ x + heat.B @ u, max_batch=most, **options)
         assert kind(solver, heat.training_inputs) == wanted
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_heaters_cut_out_is_out_of_scope(seed):
+    def step(x, u):
+        heating = np.maximum(u, 0) * (x[0] < 15) * np.eye(20)[0]
+        return x + 0.2 * np.diff(np.concatenate([x[:1], x, [0]]), 2) + heating
+
+    solver, pulses = solver_of(step, size=20), np.arange(300)[:, None] % 100 < 8
+    model = romcert.learn(solver, inputs=[pulses], seed=seed)
+    assert model.certificate.kind == "probabilistic"
+    tightness(model, trajectory(solver, np.ones((300, 1))), np.ones((300, 1)))
+
+
+def test_a_contact_that_only_resonance_closes_is_out_of_scope():
+    rates = np.zeros((6, 6))
+    rates[:4] = np.block(
+        [
+            [np.zeros((2, 2)), np.eye(2), np.zeros((2, 2))],
+            [-np.diag([1, 1.1]), -0.02 * np.eye(2), np.eye(2)],
+        ]
+    )
+    advance = expm(0.3 * rates)[:4]
+
+    def step(x, u):
+        overlap = (gap := x[0] - x[1]) - np.clip(gap, -30, 30)
+        return advance @ np.append(x, u + overlap * np.array([-2, 2]))
+
+    solver, times = solver_of(step, size=4), 0.3 * np.arange(800)[:, None]
+    model = romcert.learn(solver, inputs=[np.sin(0.2 * times)])
+    assert model.certificate.kind == "probabilistic"
+    for inputs in (level * np.sin(times) for level in (1, 2, 4)):
+        tightness(model, trajectory(solver, inputs), inputs)
+
+
+@pytest.mark.parametrize("rise", [250, 900])
+def test_a_solver_may_reject_the_mirror_image_of_its_training(heat, rise):
+    def step(x, u):
+        if x.min() < 0:
+            raise ValueError("a temperature is below 0 K")
+        return 293 + heat.A @ (x - 293) + heat.B @ u
+
+    pulses = 1.0 * (np.arange(300)[:, None] % 100 < 40)
+    inputs, start = pulses * rise / heat.run(pulses).max(), np.full(133, 293.0)
+    model = romcert.learn(solver := solver_of(step), inputs=[inputs], rank=6, initial_state=start)
+    assert tightness(model, trajectory(solver, inputs, start), inputs)[1] < 1.05

@@ -79,7 +79,13 @@ def test_a_column_of_remarks_is_left_out(tmp_path):
 
 
 def test_times_beside_an_array_must_fit_too(tmp_path):
-    np.savez(tmp_path / "u.npz", time=0.2 * np.arange(4), inputs=SIGNAL)
+    np.savez(tmp_path / "u.npz", time=0.2 * np.arange(4), inputs=SIGNAL, t=[0, 50])
     assert_array_equal(read_inputs(tmp_path / "u.npz", 2, 0.2), SIGNAL)
     with pytest.raises(romcert.InvalidInput, match=r"dt = 0\.1"):
         read_inputs(tmp_path / "u.npz", 2, 0.1)
+
+
+def test_a_sine_and_a_cosine_may_start_like_a_header(tmp_path):
+    waves = np.column_stack([np.sin(0.3 * np.arange(9)), np.cos(0.3 * np.arange(9))])
+    np.savetxt(tmp_path / "u.csv", waves, fmt="%g", delimiter=",")
+    assert np.abs(read_signal(tmp_path / "u.csv", 2, 0.1) - waves).max() < 1e-5

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from romcert.arrays import Floats
 from romcert.errors import InvalidInput
 from romcert.files.arrays import is_table, read_array
@@ -17,12 +19,20 @@ def read_inputs(
         return read_signal(path, input_size, dt, columns)
     if columns:
         raise InvalidInput(f"{path} is no table, so it has no named columns.")
+    signal = read_array(path, name, prefer="inputs")
     if path.suffix.lower() in (".npz", ".mat"):
-        from romcert.files.matrices import read_variables  # SciPy is slow to import
+        _check_times_beside(signal, path, dt)
+    return signal
 
-        for label in filter(names_time, read_variables(path).keys() - {name}):
-            require_times(read_array(path, label).ravel(), dt, f"{label} in {path}")
-    return read_array(path, name, prefer="inputs")
+
+def _check_times_beside(signal: Floats, path: Path, dt: float) -> None:
+    from romcert.files.matrices import read_variables  # SciPy is slow to import
+
+    steps = max(signal.shape[-2:][:1], default=0)
+    for label, value in (variables := read_variables(path)).items():
+        numeric = isinstance(value, np.ndarray) and value.dtype.kind in "fiu"
+        if len(variables) > 1 and names_time(label) and numeric and value.size - steps in (0, 1):
+            require_times(value.ravel(), dt, f"{label} in {path}")
 
 
 def read_state(given: Path) -> Floats | float:

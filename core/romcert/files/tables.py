@@ -20,7 +20,6 @@ _GAP = re.compile(r"[-+]?(nan|inf(inity)?)|n/?a|null|none|#[A-Z/0]+[!?]?", re.IG
 _STARTS_AS_NUMBER = re.compile(r"[-+−(]?[.,]?\d")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _COMMENT = re.compile(r"[#%!]+(\s|$)")
-_PLAIN = re.compile(r"\d+\.?\d*(e-?\d+)?")
 _PADDING = ' \t,;"'
 
 
@@ -159,9 +158,10 @@ def _numbers_its_columns(rows: list[str], separator: str) -> bool:
     values = [cell for row in others for cell in row[len(first) - len(names) :]]
     if not numbered or not values or not all(re.search("[.e]", cell) for cell in values):
         return False
-    # A time column goes on from that 0 in even steps.
-    steps = np.diff([0, *(float(row[0]) for row in others if _PLAIN.fullmatch(row[0]))])
-    return not (len(steps) and steps.min() > 0.9 * steps.max() > 0)
+    # Time, or a sine, goes on from that 0 in even steps.
+    if first[0] == "" or len(rows) < 3 or (later := _numbers(rows[1:3], separator)) is None:
+        return first[0] == ""
+    return bool(abs(2 * later[0, 0] - later[1, 0]) >= abs(later[1, 0] - later[0, 0]) / 4)
 
 
 def _refuse_empty_rows(text: str, separator: str, first: int, last: int) -> None:

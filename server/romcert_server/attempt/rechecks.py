@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from romcert.arrays import Matrix, Parameters, Vector
+from romcert.errors import SolverError
 from romcert_server.calls import RETRIES, Call
 from romcert_server.pool import Pool
 from romcert_server.replicas import repeats
@@ -66,4 +67,10 @@ class Rechecks:
     def _ask(self, reused: Reused) -> Matrix:
         self.steps += 1
         query = reused.state[None], reused.given[None], reused.parameters
-        return self._pool.gather(Call(reused.method, *query, RETRIES))[0]
+        try:
+            return self._pool.gather(Call(reused.method, *query, RETRIES))[0]
+        except SolverError:
+            # If it fails every query, a licence may be missing, and the answers are still good.
+            if self._pool.still_answers():
+                raise StaleAnswers from None
+            raise

@@ -25,7 +25,7 @@ class Explorer:
     def __init__(self, krylov: Krylov, validator: Validator) -> None:
         self.krylov, self.job, self._validator = krylov, krylov.job, validator
         self.allowed_leak = 1e-2 / self.job.horizon
-        self.reserve = 18 + 4 * self.job.info.input_size.bit_length()
+        self.reserve = 21 + 4 * self.job.info.input_size.bit_length()
         """Steps to leave of `max_steps` for the tests that follow."""
         self.starved = False
         self._rng = self.job.rng("growth probes")

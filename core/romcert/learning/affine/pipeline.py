@@ -104,7 +104,7 @@ def _reach(explorer: Explorer, training: list[Exercise], strangers: list[Exercis
 
     try:
         (drift,) = runs([held(0)])
-        return Surveyor(krylov, basis).reach(
+        return Surveyor(krylov, basis, operators).reach(
             runs(training),
             runs([*strangers, *map(held, opposed(job.info.input_size))]),
             runs(held(0, start) for start in {each.start for each in training}),

@@ -8,20 +8,26 @@ import numpy as np
 from romcert.arrays import Matrix, Vector
 from romcert.learning.affine.krylov import Krylov
 from romcert.linalg import lengths
+from romcert.model.operators import Operators
 from romcert.model.outputs import row_chunks
 
 WORK = 3e9
 """Operations to spend on each extreme of the entries. Beyond them, steps are skipped."""
+RINGING = 0.3
+"""A mode rings if it keeps this share of its size over a period."""
+RESONANCES = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Reach:
-    """All but `peaks` have one value for each state entry, measured from the reference."""
+    """States in Krylov coordinates, then values for each entry, all from the reference."""
 
     peaks: Matrix
-    """In Krylov coordinates, the farthest state of the training, then of each other run."""
-    trained: Vector
-    """The extreme in the training runs."""
+    """The farthest state of the training, then of each other run."""
+    resonances: Matrix
+    """Of each ringing mode at its fullest, two states a quarter period apart."""
+    trained: Matrix
+    """The lowest and the highest in the training runs."""
     idle: Vector
     """The extreme under the base input."""
     forced: Vector
@@ -36,10 +42,11 @@ class Reach:
 
 @dataclass(frozen=True, eq=False)
 class Surveyor:
-    """Takes runs in the coordinates of `basis` to the solver's own entries."""
+    """Takes runs of `operators`, in the coordinates of `basis`, to the solver's own entries."""
 
     krylov: Krylov
     basis: Matrix
+    operators: Operators
 
     def reach(
         self, training: list[Matrix], others: list[Matrix], idle: list[Matrix], steps: list[Matrix]
@@ -57,18 +64,35 @@ class Surveyor:
                 forced += np.abs(increment)
                 for entries, size in (increment, small), (state, whole):
                     np.maximum(shares, np.abs(entries) / (size or np.inf), out=shares)
-        return Reach(
-            peaks @ self.basis.T, self._extreme(training), self._extreme(idle), forced, shares
-        )
+        idling = np.abs(self._extremes(idle)).max(axis=0)
+        farthest = np.array(peaks) @ self.basis.T
+        resonant = np.reshape([*self._resonances()], (-1, self.operators.rank)) @ self.basis.T
+        return Reach(farthest, resonant, self._extremes(training), idling, forced, shares)
 
-    def _extreme(self, runs: list[Matrix]) -> Vector:
-        extreme = np.zeros(self.krylov.job.size)
+    def _resonances(self) -> Iterator[Vector]:
+        """Drive each of the strongest ringing modes by square waves in phase with it."""
+        job, rich = self.krylov.job, self.operators
+        values, vectors = np.linalg.eig(rich.linear)
+        angles, sizes = np.angle(values), np.minimum(np.abs(values), 1)
+        drives = np.linalg.lstsq(vectors, rich.input * job.input_swing)[0]
+        strengths = np.abs(drives).sum(axis=1) / np.maximum(1 - sizes, 1 / job.horizon)
+        periods = 2 * np.pi / np.maximum(angles, 1e-300)
+        ringing = (periods < job.horizon) & (sizes**periods > RINGING) & (strengths > 0)
+        for mode in sorted(np.flatnonzero(ringing), key=lambda i: -strengths[i])[:RESONANCES]:
+            phases = angles[mode] * np.arange(job.horizon)[:, None] - np.angle(drives[mode])
+            inputs = job.input_swing * np.where(np.cos(phases) < 0, -1, 1)
+            run = rich.simulate(np.zeros(rich.rank), inputs)
+            yield from run[[-1, -1 - max(1, round(periods[mode] / 4))]]
+
+    def _extremes(self, runs: list[Matrix]) -> Matrix:
+        low, high = extremes = np.zeros((2, self.krylov.job.size))
         for run in (each for each in runs if each.any()):
             stride = -(-len(run) // self._affordable(len(runs)))
             samples = np.vstack([run[::stride], run[np.abs(run[:, :4]).argmax(axis=0)], _peak(run)])
             for entries in self._entries(samples):
-                np.maximum(extreme, np.abs(entries), out=extreme)
-        return extreme
+                np.minimum(low, entries, out=low)
+                np.maximum(high, entries, out=high)
+        return extremes
 
     def _affordable(self, runs: int) -> int:
         """States of each run."""

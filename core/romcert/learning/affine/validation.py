@@ -54,16 +54,43 @@ class Validator:
         swings = [max(1, WIDEST * radius / radii[0]) if radius else WIDEST for radius in radii]
         boxes = [np.clip(widest, *self._box(each, each)) for each in swings]
         for index, (radius, box) in enumerate(zip(radii, boxes, strict=True)):
-            factors = np.minimum(WIDEST, radius / np.maximum(sizes, 1e-300))
-            states, corners = reach.peaks * factors[:, None], self._corners(box, len(sizes))
-            inputs = np.clip(np.vstack([corners, box[0] + box[1] - corners]), *box)
-            swung = np.abs((box - self._job.base_input) / self._job.input_swing).max(initial=0)
-            extent = np.maximum(factors[0] * reach.trained, reach.extent(swung, radius))
-            if self._straight(extent) and self._holds(np.vstack([states, -states]), inputs):
+            far, states, inputs = self._edge(reach, box, radius)
+            if self._straight([-far, far], box) and self._holds(states, inputs):
                 # If a bend is near, directions that were not tried may meet it sooner.
                 safe = min(index + 1, len(radii) - 1) if index else 0
                 return TestedRange(boxes[safe], radii[safe], whole and not index)
+        if self._error and self._holds_where_it_answers(reach, radii[-1]):
+            return TestedRange(self._job.box, radii[-1], False)
         raise self._refusal()
+
+    def _edge(self, reach: Reach, box: Matrix, radius: float) -> tuple[Vector, Matrix, Matrix]:
+        """Of this scope: each entry's extreme, and the farthest states with an input for each."""
+        swings = np.abs((box - self._job.base_input) / self._job.input_swing).max(initial=0)
+        factors = np.minimum(WIDEST, radius / np.maximum(lengths(reach.peaks), 1e-300))
+        far = np.maximum(
+            factors[0] * np.abs(reach.trained).max(axis=0), reach.extent(swings, radius)
+        )
+        # Two phases show at least 1/√2 of a vibration, in whatever direction a limit lies.
+        louder = 2**0.5 * np.minimum(swings, radius / np.maximum(lengths(reach.resonances), 1e-300))
+        states = np.vstack([reach.peaks * factors[:, None], reach.resonances * louder[:, None]])
+        corners = self._corners(box, len(states))
+        inputs = np.clip(np.vstack([corners, box[0] + box[1] - corners]), *box)
+        return far, np.vstack([states, -states]), inputs
+
+    def _holds_where_it_answers(self, reach: Reach, radius: float) -> bool:
+        """For a solver that rejects states just beyond its training, such as those below 0 K.
+
+        No run of it passes through them, so no bound can fail there.
+        """
+        box, (low, high) = self._job.box, reach.trained
+        far, states, inputs = self._edge(reach, box, radius)
+        for ends in [low, far], [-far, high], [low, high]:
+            if self._straight(ends, box):
+                queries = zip(states[:, None], inputs[:, None], strict=True)
+                return all(self._holds(*query) or self._error for query in queries)
+            if not self._error:
+                break
+        return False
 
     def test_superposition(self) -> None:
         """One query that mixes all the vectors queried so far."""
@@ -123,11 +150,17 @@ class Validator:
     def _corners(self, box: Matrix, count: int) -> Matrix:
         return np.asarray(np.where(self._rng.random((count, box.shape[1])) < 0.5, box[0], box[1]))
 
-    def _straight(self, extent: Vector) -> bool:
-        """Take every entry to its extreme at once: one may saturate while the norm is small."""
-        krylov, job = self._krylov, self._job
-        states = job.reference + np.outer([-1, 1], self._oracle.pin_bits(extent))
-        line = Line(self._oracle, krylov.response, states, np.array([job.base_input] * 2))
+    def _straight(self, ends: list[Vector], box: Matrix) -> bool:
+        """Take every entry to its extreme at once: one may saturate while the norm is small.
+
+        Each end meets both ends of the inputs, since a cut-out acts only on an input that is on.
+        """
+        states = self._job.reference + self._oracle.pin_bits(np.array(ends))
+        return self._is_line(states, box) and (not box.size or self._is_line(states, box[::-1]))
+
+    def _is_line(self, states: Matrix, inputs: Matrix) -> bool:
+        krylov = self._krylov
+        line = Line(self._oracle, krylov.response, states, inputs)
         self.queries += 3
         try:
             bend, size, envelope = line.bend(), min(line.size(0), line.size(1)), krylov.noise

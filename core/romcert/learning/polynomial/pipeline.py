@@ -28,6 +28,8 @@ from romcert.model.outputs import Outputs
 ATTEMPTS = 4
 """Ranks to try, unless the job fixes one."""
 DEFAULT_RANK_LIMIT = 20
+FAR_OFF = 0.05
+"""A relative error that is worth the solver steps of another rank."""
 
 
 def learn(oracle: Oracle, diagnosis: Diagnosis) -> Model:
@@ -123,11 +125,16 @@ def _best_within_reach(model_of: Callable[[int], Model], runs: list[Projected], 
     found: list[tuple[float, Model]] = []
     ranks = sorted({max(1, round(top * 0.75**attempt)) for attempt in range(ATTEMPTS)})
     for rank in reversed(ranks):
-        with suppress(*[Unstable] * bool(found or rank > ranks[0])):
+        try:
             model = model_of(rank)
-            found.append((error := model.provenance["validation_error"] or 0, model))
-            if model.provenance["exact"] or not is_poor(error, _projection_error(runs, rank)):
-                break
+        except OutOfReach as failure:
+            if not found and (rank == ranks[0] or not isinstance(failure, Unstable)):
+                raise
+            continue
+        found.append((error := model.provenance["validation_error"] or 0, model))
+        good = error <= FAR_OFF or not is_poor(error, _projection_error(runs, rank))
+        if good or model.provenance["exact"]:
+            break
     return min(found, key=lambda each: each[0])[1]
 
 

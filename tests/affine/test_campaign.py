@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.campaign import trials
+from benchmarks.limits import violated
 from romcert.model.certificates.growth import GrowthBound
 
 
@@ -39,3 +40,9 @@ def test_the_campaign_fails_without_the_growth_bound(runs):
         )
         > 0
     )
+
+
+def test_no_input_in_scope_reaches_a_hidden_limit():
+    found = [violated(seed) for seed in range(60)]
+    assert True not in found
+    assert found.count(False) >= 45

@@ -118,7 +118,7 @@ def _test_range(validator: Validator, reach: Reach, job: Job) -> TestedRange:
     tested = validator.find_range(reach)
     if job.spec.affine and not tested.whole:
         raise InvalidInput(
-            "The solver is declared `affine`, but it bends or fails within ten times the range "
+            "The solver is declared `affine`, but it bends or fails well beyond the range "
             "of the training. Leave `affine` out, and the bound covers the range that passed."
         )
     shares = np.array([1, 1e-2, 1e-4, 1e-6])  # a dead zone shows only at small ones

@@ -57,13 +57,15 @@ class Surveyor:
         for response in steps:
             # An entry goes farthest if the input's sign follows that of its impulse response.
             times = np.geomspace(1, len(response), self._affordable(len(steps))).astype(int)
-            increments, state = np.diff(response[np.unique(times) - 1], axis=0), 0 * forced
+            increments = np.diff(response[np.unique(times) - 1], axis=0)
+            state, share = np.zeros((2, len(forced)))
             sizes = zip(lengths(increments), lengths(increments.cumsum(axis=0)), strict=True)
             for increment, (small, whole) in zip(self._entries(increments), sizes, strict=True):
                 state += increment
                 forced += np.abs(increment)
                 for entries, size in (increment, small), (state, whole):
-                    np.maximum(shares, np.abs(entries) / (size or np.inf), out=shares)
+                    np.maximum(share, np.abs(entries) / (size or np.inf), out=share)
+            shares = np.hypot(shares, share)  # several inputs can focus on one entry
         idling = np.abs(self._extremes(idle)).max(axis=0)
         farthest = np.array(peaks) @ self.basis.T
         resonant = np.reshape([*self._resonances()], (-1, self.operators.rank)) @ self.basis.T

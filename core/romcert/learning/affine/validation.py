@@ -18,6 +18,8 @@ WIDEST = 10.0
 INPUT_FACTORS = (WIDEST, 4.0, 2.0, 1.25, 1.0, 0.0)
 """Times the swing of the training inputs. Zero stands for the training range itself."""
 RETREAT = 2.5
+MARGIN = 2.5
+"""How far beyond a scope its states are tested."""
 DOUBTFUL = 100
 """A defect within this factor of the allowed may be noise that was measured too low."""
 LAST_BITS = 100 * EPS
@@ -51,14 +53,15 @@ class Validator:
         widest, whole = self._input_range()
         sizes = lengths(reach.peaks)
         radii = list(_ladder(WIDEST * sizes.max(), 1.05 * sizes[0]))
-        swings = [max(1, WIDEST * radius / radii[0]) if radius else WIDEST for radius in radii]
-        boxes = [np.clip(widest, *self._box(each, each)) for each in swings]
-        for index, (radius, box) in enumerate(zip(radii, boxes, strict=True)):
+        for index, radius in enumerate(radii):
+            swings = max(1, WIDEST * radius / radii[0]) if radius else WIDEST
+            box = np.clip(widest, *self._box(swings, swings))
             far, states, inputs = self._edge(reach, box, radius)
-            if self._straight([-far, far], box) and self._holds(states, inputs):
-                # If a bend is near, directions that were not tried may meet it sooner.
-                safe = min(index + 1, len(radii) - 1) if index else 0
-                return TestedRange(boxes[safe], radii[safe], whole and not index)
+            # Directions that are not tried may meet a limit sooner than those that are.
+            margin = 1 if radius == radii[-1] else MARGIN
+            ends = [-margin * far, margin * far]
+            if self._straight(ends, box) and self._holds(margin * states, inputs):
+                return TestedRange(box, radius, whole and not index)
         if self._error and self._holds_where_it_answers(reach, radii[-1]):
             return TestedRange(self._job.box, radii[-1], False)
         raise self._refusal()

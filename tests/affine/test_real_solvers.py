@@ -281,3 +281,15 @@ def test_a_solver_may_reject_the_mirror_image_of_its_training(heat, rise):
     inputs, start = pulses * rise / heat.run(pulses).max(), np.full(133, 293.0)
     model = romcert.learn(solver := solver_of(step), inputs=[inputs], rank=6, initial_state=start)
     assert tightness(model, trajectory(solver, inputs, start), inputs)[1] < 1.05
+
+
+def test_rejected_states_do_not_hide_a_clamp_before_them():
+    def step(x, u):
+        if x.min() < 0:
+            raise ValueError("a temperature is below 0 K")
+        return np.maximum(293 + 0.99 * (x - 293) + 8 * u, 200)
+
+    heating, start = np.arange(300)[:, None] < 80, [293.0]
+    inputs = np.vstack([heating, [[-1]]])
+    model = romcert.learn(solver_of(step, size=1), inputs=[inputs], rank=1, initial_state=start)
+    assert model.certificate.kind == "none"

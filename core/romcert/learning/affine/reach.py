@@ -36,7 +36,7 @@ class Reach:
     """The most that the inputs make it, for each unit of the state's norm."""
 
     def extent(self, swings: float, radius: float) -> Vector:
-        """The extreme under any input within so many swings, while the state is within `radius`."""
+        """An estimate of the extreme under inputs within so many swings, and within `radius`."""
         return np.minimum(self.idle + swings * self.forced, radius * self.shares)
 
 

@@ -20,6 +20,8 @@ INPUT_FACTORS = (WIDEST, 4.0, 2.0, 1.25, 1.0, 0.0)
 RETREAT = 2.5
 MARGIN = 2.5
 """How far beyond a scope its states are tested."""
+APPROACH = (*(0.7**tries for tries in range(10)), 0.0)
+"""Shares of the way from the training to states that the solver rejects."""
 DOUBTFUL = 100
 """A defect within this factor of the allowed may be noise that was measured too low."""
 LAST_BITS = 100 * EPS
@@ -83,17 +85,30 @@ class Validator:
     def _holds_where_it_answers(self, reach: Reach, radius: float) -> bool:
         """For a solver that rejects states just beyond its training, such as those below 0 K.
 
-        No run of it passes through them, so no bound can fail there.
+        No run of it passes through them. But one may meet a bend on the way, so each side is
+        tested as far out as the solver answers.
         """
-        box, (low, high) = self._job.box, reach.trained
+        box = self._job.box
         far, states, inputs = self._edge(reach, box, radius)
-        for ends in [low, far], [-far, high], [low, high]:
-            if self._straight(ends, box):
-                queries = zip(states[:, None], inputs[:, None], strict=True)
-                return all(self._holds(*query) or self._error for query in queries)
-            if not self._error:
-                break
-        return False
+
+        def holds_towards(side: int, beyond: Vector) -> bool:
+            ends = list(reach.trained)
+            for share in APPROACH:
+                ends[side] = reach.trained[side] + share * (beyond - reach.trained[side])
+                if self._straight(ends, box):
+                    return True
+                if not self._error:
+                    break
+            return False
+
+        return (
+            holds_towards(0, -far)
+            and holds_towards(1, far)
+            and all(
+                self._holds(*query) or self._error
+                for query in zip(states[:, None], inputs[:, None], strict=True)
+            )
+        )
 
     def test_superposition(self) -> None:
         """One query that mixes all the vectors queried so far."""

@@ -1,6 +1,7 @@
 """A dense array from whichever kind of file the user has."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +18,8 @@ def is_table(path: Path) -> bool:
     return path.suffix.lower() not in ARRAY_FILES
 
 
-def read_array(path: Path, name: str | None = None, prefer: str | None = None) -> Floats:
-    """The numbers of a table, or a matrix file's variable: `name`, `prefer`, or its only one."""
+def read_array(path: Path, name: str | None = None) -> Floats:
+    """The numbers of a table, or a matrix file's variable: `name`, or its only one."""
     if is_table(path):
         return read_table(path).values
     if path.suffix.lower() == ".npy":
@@ -26,9 +27,17 @@ def read_array(path: Path, name: str | None = None, prefer: str | None = None) -
             return finite(npy.decode(path.read_bytes(), 1)[0], str(path))
         except OSError as error:
             raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
-    from romcert.files.matrices import pick, read_variables  # SciPy is slow to import
+    from romcert.files.matrices import read_variables  # SciPy is slow to import
 
-    variables = read_variables(path)
+    return dense_variable(read_variables(path), path, name)
+
+
+def dense_variable(
+    variables: dict[str, Any], path: Path, name: str | None, prefer: str | None = None
+) -> Floats:
+    """`name`, `prefer`, or the only one."""
+    from romcert.files.matrices import pick
+
     found = pick(variables, name or (prefer if prefer in variables else None), path)
     if isinstance(found, np.ndarray):
         return found

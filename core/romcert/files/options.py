@@ -7,7 +7,7 @@ import numpy as np
 
 from romcert.arrays import Floats
 from romcert.errors import InvalidInput
-from romcert.files.arrays import is_table, read_array
+from romcert.files.arrays import dense_variable, is_table, read_array
 from romcert.files.signal_tables import names_time, read_signal, require_times
 
 
@@ -19,20 +19,18 @@ def read_inputs(
         return read_signal(path, input_size, dt, columns)
     if columns:
         raise InvalidInput(f"{path} is no table, so it has no named columns.")
-    signal = read_array(path, name, prefer="inputs")
-    if path.suffix.lower() in (".npz", ".mat"):
-        _check_times_beside(signal, path, dt)
-    return signal
-
-
-def _check_times_beside(signal: Floats, path: Path, dt: float) -> None:
+    if path.suffix.lower() == ".npy":
+        return read_array(path)
     from romcert.files.matrices import read_variables  # SciPy is slow to import
 
+    variables = read_variables(path)
+    signal = dense_variable(variables, path, name, prefer="inputs")
     steps = max(signal.shape[-2:][:1], default=0)
-    for label, value in (variables := read_variables(path)).items():
+    for label, value in variables.items():
         numeric = isinstance(value, np.ndarray) and value.dtype.kind in "fiu"
         if len(variables) > 1 and names_time(label) and numeric and value.size - steps in (0, 1):
             require_times(value.ravel(), dt, f"{label} in {path}")
+    return signal
 
 
 def read_state(given: Path) -> Floats | float:

@@ -133,7 +133,7 @@ def resolve(info: SolverInfo, spec: JobSpec, journal: Journal | None = None) -> 
         observed,
         fields,
         resolve_norm(spec.norm, visible, fields),
-        _outputs(info, spec, visible),
+        _outputs(info, spec, observed, visible),
     )
     _check_sizes(job)
     return job
@@ -186,15 +186,14 @@ def _parameters(info: SolverInfo, spec: JobSpec) -> tuple[Parameter, ...]:
     return tuple(parameters)
 
 
-def _outputs(info: SolverInfo, spec: JobSpec, size: int) -> Matrix | None:
+def _outputs(
+    info: SolverInfo, spec: JobSpec, observed: Indices | slice, size: int
+) -> Matrix | None:
     given = spec.outputs
     if given is None:
-        if spec.observed is None or info.outputs is None:
-            return info.outputs
-        observed = _observed(spec, info.state_size)
-        return (
-            None if np.delete(info.outputs, observed, axis=1).any() else info.outputs[:, observed]
-        )
+        if info.outputs is None or np.delete(info.outputs, observed, axis=1).any():
+            return None
+        return info.outputs[:, observed]
     if isinstance(given, Sparse):
         limits.within(limits.ARRAY_BYTES, 8 * given.shape[0] * size, "The size of outputs in bytes")
         given = sparse_matrix(given, "outputs", size).toarray()

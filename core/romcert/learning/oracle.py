@@ -109,10 +109,8 @@ class Oracle:
                     if len(inputs := trial.inputs[start : start + length])
                 }
                 for index, states in zip(going, self._run(list(going.values())), strict=True):
-                    latest[index], steps = (
-                        states[-1].copy(),
-                        slice(start + 1, start + 1 + len(states)),
-                    )
+                    latest[index] = states[-1].copy()
+                    steps = slice(start + 1, start + 1 + len(states))
                     yield index, steps, states[:, self.job.observed]
 
     def bursts(self, states: Matrix, inputs: Floats, parameters: Parameters) -> Iterator[Matrix]:

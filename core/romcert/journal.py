@@ -41,8 +41,8 @@ class Journal(Protocol):
         earlier attempt of this same job got in this same test.
         """
 
-    def runs(self, stretches: Sequence[Stretch]) -> list[Matrix]:
-        """The states after each step of each. They are kept and shared, and may run at once."""
+    def runs(self, stretches: Sequence[Stretch], test: int | None) -> list[Matrix]:
+        """The states after each step of each. They may run at once, and are kept as above."""
 
     def recall(self, key: str) -> Floats | None:
         """What an earlier attempt of this job kept under `key`."""

@@ -92,7 +92,9 @@ class Oracle:
         )
         return answers[:, self.job.observed]
 
-    def runs(self, trials: Sequence[Trial]) -> Iterator[tuple[int, slice, Matrix]]:
+    def runs(
+        self, trials: Sequence[Trial], *, test: bool = False
+    ) -> Iterator[tuple[int, slice, Matrix]]:
         """The states of these runs, each in order from its initial one: (trial, steps, states)."""
         length = min(self._rows, LONGEST_STRETCH)
         width = min(self.job.info.concurrency, CHUNKS_AT_ONCE * self._rows // length)
@@ -108,7 +110,7 @@ class Oracle:
                     for index, trial in group.items()
                     if len(inputs := trial.inputs[start : start + length])
                 }
-                for index, states in zip(going, self._run(list(going.values())), strict=True):
+                for index, states in zip(going, self._run([*going.values()], test), strict=True):
                     latest[index] = states[-1].copy()
                     steps = slice(start + 1, start + 1 + len(states))
                     yield index, steps, states[:, self.job.observed]
@@ -143,11 +145,12 @@ class Oracle:
         whole[:, observed] = states
         return whole
 
-    def _run(self, stretches: list[Stretch]) -> list[Matrix]:
+    def _run(self, stretches: list[Stretch], test: bool) -> list[Matrix]:
         if self._journal is None:
             return [self._run_here(each) for each in stretches]
         with self._spending(sum(len(each.inputs) for each in stretches)):
-            return self._journal.runs(stretches)
+            self._tests += test
+            return self._journal.runs(stretches, self._tests if test else None)
 
     def _run_here(self, run: Stretch) -> Matrix:
         if self.job.info.rollout:

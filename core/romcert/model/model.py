@@ -25,7 +25,7 @@ from romcert.model.parameters import named
 from romcert.model.reader import Reader
 from romcert.model.run import Run
 
-FORMAT, VERSION = "romcert-model", 1
+FORMAT, VERSION = "romcert-model", 2
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,9 @@ class SolverInfo(Record):
     wrapped: bool = Field(
         False, description="Each step restarts a program, so the restart check is required."
     )
+    linear: bool = Field(
+        False, description="It is affine in state and input by construction, at every size."
+    )
     chain: bool = Field(False, description="It can take each step from the answer before.")
     binary: bool = Field(False, description="It takes and gives .npy bodies.")
     max_batch: PositiveInt | None = Field(None, description="The most rows in one request.")

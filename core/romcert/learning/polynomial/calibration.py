@@ -93,7 +93,7 @@ def _scores(
             finished.append((index, case.reduced, shapes(distances)))
             scores[index], means[index] = 0, np.nan_to_num(distances.mean(axis=0), posinf=0)
 
-    for place, steps, states in oracle.runs([trials[index] for index, *_ in finished]):
+    for place, steps, states in oracle.runs([trials[i] for i, *_ in finished], test=True):
         index, reduced, shape = finished[place]
         errors = states - model.frame.expand(reduced[steps])
         sizes = np.column_stack([job.norm(errors), np.abs(errors @ outputs.T)])

@@ -18,7 +18,7 @@ class SolverError(RomcertError):
 
 
 class SolverUnreachable(RomcertError):
-    """The query never reached the solver, so nothing is known about the answer."""
+    """The solver is down, or fails every query, so nothing is known about the answer."""
 
 
 class UnfitSolver(RomcertError):

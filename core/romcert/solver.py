@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -95,8 +95,19 @@ class FunctionSolver:
                 **{"name": getattr(step, "__name__", "solver"), **info},
             )
         self._functions = {"step": step, "rollout": rollout, "rhs": rhs}
-        self._batched = batched
+        self.batched = batched
         self._turn = threading.Semaphore(self.info.concurrency)
+
+    @classmethod
+    def of(cls, solver: Solver) -> Self:
+        """A solver of the user's own class, with its calls checked as a function's are."""
+
+        def method(name: str) -> Function:
+            return lambda x, u, /, **values: getattr(solver, name)(x, u, values)
+
+        info = dict(info_of(solver))
+        info |= {name: method(name) if info[name] else None for name in ("rollout", "rhs")}
+        return cls(method("step"), batched=True, **info)
 
     def step(
         self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
@@ -115,7 +126,7 @@ class FunctionSolver:
 
     def _each_row(self, name: str, states: Matrix, inputs: Matrix, values: Parameters) -> Matrix:
         answers = np.empty((len(states), self.info.state_size))
-        if self._batched:
+        if self.batched:
             self._call(name, states, inputs, values, answers)
         else:
             for state, row, answer in zip(states, inputs, answers, strict=True):

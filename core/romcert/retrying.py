@@ -1,0 +1,160 @@
+"""Tell a query that the solver rejects from a call that failed by chance, or in an outage.
+
+Learning takes a `SolverError` for a limit of the solver, so only a rejection may raise one.
+"""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from itertools import count
+
+import numpy as np
+
+from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector
+from romcert.errors import SolverError, SolverUnreachable
+from romcert.solver import FunctionSolver, Solver, info_of
+from romcert.wire.info import SolverInfo
+
+ROUNDS = 2
+"""Of two tries each. If 5% of calls fail, 1 first failure in 8,000 looks like a rejection."""
+FLAKY_ROUNDS = 6
+"""Once a second try has helped. Even if 20% of calls fail, 4 queries in 10⁹ look rejected."""
+FIRST_ROUNDS = 7
+"""With pauses, three seconds. A solver that has never answered is most likely broken."""
+PATIENCE = 60.0
+"""Seconds of outage to wait out: time for a licence server to restart."""
+FIRST_PAUSE, LONGEST_PAUSE = 0.05, 4.0
+"""Seconds. A hiccup costs little, and the end of a long outage is noticed soon."""
+
+Ask = Callable[[], object]
+
+
+def pause(failures: int) -> float:
+    """The seconds to wait after so many failures in a row."""
+    return min(FIRST_PAUSE * 2.0 ** min(failures - 1, 32), LONGEST_PAUSE)
+
+
+class Retries:
+    """The policy, for one solver. `control` asks a query that the solver has answered before.
+
+    A query that keeps failing while the control succeeds is rejected: `SolverError`, with no
+    pause. If the control fails too, it is an outage: `SolverUnreachable`, for the caller to wait
+    out. Without a control the two cannot be told apart, and the query gets a few seconds.
+    """
+
+    def __init__(self) -> None:
+        self._rounds = ROUNDS
+
+    def whole(self, ask: Ask, control: Ask | None) -> None:
+        """Get a query answered that cannot be divided."""
+        for rounds in count(1):
+            if (failure := self._twice(ask)) is None:
+                self._rounds = FLAKY_ROUNDS if rounds > 1 else self._rounds
+                return
+            if control is not None and (outage := self._twice(control)):
+                raise SolverUnreachable(
+                    f"The solver now fails a query that it has answered before. {outage}"
+                ) from outage
+            if rounds >= (FIRST_ROUNDS if control is None else self._rounds):
+                raise failure
+            if control is None:
+                time.sleep(pause(rounds))
+
+    def rows(self, ask: Callable[[slice], object], rows: slice, control: Ask | None) -> None:
+        """Get these rows answered, in order.
+
+        A batch that fails is halved: if rows fail by chance, a long one would never get through.
+        """
+        if rows.stop - rows.start <= 1:
+            self.whole(partial(ask, rows), control)
+            return
+        with suppress(SolverError):
+            ask(rows)
+            return
+        middle = (rows.start + rows.stop) // 2
+        self.rows(ask, slice(rows.start, middle), control)
+        self.rows(ask, slice(middle, rows.stop), control)
+
+    def _twice(self, ask: Ask) -> SolverError | None:
+        """Twice in a row, or a solver that fails every second call would fail only the query."""
+        with suppress(SolverError):
+            ask()
+            return None
+        try:
+            ask()
+        except SolverError as failure:
+            return failure
+        self._rounds = FLAKY_ROUNDS
+        return None
+
+
+class GuardedSolver:
+    """A user's solver, with its answers checked, its failures retried and its outages waited out.
+
+    After `patience` seconds of outage, it raises `SolverUnreachable`.
+    """
+
+    def __init__(self, solver: Solver, patience: float = PATIENCE) -> None:
+        self.info: SolverInfo = info_of(solver)
+        self._solver = solver if isinstance(solver, FunctionSolver) else FunctionSolver.of(solver)
+        self._retries, self._patience = Retries(), patience
+        self._control: Ask | None = None
+
+    def step(
+        self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
+    ) -> Matrix:
+        return self._each_row(self._solver.step, states, inputs, parameters)
+
+    def rhs(self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS) -> Matrix:
+        return self._each_row(self._solver.rhs, states, inputs, parameters)
+
+    def rollout(
+        self, state: Vector, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
+    ) -> Matrix:
+        runs = list[Matrix]()
+
+        def ask() -> None:
+            runs.append(self._solver.rollout(state, inputs, parameters))
+            self._note(self._solver.rollout, state, inputs[:1], parameters)
+
+        self._patiently(self._retries.whole, ask)
+        return runs[0]
+
+    def _each_row(
+        self, method: Callable[..., Matrix], states: Matrix, inputs: Matrix, values: Parameters
+    ) -> Matrix:
+        answers = np.empty((len(states), self.info.state_size))
+
+        def ask(rows: slice) -> None:
+            answers[rows] = method(states[rows], inputs[rows], values)
+            self._note(method, states[rows][:1], inputs[rows][:1], values)
+
+        # A function that takes one row at a time gets them so, and a failure loses no other.
+        width = max(1, len(states)) if self._solver.batched else 1
+        for start in range(0, len(states), width):
+            self._patiently(self._retries.rows, ask, slice(start, start + width))
+        return answers
+
+    def _note(
+        self, method: Callable[..., Matrix], states: Floats, inputs: Matrix, values: Parameters
+    ) -> None:
+        if self._control is None:
+            self._control = partial(method, states.copy(), inputs.copy(), dict(values))
+
+    def _patiently(self, policy: Callable[..., None], *query: object) -> None:
+        deadline = None
+        for failures in count(1):
+            try:
+                policy(*query, self._control)
+                return
+            except SolverUnreachable as outage:
+                if deadline is None:
+                    deadline = time.monotonic() + self._patience
+                    logging.getLogger("romcert").warning(
+                        "Waiting up to %g s. %s", self._patience, outage
+                    )
+                if time.monotonic() >= deadline:
+                    raise
+            time.sleep(pause(failures))

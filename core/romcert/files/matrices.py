@@ -14,6 +14,7 @@ from romcert import limits
 from romcert.arrays import Floats, finite
 from romcert.errors import InvalidInput
 from romcert.files import documents, npy
+from romcert.files.matrix_market import read_matrix_market
 
 AnyMatrix: TypeAlias = "Floats | sparse.csr_array[np.float64]"
 
@@ -139,9 +140,7 @@ def _npy(path: Path) -> dict[str, Any]:
 
 
 def _matrix_market(path: Path) -> dict[str, Any]:
-    entries = scipy.io.mminfo(path)[2]
-    limits.within(limits.ARRAY_BYTES // 8, entries, "The number of entries")
-    return {path.name.split(".")[0]: scipy.io.mmread(path, spmatrix=False)}
+    return {path.name.split(".")[0]: read_matrix_market(path)}
 
 
 _READERS: dict[str, Callable[[Path], dict[str, Any]]] = {

@@ -3,20 +3,21 @@
 import contextlib
 import io
 import re
-from itertools import accumulate, dropwhile, pairwise, takewhile
+from itertools import dropwhile, takewhile
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import f90nml
 import numpy as np
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
 from scipy.io import FortranEOFError, FortranFile
 
-from romcert.arrays import Vector, real
+from romcert.arrays import Floats, Vector, real
 from romcert.errors import InvalidInput, SolverError
 from romcert.files.arrays import read_array
 from romcert.schema import Record
 from romcert_solvers.adapters import fortran_text
+from romcert_solvers.adapters.text_rows import read_rows, refuse_unclear_commas
 
 
 def _compiles(pattern: str) -> str:
@@ -32,6 +33,7 @@ FloatType = Annotated[str, Field(pattern=r"^[<>]?f[48]$")]
 MarkerType = Annotated[str, Field(pattern=r"^[<>]?[iu][48]$")]
 Block = tuple[Vector, float | None]
 """The values of one step, and the time that the program reports for them."""
+Part = TypeVar("Part")
 
 _FOAM_FIELD = re.compile(
     r"internalField\s+(?:uniform\s+(?P<uniform>[^;]*)|nonuniform\s+(?:List<\w+>)?\s*\d+\s*(?P<list>[^;]*));"
@@ -65,14 +67,21 @@ class Reading(Layout):
     widths: list[PositiveInt] = []
     stride: PositiveInt = 1
     """Take every such block or record, where other fields lie between."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark of text. Without it, a comma that may be one is refused."""
+    margins: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
+    """Bytes of other data before and after the field, within each record."""
 
     def blocks(self, path: Path, size: int) -> list[Block]:
         """Every block of `size` values in the file."""
         try:
-            found = self._parse(path, size)[:: self.stride]
+            if self.format == "records":
+                # Only the chosen records are decoded: the others may hold anything.
+                found = [self._decoded(each, size) for each in self._chosen(self._records(path))]
+            else:
+                found = self._chosen(self._parse(path, size))
         except InvalidInput as error:
             raise SolverError(str(error)) from None
-        found = {"each": found, "first": found[:1], "last": found[-1:]}[self.block]
         if not found:
             raise SolverError(
                 f"There is no match for the anchor {self.anchor!r}."
@@ -86,9 +95,11 @@ class Reading(Layout):
                 raise SolverError(f"Value {np.isfinite(values).argmin() + 1} is NaN or infinite.")
         return found
 
+    def _chosen(self, parts: list[Part]) -> list[Part]:
+        parts = parts[:: self.stride]
+        return {"each": parts, "first": parts[:1], "last": parts[-1:]}[self.block]
+
     def _parse(self, path: Path, size: int) -> list[Block]:
-        if self.format == "records":
-            return [(values, None) for values in self._records(path)]
         if self.format in ("npy", "mat"):
             return _split(self._arranged(read_array(path, self.variable), size), size)
         if self.format == "raw":
@@ -102,53 +113,72 @@ class Reading(Layout):
         if self.format == "namelist":
             return [(values, None) for values in self._namelist(text)]
         if self.anchor is None:
-            return _split(self._table(text.splitlines(), whole=True), size)
+            return _split(self._table(text.splitlines(), size, whole=True), size)
         anchors = list(re.finditer(self.anchor, text, re.MULTILINE))
         ends = [each.start() for each in anchors[1:]] + [len(text)]
         return [
-            (self._table(text[found.end() - 1 : end].split("\n")[1:]), _reported_time(found))
+            (self._table(text[found.end() - 1 : end].split("\n")[1:], size), self._time(found))
             for found, end in zip(anchors, ends, strict=False)
         ]
 
-    def _table(self, lines: list[str], whole: bool = False) -> Vector:
+    def _table(self, lines: list[str], size: int, whole: bool = False) -> Vector:
         """The first run of lines of numbers or, for a `whole` file, all of them."""
         rows = [line for line in lines[self.skip :] if line.strip()]
         if whole:
             rows = list(filter(fortran_text.starts_with_number, rows))
         rows = list(dropwhile(lambda line: not fortran_text.starts_with_number(line), rows))
         rows = list(takewhile(fortran_text.starts_with_number, rows))
-        if self.widths:
-            cuts = list(pairwise(accumulate(self.widths, initial=0)))
-            if overlong := next((row for row in rows if row[cuts[-1][1] :].strip()), None):
-                raise SolverError(f"The line {overlong[:80]!r} is longer than its `widths`.")
-            rows = [" ".join(row[start:end] for start, end in cuts) for row in rows]
-        values = fortran_text.numbers("\n".join(rows))
-        if not self.columns or not rows:
-            return values
-        width = len(fortran_text.numbers(rows[0]))
-        if len(values) != width * len(rows) or max(self.columns) > width:
-            raise SolverError(f"Not every row has {max(width, *self.columns)} columns.")
-        return values.reshape(-1, width)[:, np.array(self.columns) - 1].ravel()
+        if self.decimal is None:
+            refuse_unclear_commas(rows, self.columns, size)
+        return read_rows(list(map(self._with_points, rows)), self.widths, self.columns)
 
-    def _arranged(self, array: Vector, size: int) -> Vector:
+    def _with_points(self, text: str) -> str:
+        if self.decimal != ",":
+            return text
+        if "." in text:
+            raise SolverError(f"{text.strip()[:80]!r} holds a point, but `decimal` is a comma.")
+        return text.replace(",", ".")
+
+    def _time(self, anchor: re.Match[str]) -> float | None:
+        if (text := anchor.groupdict().get("time")) is None:
+            return None
+        if len(times := fortran_text.numbers(self._with_points(text))) != 1:
+            raise SolverError(f"The anchor's time {text[:40]!r} is not one number.")
+        return float(times[0])
+
+    def _arranged(self, array: Floats, size: int) -> Vector:
         """An array is one state or, with one step in each row, several."""
-        return array.ravel(self.order) if array.size == size else array.ravel()
+        if array.size in (0, size) or array.squeeze().ndim <= 1:
+            return array.ravel(self.order)
+        if array[0].size != size:
+            raise SolverError(
+                f"Its array has the shape {array.shape}, but the field has {size} values. "
+                "Save one step in each row."
+            )
+        return array.reshape(len(array), size, order=self.order).ravel()
 
-    def _records(self, path: Path) -> list[Vector]:
+    def _records(self, path: Path) -> list[bytes]:
         found, size = [], path.stat().st_size
         try:
             with self.records(path, "r") as file, contextlib.suppress(FortranEOFError):
                 while size:
-                    found.append(file.read_record(np.uint8))
+                    found.append(file.read_record(np.uint8).tobytes())
         except (ValueError, TypeError, OSError, MemoryError, OverflowError) as error:
             raise SolverError(
-                f"Its record markers do not fit `marker` and `dtype`: {error}"
+                f"It is cut short, has stray bytes, or does not fit `marker` and `dtype`: {error}"
             ) from None
-        width = np.dtype(self.dtype).itemsize
-        return [
-            each[: len(each) // width * width].view(self.dtype).astype(float)
-            for each in found[self.skip :]
-        ]
+        return found[self.skip :]
+
+    def _decoded(self, record: bytes, size: int) -> Block:
+        due = size * np.dtype(self.dtype).itemsize + sum(self.margins)
+        if len(record) != due:
+            margins = " and the `margins`" * any(self.margins)
+            raise SolverError(
+                f"A record holds {len(record)} bytes, but {size} values of {self.dtype}{margins} "
+                f"take {due}. Pass over other records with `skip` or `stride`, and over other "
+                "data in this one with `margins`."
+            )
+        return np.frombuffer(record, self.dtype, size, self.margins[0]).astype(np.float64), None
 
     def _namelist(self, text: str) -> list[Vector]:
         name = (self.variable or "").lower()
@@ -163,15 +193,12 @@ class Reading(Layout):
 
 
 def _split(values: Vector, size: int) -> list[Block]:
+    """Values left over may as well lie before the first block as after the last."""
+    if len(values) % size:
+        raise SolverError(
+            f"It holds {len(values)} values, which is no whole number of fields of {size}."
+        )
     return [(values[start : start + size], None) for start in range(0, len(values), size)]
-
-
-def _reported_time(anchor: re.Match[str]) -> float | None:
-    if (text := anchor.groupdict().get("time")) is None:
-        return None
-    if len(times := fortran_text.numbers(text)) != 1:
-        raise SolverError(f"The anchor's time {text[:40]!r} is not one number.")
-    return float(times[0])
 
 
 def _foam_values(text: str, size: int) -> Vector:

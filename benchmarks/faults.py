@@ -15,6 +15,7 @@ from tests.support.processes import TOKEN, Lab
 from tests.support.rod import INPUT, calls, rod
 
 RECHECKS = 5
+WITNESSES = 2
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,9 @@ def campaign(lab, jobs, with_redis, seconds=0.04, pause=4.0, seed=0):
 
 
 def _comparisons(job, kills):
-    """A replica answers one query when it joins an attempt, and one when it comes back."""
+    """Asked of a replica when it joins an attempt or comes back, and once at the job's end."""
     during = sum(job.started.timestamp() <= kill <= job.finished.timestamp() for kill in kills)
-    return job.attempts + during
+    return WITNESSES * (job.attempts + during + 1)
 
 
 def _repeats(log, reference, kills, allowance):

@@ -28,6 +28,10 @@ class UnfitSolver(RomcertError):
     """The report of all its checks, as a tree."""
 
 
+class SolverChanged(UnfitSolver):
+    """Replicas disagree, or the solver is no longer the one that gave the earlier answers."""
+
+
 class OutOfReach(RomcertError):
     """The job cannot be done as asked. The message says what can."""
 

@@ -36,9 +36,9 @@ class Journal(Protocol):
     def solver(self, test: int | None) -> Solver:
         """The job's solver, keeping each answer and reusing it for a bit-identical query.
 
-        With `test=None`, answers are shared by all jobs on the same unchanged solver. Otherwise
-        this is the job's `test`-th test of the solver: no answer is reused but those that an
-        earlier attempt of this same job got in this same test.
+        With `test=None`, answers are shared by all jobs on a solver of the same `version`, if it
+        has one. Otherwise this is the job's `test`-th test of the solver: no answer is reused but
+        those that an earlier attempt of this same job got in this same test.
         """
 
     def runs(self, stretches: Sequence[Stretch], test: int | None) -> list[Matrix]:

@@ -4,11 +4,12 @@ Learning takes a `SolverError` for a limit of the solver, so only a rejection ma
 """
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from itertools import count
+from typing import TypeVar
 
 import numpy as np
 
@@ -28,7 +29,9 @@ PATIENCE = 60.0
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 4.0
 """Seconds. A hiccup costs little, and the end of a long outage is noticed soon."""
 
+T = TypeVar("T")
 Ask = Callable[[], object]
+_log = logging.getLogger("romcert")
 
 
 def pause(failures: int) -> float:
@@ -47,20 +50,22 @@ class Retries:
     def __init__(self) -> None:
         self._rounds = ROUNDS
 
-    def whole(self, ask: Ask, control: Ask | None) -> None:
-        """Get a query answered that cannot be divided."""
-        for rounds in count(1):
-            if (failure := self._twice(ask)) is None:
-                self._rounds = FLAKY_ROUNDS if rounds > 1 else self._rounds
-                return
-            if control is not None and (outage := self._twice(control)):
-                raise SolverUnreachable(
-                    f"The solver now fails a query that it has answered before. {outage}"
-                ) from outage
-            if rounds >= (FIRST_ROUNDS if control is None else self._rounds):
-                raise failure
-            if control is None:
-                time.sleep(pause(rounds))
+    def whole(self, ask: Callable[[], T], control: Ask | None) -> T:
+        """The answer to a query that cannot be divided."""
+        failed = 0
+        while True:
+            try:
+                answer = self._twice(ask)
+            except SolverError:
+                failed += 1
+                self._rule_out_outage(control)
+                if failed >= (FIRST_ROUNDS if control is None else self._rounds):
+                    raise
+                if control is None:
+                    time.sleep(pause(failed))
+            else:
+                self._rounds = FLAKY_ROUNDS if failed else self._rounds
+                return answer
 
     def rows(self, ask: Callable[[slice], object], rows: slice, control: Ask | None) -> None:
         """Get these rows answered, in order.
@@ -77,17 +82,22 @@ class Retries:
         self.rows(ask, slice(rows.start, middle), control)
         self.rows(ask, slice(middle, rows.stop), control)
 
-    def _twice(self, ask: Ask) -> SolverError | None:
+    def _twice(self, ask: Callable[[], T]) -> T:
         """Twice in a row, or a solver that fails every second call would fail only the query."""
         with suppress(SolverError):
-            ask()
-            return None
-        try:
-            ask()
-        except SolverError as failure:
-            return failure
+            return ask()
+        answer = ask()
         self._rounds = FLAKY_ROUNDS
-        return None
+        return answer
+
+    def _rule_out_outage(self, control: Ask | None) -> None:
+        try:
+            if control is not None:
+                self._twice(control)
+        except SolverError as outage:
+            raise SolverUnreachable(
+                f"The solver now fails a query that it has answered before. {outage}"
+            ) from outage
 
 
 class GuardedSolver:
@@ -113,14 +123,10 @@ class GuardedSolver:
     def rollout(
         self, state: Vector, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
     ) -> Matrix:
-        runs = list[Matrix]()
-
-        def ask() -> None:
-            runs.append(self._solver.rollout(state, inputs, parameters))
-            self._note(self._solver.rollout, state, inputs[:1], parameters)
-
-        self._patiently(self._retries.whole, ask)
-        return runs[0]
+        ask = partial(self._solver.rollout, state, inputs, parameters)
+        states: Matrix = self._patiently(self._retries.whole, ask)
+        self._note(self._solver.rollout, state, inputs[:1], parameters)
+        return states
 
     def _each_row(
         self, method: Callable[..., Matrix], states: Matrix, inputs: Matrix, values: Parameters
@@ -143,18 +149,15 @@ class GuardedSolver:
         if self._control is None:
             self._control = partial(method, states.copy(), inputs.copy(), dict(values))
 
-    def _patiently(self, policy: Callable[..., None], *query: object) -> None:
-        deadline = None
-        for failures in count(1):
+    def _patiently(self, policy: Callable[..., T], *query: object) -> T:
+        failures, deadline = 0, math.inf
+        while True:
             try:
-                policy(*query, self._control)
-                return
+                return policy(*query, self._control)
             except SolverUnreachable as outage:
-                if deadline is None:
+                if (failures := failures + 1) == 1:
                     deadline = time.monotonic() + self._patience
-                    logging.getLogger("romcert").warning(
-                        "Waiting up to %g s. %s", self._patience, outage
-                    )
+                    _log.warning("Waiting up to %g s. %s", self._patience, outage)
                 if time.monotonic() >= deadline:
                     raise
             time.sleep(pause(failures))

@@ -3,17 +3,17 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from romcert.arrays import Floats, Matrix, Parameters
-from romcert.errors import SolverError, SolverUnreachable
+from romcert.arrays import Floats, Matrix, Parameters, Vector
+from romcert.retrying import Ask, Retries
 from romcert.wire.info import SolverInfo
 from romcert_server.remote import RemoteWorker
+from romcert_server.witnesses import Witness
 
 BATCH_BYTES = 8 * 2**20
 BATCH_SECONDS = 0.5
 """What a lost batch may cost, and how long a cancelled job may go on."""
-RETRIES = 2
-"""Of a learning query that the solver fails, in case a licence or a disk was briefly missing."""
 LOST_CALLS = 8
 """A query that takes its worker down this often is the cause."""
 
@@ -26,7 +26,6 @@ class Call:
     states: Floats
     inputs: Matrix
     parameters: Parameters
-    retries: int = 0
     on_answers: Callable[[slice, Matrix], None] = lambda *_: None
 
     @property
@@ -43,7 +42,6 @@ class Piece:
     start: int
     stop: int
     lost: int = 0
-    failed: int = 0
 
     @property
     def rows(self) -> slice:
@@ -66,26 +64,37 @@ class Piece:
         """The rest of a run, once this piece is answered."""
         return self._up_to(len(self.answers)) if self.call.is_run else []
 
-    def ask(self, worker: RemoteWorker, info: SolverInfo) -> float:
+    def ask(
+        self, worker: RemoteWorker, info: SolverInfo, retries: Retries, control: Ask | None
+    ) -> float:
         """Fill in its rows of the answers, and return the seconds that each took."""
-        call, method, started = self.call, self.call.method, time.perf_counter()
-        if not call.is_run:
-            states = call.states[self.rows]
+        request, started = partial(self._request, worker, info), time.perf_counter()
+        if self.call.method == "rollout":
+            retries.whole(partial(request, self.rows), control)
         else:
-            states = self.answers[self.start - 1] if self.start else call.states
+            retries.rows(request, self.rows, control)
+        return (time.perf_counter() - started) / (self.stop - self.start)
+
+    def witness(self) -> Witness:
+        """Its last row, once it is answered."""
+        call, row = self.call, self.stop - 1
+        method, exact = "step" if call.is_run else call.method, call.method != "rollout"
+        query = self._state(row), call.inputs[row], call.parameters
+        return Witness(method, *query, self.answers[row], exact)
+
+    def _request(self, worker: RemoteWorker, info: SolverInfo, rows: slice) -> None:
+        call, method = self.call, self.call.method
+        states = self._state(rows.start) if call.is_run else call.states[rows]
         if method == "chain" and not info.chain:
             method, states = "step", states[None]
-        inputs = call.inputs[self.rows]
-        self.answers[self.rows] = worker.call(method, info, states, inputs, call.parameters)
-        return (time.perf_counter() - started) / len(inputs)
+        self.answers[rows] = worker.call(method, info, states, call.inputs[rows], call.parameters)
 
-    def setback(self, error: SolverError | SolverUnreachable) -> Exception | None:
-        """Count a failure. Return the error that ends the call, if there have been too many."""
-        self.lost += isinstance(error, SolverUnreachable)
-        self.failed += isinstance(error, SolverError)
-        if self.lost >= LOST_CALLS:
-            return SolverUnreachable(f"The same query was lost {self.lost} times. {error}")
-        return error if self.failed > self.call.retries else None
+    def _state(self, row: int) -> Vector:
+        """The state that this row starts from."""
+        if self.call.is_run and not row:
+            return self.call.states
+        state: Vector = self.answers[row - 1] if self.call.is_run else self.call.states[row]
+        return state
 
     def _up_to(self, stop: int) -> "list[Piece]":
         return [Piece(self.call, self.answers, self.stop, stop)] if self.stop < stop else []

@@ -5,11 +5,12 @@ import numpy as np
 from romcert.arrays import Matrix
 from romcert.errors import SolverError
 from romcert.learning import Finding, Report, run_check
+from romcert.retrying import Retries
 from romcert.spec import JobSpec
 from romcert.wire.info import SolverInfo
 from romcert_server.pool import Pool
 from romcert_server.remote import RemoteWorker
-from romcert_server.replicas import repeats
+from romcert_server.witnesses import repeats
 
 REMEDY = (
     "Compare the worker with the page on the worker protocol, or try `romcert worker --dry-run`."
@@ -37,15 +38,17 @@ def _protocol(
     rows = min(2, info.max_batch or 2)
     states = np.tile(start, (rows, 1))
     inputs = np.outer([0.5, 0.25], np.ones(info.input_size))[:rows]
-    together = worker.call(
-        "step", info.model_copy(update={"binary": False}), states, inputs, values
-    )
+
+    def step(served: SolverInfo, states: Matrix, inputs: Matrix) -> Matrix:
+        return Retries().whole(lambda: worker.call("step", served, states, inputs, values), None)
 
     def alone() -> Matrix:
         queries = zip(states[:, None], inputs[:, None], strict=True)
-        return np.vstack([worker.call("step", info, *query, values) for query in queries])
+        return np.vstack([step(info, *query) for query in queries])
 
-    if repeatable and not repeats(alone, together, slack=1e3):
+    together = step(info.model_copy(update={"binary": False}), states, inputs)
+    # A vectorised solver treats a batch in another order, which a stiff system magnifies.
+    if repeatable and not repeats(alone, together, digits=1e3, share=5e-10):
         detail = "Rows of one JSON request give other answers than the same rows sent alone."
         return Finding("protocol", False, detail, REMEDY), 2 * rows
     formats = "JSON and binary" if info.binary else "JSON"

@@ -6,19 +6,22 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from romcert.arrays import NO_PARAMETERS, Matrix, Parameters, Vector
-from romcert.errors import SolverError, SolverUnreachable
+from romcert.errors import SolverChanged, SolverError, SolverUnreachable
+from romcert.retrying import PATIENCE, Ask, Retries
 from romcert.wire.info import SolverInfo
-from romcert_server.calls import Call, Piece
+from romcert_server.calls import LOST_CALLS, Call, Piece
 from romcert_server.remote import RemoteWorker, disagreement
-from romcert_server.replicas import Canary, Replica, SolverChanged, repeats
+from romcert_server.replicas import Replica, WrongWorker
+from romcert_server.witnesses import Witness, Witnesses
 
-FIRST_CONTACT = 20.0
-"""Seconds to wait for a solver that has not answered yet."""
+OTHER_ANSWER = "answer to the same query"
+ONE_SOLVER = "Replicas must agree, and a solver must not change during a job."
 
 
 @dataclass(eq=False)
@@ -29,23 +32,29 @@ class _Work:
 
 
 class Pool:
-    """One caller at a time. `on_wait` hears why the pool is waiting, and None when it is not."""
+    """One caller at a time. `on_wait` hears why the pool is waiting, and None when it is not.
+
+    It waits `patience` seconds while no replica answers, and `first_patience` for one to be there.
+    """
 
     def __init__(
         self,
         workers: Sequence[RemoteWorker],
-        patience: float = 0.0,
+        patience: float = PATIENCE,
+        first_patience: float = 0.0,
         on_wait: Callable[[str | None], None] = lambda _: None,
     ) -> None:
         self.check_steps = 0
-        """Steps spent on comparing replicas."""
+        """Steps spent on asking answered queries again."""
+        self.control: Witness | None = None
+        """The first answered query. A replica that fails it is down."""
         self._replicas = [Replica(worker) for worker in workers]
         self._patience, self._on_wait = patience, on_wait
         self._threads = ThreadPoolExecutor(4096)
         self._admissions: dict[Future[SolverInfo], Replica] = {}
-        self._canary: Canary | None = None
-        self._calls, self._trouble = 0, ""
-        first = self._first_contact()
+        self._retries, self._witnesses = Retries(), Witnesses()
+        self._comparable, self._trouble = False, ""
+        first = self._first_contact(first_patience)
         self.info = first.model_copy(
             update={"concurrency": min(1024, first.concurrency * len(workers))}
         )
@@ -91,23 +100,36 @@ class Pool:
             self._collect(work)
             last_alive = time.monotonic() if working else last_alive
         if work.errors:
-            raise work.errors[0]
-        for call, rows in zip(calls, answers, strict=True):
-            self._note(call, rows)
+            # The caller may go on after a rejection, so that must not hide anything worse.
+            raise min(work.errors, key=lambda error: isinstance(error, SolverError))
         return answers
 
-    def still_answers(self) -> bool:
-        """Whether the solver answers a query that it answered earlier in this job."""
-        if (canary := self._canary) is None:
-            return False
-        self.check_steps += 1
+    def repeats(self, witness: Witness) -> bool:
+        """Whether the solver still gives this answer."""
+
+        def ask() -> Matrix:
+            self.check_steps += 1
+            return self.gather(Call(witness.method, *witness.query))[0]
+
         with suppress(SolverError):
-            self.gather(Call(canary.method, canary.states, canary.inputs, canary.parameters))
-            return True
+            return witness.repeated_by(ask)
         return False
 
-    def _first_contact(self) -> SolverInfo:
-        deadline = time.monotonic() + min(self._patience, FIRST_CONTACT)
+    def confirm(self) -> None:
+        """Raise `SolverChanged` if the solver was swapped between two calls, so that none failed.
+
+        Answers count only roughly here, since an iteration that starts from the call before
+        would differ. The job's own last check is the exact one.
+        """
+        for worker in [each.worker for each in self._replicas if each.info]:
+            with suppress(SolverUnreachable, SolverError):
+                if difference := disagreement(self.info, worker.connect()):
+                    raise SolverChanged(_differs(f"The worker at {worker.url}", difference))
+        if not all(self.repeats(each.roughly()) for each in self._witnesses):
+            raise SolverChanged(_differs("The solver now", OTHER_ANSWER))
+
+    def _first_contact(self, patience: float) -> SolverInfo:
+        deadline = time.monotonic() + patience
         while True:
             for replica in self._replicas:
                 try:
@@ -122,30 +144,41 @@ class Pool:
             time.sleep(0.5)
 
     def _admit_due(self) -> None:
-        """Further replicas wait for the second call, whose query is a general one to compare by."""
+        """Further replicas wait for an answer away from the first state, to be compared by."""
         for replica in self._replicas:
             serving = any(each.info for each in self._replicas) or self._admissions
             due = replica.info is None and not replica.busy and replica.retry_at <= time.monotonic()
-            if due and (self._calls >= 2 or not serving):
+            if due and (self._comparable or not serving):
                 replica.busy += 1
-                self._admissions[self._threads.submit(self._examine, replica.worker)] = replica
+                admission = self._threads.submit(self._examine, replica.worker, [*self._witnesses])
+                self._admissions[admission] = replica
 
-    def _examine(self, worker: RemoteWorker) -> SolverInfo:
-        info, canary = worker.connect(), self._canary
-
-        def ask(query: Canary) -> Matrix:
-            self.check_steps += 1
-            return worker.call(query.method, info, query.states, query.inputs, query.parameters)
-
-        difference = disagreement(self.info, info)
-        if not difference and canary and not repeats(lambda: ask(canary), canary.answers):
-            difference = "answer to the same query"
-        if difference is not None:
-            raise SolverChanged(
-                f"The worker at {worker.url} differs in its {difference} from the solver that this "
-                "job began with. Replicas must agree, and a solver must not change during a job."
-            )
+    def _examine(self, worker: RemoteWorker, witnesses: list[Witness]) -> SolverInfo:
+        info = worker.connect()
+        if difference := disagreement(self.info, info) or self._lapse(worker, info, witnesses):
+            raise WrongWorker(_differs(f"The worker at {worker.url}", difference))
         return info
+
+    def _lapse(self, worker: RemoteWorker, info: SolverInfo, witnesses: list[Witness]) -> str:
+        """What it does not repeat. While its solver is down, this raises."""
+        control = self._control(worker, info)
+        if control and not witnesses:
+            control()
+        try:
+            for witness in witnesses:
+                ask = partial(self._ask, worker, info, witness)
+                if not witness.repeated_by(partial(self._retries.whole, ask, control)):
+                    return OTHER_ANSWER
+        except SolverError:
+            return "refusal of an answered query"
+        return ""
+
+    def _control(self, worker: RemoteWorker, info: SolverInfo) -> Ask | None:
+        return None if self.control is None else partial(self._ask, worker, info, self.control)
+
+    def _ask(self, worker: RemoteWorker, info: SolverInfo, witness: Witness) -> Matrix:
+        self.check_steps += 1
+        return worker.call(witness.method, info, *witness.query)
 
     def _dispatch(self, work: _Work) -> None:
         up = [(replica, replica.info) for replica in self._replicas if replica.info]
@@ -155,7 +188,8 @@ class Pool:
                 piece = work.waiting.popleft()
                 work.waiting.extendleft(piece.cut(info, replica.seconds_per_row, slots))
                 replica.busy += 1
-                work.running[self._threads.submit(piece.ask, replica.worker, info)] = replica, piece
+                how = replica.worker, info, self._retries, self._control(replica.worker, info)
+                work.running[self._threads.submit(piece.ask, *how)] = replica, piece
 
     def _collect(self, work: _Work) -> None:
         pending: list[Future[Any]] = [*work.running, *self._admissions]
@@ -172,13 +206,18 @@ class Pool:
         replica.busy -= 1
         try:
             seconds = future.result()
-        except (SolverUnreachable, SolverError) as error:
-            if isinstance(error, SolverUnreachable):
-                self._lose(replica, error)
-            if fatal := piece.setback(error):
-                work.errors.append(fatal)
+        except SolverError as rejection:
+            work.errors.append(rejection)
+            return
+        except SolverUnreachable as error:
+            self._lose(replica, error)
+            piece.lost += 1
+            if piece.lost >= LOST_CALLS:
+                lost = f"The same query was lost {piece.lost} times. {error}"
+                work.errors.append(SolverUnreachable(lost))
             work.waiting.appendleft(piece)
             return
+        self._note(piece.witness())
         replica.failures = 0
         if piece.call.method != "rollout":
             replica.seconds_per_row = seconds
@@ -192,16 +231,18 @@ class Pool:
             replica.info, self._trouble = future.result(), ""
         except (SolverUnreachable, SolverError) as error:
             self._lose(replica, error)
-        except SolverChanged as error:
+        except WrongWorker as error:
             work.errors.append(error)
 
     def _lose(self, replica: Replica, error: Exception) -> None:
         replica.failed()
         self._trouble = str(error)
 
-    def _note(self, call: Call, answers: Matrix) -> None:
-        if self._calls < 2 and not call.is_run and len(answers):
-            states, inputs = call.states[-1:].copy(), call.inputs[-1:].copy()
-            values = dict(call.parameters)
-            self._canary = Canary(call.method, states, inputs, values, answers[-1:].copy())
-            self._calls += 1
+    def _note(self, witness: Witness) -> None:
+        self.control = self.control or witness.copy()
+        self._comparable = self._comparable or (witness.state != self.control.state).any()
+        self._witnesses.note(witness)
+
+
+def _differs(subject: str, item: str) -> str:
+    return f"{subject} differs in its {item} from the solver that this job began with. {ONE_SOLVER}"

@@ -28,7 +28,7 @@ from romcert_solvers.cancellation import abandoned
 from romcert_solvers.stepping import require_parameters
 
 BODY_BYTES = 2**30
-"""Of a request, and of the states of a reply."""
+"""Of a request, and of the states of a reply that the caller could ask for in parts."""
 
 
 def create_app(solver: Solver, token: str | None = None) -> FastAPI:
@@ -135,7 +135,8 @@ def _checked(
         states = shaped(states, "states", "rows", info.state_size)
         inputs = shaped(inputs, "inputs", len(states), info.input_size)
     limits.within(info.max_batch or limits.HORIZON, len(inputs), "The number of rows")
-    limits.within(BODY_BYTES, 8 * len(inputs) * info.state_size, "The reply's size in bytes")
+    largest = limits.ARRAY_BYTES if method == "rollout" else BODY_BYTES
+    limits.within(largest, 8 * len(inputs) * info.state_size, "The reply's size in bytes")
     if not len(inputs):
         raise InvalidInput("inputs has no rows.")
     if info.parameters:

@@ -1,5 +1,6 @@
 """The system `E x' = A x + B u` as a time stepper."""
 
+import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -9,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+import romcert
 from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters
 from romcert.errors import InvalidInput, SolverError
 from romcert.solver import FunctionSolver
@@ -69,6 +71,15 @@ class LinearSystem:
             **info,
         )
         return solver
+
+    def digest(self) -> str:
+        """A hash of all that the stepper's answers depend on."""
+        names = sorted(self.terms)
+        total = hashlib.sha256(repr((romcert.__version__, self.dt, self.scheme, names)).encode())
+        for matrix in (self.E, self.A, self.B, *(self.terms[name] for name in names)):
+            for part in (matrix.shape, matrix.indptr, matrix.indices, matrix.data):
+                total.update(np.ascontiguousarray(part, np.float64).data)
+        return total.hexdigest()[:16]
 
     def step_matrices(self, parameters: Parameters = NO_PARAMETERS) -> tuple[Matrix, Matrix]:
         """The dense (N, N) and (N, p) matrices of one step, found without the stepper's LU."""

@@ -185,6 +185,7 @@ def test_a_program_that_writes_only_its_last_step_still_has_a_rollout(opened):
         )
     )
     assert_allclose(solver.rollout(STATE[0], np.empty((3, 0))), STATE / [[2], [4], [8]])
+    assert solver.info.max_batch is None
 
 
 def test_a_timeout_kills_the_whole_group(opened, tmp_path):

@@ -14,7 +14,7 @@ from romcert_server.entries import Entry
 from romcert_server.store import Store
 from tests.support.checks import solver_of
 from tests.support.processes import ROOT, TOKEN, until
-from tests.support.rod import INPUT, calls, cooling, rod
+from tests.support.rod import INPUT, calls, cooling, flip, rod
 
 
 def assert_is_model_of(model, solver, rank):
@@ -24,28 +24,44 @@ def assert_is_model_of(model, solver, rank):
 
 def test_another_rank_reuses_answers_but_not_checks(client, lab, tmp_path):
     log = tmp_path / "calls"
-    remote = client.add_solver(lab.rod(log=log, size=300).url)
+    remote = client.add_solver(lab.rod(log=log, size=300, version="1").url)
     client.learn(remote, inputs=[INPUT], rank=8).wait()
     before, job = len(calls(log)), client.learn(remote, inputs=[INPUT], rank=5)
     model = job.wait()
     stages = model.provenance["stages"]
-    tests = stages["checking the solver"] + stages["testing the range"]
-    assert tests <= len(calls(log)) - before <= tests + 6
+    assert stages["checking the solver"] <= len(calls(log)) - before == job.steps - job.reused
+    assert stages["comparing replicas and stored answers"] <= 6
     assert job.reused > 50
     assert_is_model_of(model, rod(size=300), 5)
 
 
-@pytest.mark.parametrize("resumed", [False, True])
-def test_answers_of_a_changed_solver_are_not_reused(client, lab, tmp_path, resumed):
+def test_without_a_version_no_other_job_reuses_an_answer(client, lab):
+    remote = client.add_solver(lab.rod().url)
+    first, second = (client.learn(remote, inputs=[INPUT], rank=4).finish() for _ in range(2))
+    assert (second.reused, second.steps) == (0, first.steps)
+
+
+def test_calibration_runs_are_paid_for_by_each_job(client, lab):
+    remote = client.add_solver(lab.rod(cubic=0.05, version="1").url)
+    family = {"kind": "random", "count": 20, "steps": 30, "max_frequency": 1}
+    for _ in range(2):
+        job = client.learn(remote, inputs=[INPUT], calibration=[family], rank=3)
+        stages = job.wait().provenance["stages"]
+    assert job.reused >= len(INPUT)
+    assert job.steps - job.reused >= stages["calibrating"] >= 20 * 30
+
+
+@pytest.mark.parametrize(("resumed", "info"), [(False, {"version": "1"}), (True, {})])
+def test_answers_of_a_changed_solver_are_not_reused(client, lab, tmp_path, resumed, info):
     (switch := tmp_path / "switch").write_text("1")
-    remote = client.add_solver(lab.rod(switch=switch, seconds=0.02).url)
+    remote = client.add_solver(lab.rod(switch=switch, seconds=0.02, **info).url)
     job = client.learn(remote, inputs=[INPUT], rank=4)
     if resumed:
         until(lambda: job.refresh().steps > 35)
         job.cancel()
     else:
         job.wait()
-    switch.write_text("0.999999")
+    flip(switch, "0.999999")
     job = (
         job.retry()
         if resumed and job.state == "cancelled"
@@ -83,7 +99,7 @@ def test_replicas_must_agree(client, lab, tmp_path):
     first, other, smaller = lab.rod(seconds=0.01), lab.rod(switch=switch), lab.rod(size=7)
     with pytest.raises(romcert.InvalidInput, match="state_size"):
         client.add_solver([first.url, smaller.url])
-    with pytest.raises(romcert.RomcertError, match="Replicas must agree"):
+    with pytest.raises(romcert.SolverChanged, match="Replicas must agree"):
         client.learn(client.add_solver([first.url, other.url]), inputs=[INPUT], rank=3).wait()
 
 
@@ -111,8 +127,8 @@ class MemoryJournal:
 
         return solver_of(step, size=self.inner.info.state_size)
 
-    def runs(self, stretches):
-        return [chained(self.solver(None).step, run.state, run.inputs) for run in stretches]
+    def runs(self, stretches, test):
+        return [chained(self.solver(test).step, run.state, run.inputs) for run in stretches]
 
     def recall(self, key):
         return self.kept.get(key)
@@ -170,7 +186,7 @@ def test_the_cache_keeps_to_its_limit_and_spares_running_jobs(tmp_path):
 
 def test_a_change_is_noticed_although_a_run_starts_at_rest(client, lab, tmp_path):
     (switch := tmp_path / "switch").write_text("1")
-    remote = client.add_solver(lab.rod(switch=switch, cubic=0.05).url)
+    remote = client.add_solver(lab.rod(switch=switch, cubic=0.05, version="1").url)
     options = {"inputs": [np.pad(INPUT, [(10, 0), (0, 0)])], "rank": 4}
     client.learn(remote, **options).wait()
     switch.write_text("0.5")
@@ -182,7 +198,7 @@ def test_a_change_is_noticed_although_a_run_starts_at_rest(client, lab, tmp_path
 
 
 def test_runs_without_inputs_differ_by_their_length(client, lab):
-    remote = client.add_solver(lab.made_by(f"{ROOT}/tests/support/rod.py:cooling").url)
+    remote = client.add_solver(lab.made_by(f"{ROOT}/tests/support/rod.py:cooling", version="1").url)
     for horizon in (30, 60, 20):
         options = {"horizon": horizon, "initial_state": 1.0, "rank": 3}
         found, wanted = client.learn(remote, **options).wait(), romcert.learn(cooling(), **options)
@@ -193,11 +209,13 @@ def test_a_wrong_option_or_a_passing_failure_costs_no_stored_answer(client, lab,
     switches = [tmp_path / name for name in "ab"]
     for switch in switches:
         switch.write_text("1")
-    remote = client.add_solver([lab.rod(switch=each, cubic=0.05).url for each in switches])
+    remote = client.add_solver(
+        [lab.rod(switch=each, cubic=0.05, version="1").url for each in switches]
+    )
     client.learn(remote, inputs=[INPUT], rank=3).wait()
     with pytest.raises(romcert.InvalidInput, match="only for affine"):
         client.learn(remote, inputs=[INPUT], rank=3, affine=True).wait()
-    switches[1].write_text("raise once")
+    switches[1].write_text("outage of 3")
     (job := client.learn(remote, inputs=[INPUT], rank=3)).wait()
     assert switches[1].read_text() == "1"
     assert job.reused > len(INPUT)
@@ -205,7 +223,9 @@ def test_a_wrong_option_or_a_passing_failure_costs_no_stored_answer(client, lab,
 
 def test_a_solver_with_slight_jitter_has_replicas_and_stored_answers(client, lab, tmp_path):
     (switch := tmp_path / "switch").write_text("jitter")
-    remote = client.add_solver([lab.rod(switch=switch, cubic=0.05).url for _ in range(2)])
+    remote = client.add_solver(
+        [lab.rod(switch=switch, cubic=0.05, version="1").url for _ in range(2)]
+    )
     for _ in range(2):
         (job := client.learn(remote, inputs=[INPUT], rank=3)).wait()
     assert job.reused >= len(INPUT)

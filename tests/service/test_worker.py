@@ -101,7 +101,8 @@ def mock_worker(status, body, **headers):
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_a_bad_reply_is_an_error_that_names_it(status, body, cause):
+def test_a_bad_reply_is_an_error_that_names_it(status, body, cause, monkeypatch):
+    monkeypatch.setattr("romcert.retrying.FIRST_PAUSE", 0)
     with (
         mock_worker(status, body, Location="/elsewhere") as url,
         Pool([RemoteWorker(url, "hush")]) as pool,

@@ -28,7 +28,14 @@ class SolverInfo(Record):
     input_size: int = Field(ge=0, le=limits.INPUT_SIZE)
     dt: PositiveFloat
     version: str | None = Field(
-        None, max_length=200, description="Changes whenever the answers may change."
+        None,
+        max_length=200,
+        description="Changes whenever the answers may change. Only with one do jobs share answers.",
+    )
+    fingerprint: str | None = Field(
+        None,
+        max_length=200,
+        description="In place of a version: changes with some of what the answers depend on.",
     )
     initial_state: Array | None = Field(None, description="(N,). Zero if absent.")
     outputs: Array | None = Field(None, description="(outputs, N): the default of each job.")

@@ -87,9 +87,8 @@ def add_answers(ticket: str, body: Posted, service: Service) -> None:
 
 @router.delete("/{ticket}/answers")
 def forget_answers(ticket: str, service: Service) -> None:
-    """The solver has changed, or is not a function of its arguments."""
+    """Only the job's own. What it has met says nothing about the solver that other jobs had."""
     job = service.hear(ticket)
-    service.store.answers.forget_shared(job.solver or "")
     service.store.answers.forget_job(job.id, shared_too=True)
     logs.event("answers dropped", job=job.id, solver=job.solver)
 

@@ -16,6 +16,7 @@ from romcert.spec import JobSpec
 from romcert.wire.api import Conflict
 from romcert.wire.guard import status_of
 from romcert.wire.problem import Problem
+from romcert_server import logs
 from romcert_server.attempt.courier import Courier
 from romcert_server.attempt.journal import RemoteJournal
 from romcert_server.attempt.link import Link
@@ -23,8 +24,10 @@ from romcert_server.attempt.messages import Assignment, Outcome
 from romcert_server.attempt.rechecks import StaleAnswers
 from romcert_server.pool import Pool
 from romcert_server.remote import RemoteWorker
-from romcert_server.replicas import SolverChanged
+from romcert_server.replicas import WrongWorker
 
+FIRST_CONTACT = 20.0
+"""Seconds to wait for a solver that has not answered yet: its address may be wrong."""
 WORK: dict[str, Callable[..., Model | Report | Plan]] = {
     "learn": run_job,
     "check": run_check,
@@ -39,8 +42,8 @@ def execute(assignment: Assignment, link: Link) -> None:
         except Conflict:
             raise
         except Exception as error:
-            if isinstance(error, UnfitSolver | SolverChanged):
-                link.call("DELETE", "answers")
+            if isinstance(error, UnfitSolver) and not isinstance(error, WrongWorker):
+                link.call("DELETE", "answers")  # the job's own, which no one solver may have given
             outcome = Outcome(error=_problem(error), checks=getattr(error, "checks", None))
             link.call("POST", "outcome", json=outcome.model_dump())
 
@@ -54,16 +57,14 @@ def _compute(assignment: Assignment, link: Link) -> Model | Report | Plan:
     try:
         return _with_solver(assignment, spec, link)
     except StaleAnswers:
+        logs.event("stored answers are stale", logging.WARNING, job=assignment.job)
         link.call("DELETE", "answers")
-    try:
-        return _with_solver(assignment, spec, link)
-    except StaleAnswers:
-        raise SolverChanged(
-            "The solver keeps changing its answers. Retry once it is settled."
-        ) from None
+    return _with_solver(assignment, spec, link, alone=True)
 
 
-def _with_solver(assignment: Assignment, spec: JobSpec, link: Link) -> Model | Report | Plan:
+def _with_solver(
+    assignment: Assignment, spec: JobSpec, link: Link, *, alone: bool = False
+) -> Model | Report | Plan:
     with ExitStack() as resources:
         courier = Courier(link)
         resources.callback(courier.stop)
@@ -72,15 +73,26 @@ def _with_solver(assignment: Assignment, spec: JobSpec, link: Link) -> Model | R
             RemoteWorker(url, assignment.worker_token, assignment.allowed_workers)
             for url in assignment.urls
         ]
-        pool = resources.enter_context(Pool(workers, assignment.worker_patience, meter.waiting))
+        patience = assignment.worker_patience
+        pool = resources.enter_context(
+            Pool(workers, patience, min(patience, FIRST_CONTACT), meter.waiting)
+        )
         journal = RemoteJournal(assignment.job, pool, link, courier, meter.count)
+        if alone:
+            journal.stand_alone()
         try:
             result = WORK[assignment.kind](pool, spec, progress=meter.progress, journal=journal)
-        except (OutOfReach, UnfitSolver):
-            journal.rechecks.settle()  # the verdict may rest on stale answers
+        except WrongWorker:
             raise
-        journal.rechecks.settle()
-        meter.count(extra := pool.check_steps + journal.rechecks.steps, 0)
+        except (OutOfReach, UnfitSolver):
+            journal.rechecks.of_all()  # the verdict may rest on the answers of two solvers
+            if courier.status.planned is not None:  # it passed its checks, so it did repeat itself
+                pool.confirm()
+            raise
+        if isinstance(result, Model):
+            pool.confirm()
+        journal.rechecks.of_all()
+        meter.count(extra := pool.check_steps, 0)
     if not isinstance(result, Model) or not extra:
         return result
     stages = result.provenance["stages"] | {"comparing replicas and stored answers": extra}

@@ -13,16 +13,22 @@ from romcert.wire.info import SolverInfo
 from romcert_server import entries
 from romcert_server.attempt.courier import Courier
 from romcert_server.attempt.link import Link
-from romcert_server.attempt.rechecks import Rechecks, Reused
-from romcert_server.calls import RETRIES, Call
+from romcert_server.attempt.rechecks import Rechecks
+from romcert_server.calls import Call
 from romcert_server.entries import Entry
 from romcert_server.pool import Pool
+from romcert_server.witnesses import Witness
 
 LARGEST_ENTRY = 2**29
+ALONE = "stands alone"
 
 
 class RemoteJournal:
-    """`on_steps(paid, reused)` hears of every batch of answers."""
+    """`on_steps(paid, reused)` hears of every batch of answers.
+
+    Jobs share only learning queries, and only of a solver that has a version. Every other answer
+    has its job in its key.
+    """
 
     def __init__(
         self,
@@ -38,6 +44,12 @@ class RemoteJournal:
         self._payer: dict[bytes, bytes] = dict(
             entries.LISTING.iter_unpack(link.call("GET", "answers"))
         )
+        self._sharing = bool(pool.info.version) and self.recall(ALONE) is None
+
+    def stand_alone(self) -> None:
+        """Share nothing, in this attempt and in any later one: the version has proved wrong."""
+        self._sharing = False
+        self.keep(ALONE, np.ones(1))
 
     def solver(self, test: int | None) -> "KeptSolver":
         return KeptSolver(self, self._pool.info, test)
@@ -56,25 +68,27 @@ class RemoteJournal:
         known = self._fetch(keys)
         hits = [row for row, key in enumerate(keys) if key in known]
         for row in hits:
-            self._note(keys[row], test, method, states[row], inputs[row], values, known[keys[row]])
+            self._note(
+                keys[row], Witness(method, states[row], inputs[row], values, known[keys[row]])
+            )
         self._on_steps(0, len(hits))
         missing = [row for row, key in enumerate(keys) if key not in known]
 
         def arrived(rows: slice, answers: Matrix) -> None:
             for row, answer in zip(missing[rows], answers, strict=True):
-                self._post(keys[row], answer, private=test is not None)
+                self._post(keys[row], answer, private=self._is_private(test))
             self._on_steps(len(answers), 0)
             self._courier.keep_up()
 
         asked = (states[missing], inputs[missing]) if hits else (states, inputs)
-        (fresh,) = self._gather(Call(method, *asked, values, _retries(test), arrived))
+        (fresh,) = self._gather(Call(method, *asked, values, arrived))
         if not hits:
             return fresh
         answers = np.empty((len(keys), fresh.shape[1]))
         answers[missing], answers[hits] = fresh, [known[keys[row]] for row in hits]
         return answers
 
-    def runs(self, stretches: Sequence[Stretch], test: int | None = None) -> list[Matrix]:
+    def runs(self, stretches: Sequence[Stretch], test: int | None) -> list[Matrix]:
         resume = self._rollout if self._pool.info.rollout else self._chain
         resumed = [resume(each, test) for each in stretches]
         self._on_steps(0, sum(len(known) for known, _ in resumed))
@@ -89,20 +103,19 @@ class RemoteJournal:
         label = self._label(f"rollout of {len(run.inputs)}", run.parameters, test)
         key = self._key(label, run.state, run.inputs)
         known, parts = list(self._fetch([key]).get(key, ())), list[Matrix]()
-        if known and test is None:
+        if known:
             *_, before, last = run.state, *known
-            # A restart from printed digits differs a little from the run that printed them.
-            self._note(key, test, "step", before, run.inputs[-1], run.parameters, last, slack=20)
+            self._note(key, Witness("step", before, run.inputs[-1], run.parameters, last, False))
 
         def arrived(rows: slice, answers: Matrix) -> None:
             parts.append(answers)
             self._on_steps(len(answers), 0)
             if rows.stop == len(run.inputs):
-                self._post(key, np.vstack(parts), private=test is not None)
+                self._post(key, np.vstack(parts), private=self._is_private(test))
                 self._courier.keep_up()
 
         inputs = run.inputs[len(known) :]
-        return known, Call("rollout", run.state, inputs, run.parameters, _retries(test), arrived)
+        return known, Call("rollout", run.state, inputs, run.parameters, arrived)
 
     def _chain(self, run: Stretch, test: int | None) -> tuple[list[Vector], Call]:
         """The same for a solver without a rollout. Each step is kept as if asked on its own."""
@@ -111,49 +124,40 @@ class RemoteJournal:
             key = self._key(label, state, given)
             if (answer := self._fetch([key]).get(key)) is None:
                 break
-            self._note(key, test, "step", state, given, run.parameters, answer)
+            self._note(key, Witness("step", state, given, run.parameters, answer))
             known.append(state := answer)
         inputs = run.inputs[len(known) :]
 
         def arrived(rows: slice, answers: Matrix) -> None:
             nonlocal state
             for given, answer in zip(inputs[rows], answers, strict=True):
-                self._post(self._key(label, state, given), answer, private=test is not None)
+                self._post(self._key(label, state, given), answer, private=self._is_private(test))
                 state = answer
             self._on_steps(len(answers), 0)
             self._courier.keep_up()
 
-        return known, Call("chain", state, inputs, run.parameters, _retries(test), arrived)
+        return known, Call("chain", state, inputs, run.parameters, arrived)
 
     def _gather(self, *calls: Call) -> list[Matrix]:
         if any(len(call.inputs) for call in calls):
-            self.rechecks.settle()
+            self.rechecks.of_new_payers()
         self._courier.keep_up()
         return self._pool.gather(*calls)
 
-    def _note(
-        self,
-        key: bytes,
-        test: int | None,
-        method: str,
-        state: Vector,
-        given: Vector,
-        values: Parameters,
-        answer: Vector,
-        slack: float = 2,
-    ) -> None:
-        if self.rechecks.wants(source := self._payer[key] if test is None else b"tests"):
-            self.rechecks.note(
-                source, Reused(method, state.copy(), given.copy(), values, answer.copy(), slack)
-            )
+    def _note(self, key: bytes, reused: Witness) -> None:
+        self.rechecks.note(self._payer[key], reused)
+
+    def _is_private(self, test: int | None) -> bool:
+        return test is not None or not self._sharing
 
     def _label(self, method: str, values: Parameters, test: int | None) -> str:
-        scope = "" if test is None else f"{self._job} test {test}"
+        scope = f"{self._job} test {test}" if self._is_private(test) else ""
         return f"{scope} {method} {sorted((name, float(value)) for name, value in values.items())}"
 
     def _key(self, label: str, *arrays: Floats) -> bytes:
         info = self._pool.info
-        digest = hashlib.sha256(repr((info.version, info.state_size, info.dt, label)).encode())
+        solver = info.version or info.fingerprint, info.state_size, info.dt
+        digest = hashlib.sha256(repr((*solver, label)).encode())
         for array in arrays:
             digest.update(np.ascontiguousarray(array, "<f8").reshape(-1).data)
         return digest.digest()[: entries.KEY_BYTES]
@@ -167,10 +171,6 @@ class RemoteJournal:
     def _post(self, key: bytes, array: Floats, *, private: bool) -> None:
         if array.nbytes <= LARGEST_ENTRY:
             self._courier.post(Entry(key, private, b"".join(npy.encode(array))))
-
-
-def _retries(test: int | None) -> int:
-    return RETRIES if test is None else 0
 
 
 @dataclass(frozen=True)

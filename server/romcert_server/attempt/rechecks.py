@@ -1,76 +1,38 @@
 """Ask a few stored answers again, to notice a solver that has changed."""
 
-from collections import Counter
-from dataclasses import dataclass
-from functools import partial
+from collections import defaultdict
 
-import numpy as np
-
-from romcert.arrays import Matrix, Parameters, Vector
-from romcert.errors import SolverError
-from romcert_server.calls import RETRIES, Call
 from romcert_server.pool import Pool
-from romcert_server.replicas import repeats
-
-PER_SOURCE = 2
+from romcert_server.witnesses import Witness, Witnesses
 
 
 class StaleAnswers(Exception):
-    """A stored answer is not what the solver says now."""
-
-
-@dataclass(frozen=True, eq=False)
-class Reused:
-    method: str
-    state: Vector
-    given: Vector
-    parameters: Parameters
-    answer: Vector
-    slack: float = 2
-
-    @property
-    def activity(self) -> float:
-        """Zero at rest, where every version of a solver gives the same answer."""
-        return float(np.ptp(self.state) if len(self.state) > 1 else abs(self.state[0])) * bool(
-            (self.answer != self.state).any()
-        )
+    """A stored answer is not what the solver says now, so nothing built on any can stay."""
 
 
 class Rechecks:
-    """Reuse comes first. The most telling answers are asked again before anything new is paid."""
+    """The most telling reused answers, of each job that paid for some."""
 
     def __init__(self, pool: Pool) -> None:
-        self.steps = 0
-        self._pool, self._settled = pool, Counter[bytes]()
-        self._liveliest: dict[bytes, Reused] = {}
-        self._driven: dict[bytes, Reused] = {}
+        self._pool, self._reused = pool, defaultdict[bytes, Witnesses](Witnesses)
+        self._met, self._asked = set[bytes](), set[Witness]()
 
-    def wants(self, source: bytes) -> bool:
-        return self._settled[source] < PER_SOURCE
+    def note(self, payer: bytes, reused: Witness) -> None:
+        self._pool.control = self._pool.control or reused.copy()
+        self._reused[payer].note(reused)
 
-    def note(self, source: bytes, reused: Reused) -> None:
-        """`source` is the job that paid for the answer, or stands for this job's own tests."""
-        if source not in self._liveliest or reused.activity >= self._liveliest[source].activity:
-            self._liveliest[source] = reused
-        if reused.given.any():
-            self._driven[source] = reused
+    def of_new_payers(self) -> None:
+        """Before anything is paid for that stale answers would waste."""
+        for payer in self._reused.keys() - self._met:
+            self._recheck(payer)
 
-    def settle(self) -> None:
-        """Raises `StaleAnswers`, and then all that was built on them must be dropped."""
-        while self._liveliest:
-            source, liveliest = self._liveliest.popitem()
-            for reused in {liveliest, self._driven.pop(source, liveliest)}:
-                if not repeats(partial(self._ask, reused), reused.answer[None], reused.slack):
-                    raise StaleAnswers
-            self._settled[source] += PER_SOURCE if liveliest.activity else 1
+    def of_all(self) -> None:
+        """Before a result or a verdict, since later answers reach further than the first."""
+        for payer in self._reused:
+            self._recheck(payer)
 
-    def _ask(self, reused: Reused) -> Matrix:
-        self.steps += 1
-        query = reused.state[None], reused.given[None], reused.parameters
-        try:
-            return self._pool.gather(Call(reused.method, *query, RETRIES))[0]
-        except SolverError:
-            # If it fails every query, a licence may be missing, and the answers are still good.
-            if self._pool.still_answers():
-                raise StaleAnswers from None
-            raise
+    def _recheck(self, payer: bytes) -> None:
+        if not all(each in self._asked or self._pool.repeats(each) for each in self._reused[payer]):
+            raise StaleAnswers
+        self._met.add(payer)
+        self._asked.update(self._reused[payer])

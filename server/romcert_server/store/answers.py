@@ -43,9 +43,6 @@ class Answers:
     def forget_solver(self, solver: str) -> None:
         self._forget("solver = ?", solver)
 
-    def forget_shared(self, solver: str) -> None:
-        self._forget("solver = ? AND NOT private", solver)
-
     def forget_job(self, job: str, *, shared_too: bool) -> None:
         self._forget("job = ? AND private >= ?", job, not shared_too)
 

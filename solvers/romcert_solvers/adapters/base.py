@@ -29,7 +29,10 @@ class Adapter(Record):
         raise NotImplementedError
 
     def described(self, folder: Path, size: int, sources: Iterable[Path] = ()) -> dict[str, Any]:
-        """Keywords of `SolverInfo`. The default version is a hash of the options and `sources`."""
+        """Keywords of `SolverInfo`.
+
+        A hash of the options and `sources` is no version: a program may read anything else.
+        """
         limits.within(limits.STATE_SIZE, size, "The state size")
         start: Any = self.initial_state
         if isinstance(start, str):
@@ -39,7 +42,8 @@ class Adapter(Record):
             outputs = np.atleast_2d(read_array(folder / outputs))
         known = {
             "name": self.name,
-            "version": self.version or self._fingerprint(sources),
+            "version": self.version,
+            "fingerprint": None if self.version else self.fingerprint(sources),
             "initial_state": np.full(size, start) if isinstance(start, float) else start,
             "outputs": outputs,
             "parameters": self.parameters,
@@ -47,14 +51,19 @@ class Adapter(Record):
         }
         return {name: value for name, value in known.items() if value is not None}
 
-    def _fingerprint(self, sources: Iterable[Path]) -> str:
-        digest = hashlib.sha256(self.model_dump_json(exclude={"name", "concurrency"}).encode())
-        for source in sources:
-            for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
-                if path.is_file():
-                    with path.open("rb") as stream:
-                        digest.update(hashlib.file_digest(stream, "sha256").digest())
-        return digest.hexdigest()[:16]
+    def fingerprint(self, sources: Iterable[Path]) -> str:
+        return digest(sources, self.model_dump_json(exclude={"name", "concurrency"}))
+
+
+def digest(sources: Iterable[Path], text: str = "") -> str:
+    """A hash of `text`, and of these files and folders."""
+    total = hashlib.sha256(text.encode())
+    for source in sources:
+        for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
+            if path.is_file():
+                with path.open("rb") as stream:
+                    total.update(hashlib.file_digest(stream, "sha256").digest())
+    return total.hexdigest()[:16]
 
 
 class Sized(Adapter):

@@ -21,8 +21,6 @@ from romcert_solvers.adapters.workspace import Launch, Workspace, inside
 from romcert_solvers.adapters.writing import Numbers, Templates, Writing, render
 
 VARIABLES = {"state", "inputs", "u", "dt", "steps", "end_time", "times", "step", "time"}
-FINAL_ONLY_STEPS = 10
-"""The longest rollout of a program that writes only its last step, and so runs once for each."""
 
 watcher: ContextVar[Callable[[str, str], None]] = ContextVar("watcher")
 """Is shown the name and text of each rendered file."""
@@ -54,9 +52,7 @@ class Command(Adapter):
             input_size=self.input_size,
             dt=self.dt,
             wrapped=True,
-            max_batch=min(self.max_steps or 10**6, FINAL_ONLY_STEPS)
-            if program.final_only
-            else self.max_steps,
+            max_batch=self.max_steps,
             fields=[each.model_dump(include={"name", "size", "scale"}) for each in self.fields],
             **self.described(folder, size, sources),
         )

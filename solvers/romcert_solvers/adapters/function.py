@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import sys
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from pydantic import PositiveFloat
 from romcert.errors import InvalidInput
 from romcert.solver import FunctionSolver, Solver
 from romcert.wire.info import StateField
-from romcert_solvers.adapters.base import Adapter
+from romcert_solvers.adapters.base import Adapter, digest
 from romcert_solvers.cancellation import stop_if_abandoned
 
 
@@ -27,7 +28,7 @@ class PythonFunction(Adapter):
     fields: list[StateField] = []
 
     def open(self, folder: Path, resources: ExitStack) -> Solver:
-        found = _imported(self.function, folder)
+        found, sources = _imported(self.function, folder)
         if self.state_size is not None and self.input_size is not None and self.dt is not None:
 
             def step(x: Any, u: Any, /, **parameters: float) -> Any:
@@ -35,7 +36,7 @@ class PythonFunction(Adapter):
                 return found(x, u, **self.arguments, **parameters)
 
             info: dict[str, Any] = {"name": self.function, "fields": self.fields}
-            info |= self.described(folder, self.state_size) | {"version": self.version}
+            info |= self.described(folder, self.state_size, sources)
             return FunctionSolver(
                 step, state_size=self.state_size, input_size=self.input_size, dt=self.dt, **info
             )
@@ -49,16 +50,27 @@ class PythonFunction(Adapter):
             )
         if unused := self.model_fields_set - {"function", "arguments", "name"}:
             raise InvalidInput(f"{self.function} is a solver, which sets its own {min(unused)}.")
+        if isinstance(solver, FunctionSolver) and not (
+            solver.info.version or solver.info.fingerprint
+        ):
+            solver.info = solver.info.model_copy(update={"fingerprint": self.fingerprint(sources)})
         return solver
 
+    def fingerprint(self, sources: Iterable[Path]) -> str:
+        """Without the options, since replicas may differ in their paths and `arguments`."""
+        return digest(sources)
 
-def _imported(target: str, folder: Path) -> Any:
+
+def _imported(target: str, folder: Path) -> tuple[Any, list[Path]]:
+    """The object, and the file of its module if that has one."""
     module, _, name = target.rpartition(":")
     if module.endswith(".py"):
         folder, module = (folder / module).parent, Path(module).stem
     sys.path.insert(0, str(folder))
     try:
-        return getattr(importlib.import_module(module), name)
+        loaded = importlib.import_module(module)
+        file = getattr(loaded, "__file__", None)
+        return getattr(loaded, name), [Path(file)] if file else []
     except (ImportError, AttributeError, ValueError, TypeError) as error:
         raise InvalidInput(f"Cannot import {target}: {error}.") from None
 

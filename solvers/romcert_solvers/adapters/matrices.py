@@ -31,14 +31,12 @@ class Matrices(Adapter):
     def open(self, folder: Path, resources: ExitStack) -> Solver:
         shared = folder / (self.file or "")
         variables = {} if self.file is None else read_variables(shared)
-        sources = [] if self.file is None else [shared]
 
         def matrix(source: str) -> Sparse:
             if source in variables or (self.file and not (folder / source).exists()):
                 found = pick(variables, source, shared)
             else:
                 found = (read_array if is_table(folder / source) else read_matrix)(folder / source)
-                sources.append(folder / source)
             if found.ndim not in (1, 2):
                 raise InvalidInput(f"{source} has shape {found.shape}; expected a matrix.")
             return sparse.csr_array(found.reshape((-1, 1)) if found.ndim == 1 else found)
@@ -71,7 +69,8 @@ class Matrices(Adapter):
         outputs = {} if observe is None else {"outputs": observe.toarray()}
         if observe is not None and observe.shape == (size, 1):
             outputs = {"outputs": observe.toarray().T}
-        return system.solver(**outputs | self.described(folder, size, sources))
+        known = {"linear": True, "version": self.version or system.digest(), "fingerprint": None}
+        return system.solver(**outputs | self.described(folder, size) | known)
 
     def _refuse_overlooked(self, variables: dict[str, object]) -> None:
         """A matrix under a near name, left out silently, would give another system."""

@@ -1,5 +1,6 @@
 """A model that UM-Bridge serves, by version 1.0 of its protocol."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from romcert.arrays import Vector
 from romcert.errors import InvalidInput, SolverError, SolverUnreachable
 from romcert.solver import FunctionSolver, Solver
 from romcert.wire.info import StateField
-from romcert_solvers.adapters.base import Adapter
+from romcert_solvers.adapters.base import Adapter, digest
 from romcert_solvers.cancellation import stop_if_abandoned
 
 
@@ -39,11 +40,14 @@ class UmBridge(Adapter):
             vectors = [x.tolist(), u.tolist()] if len(takes) == 2 else [x.tolist() + u.tolist()]
             return self._post(http, "Evaluate", "output", parameters, input=vectors)[0]
 
-        info: dict[str, Any] = self.described(folder, size)
-        info |= {"version": self.version, "fields": self.fields}
+        info: dict[str, Any] = self.described(folder, size) | {"fields": self.fields}
         return FunctionSolver(
             step, state_size=size, input_size=sum(takes) - size, dt=self.dt, **info
         )
+
+    def fingerprint(self, sources: Iterable[Path]) -> str:
+        """Without the URL, since each replica has a server of its own."""
+        return digest(sources, self.model_dump_json(include={"model", "config"}))
 
     def _post(
         self,

@@ -71,6 +71,7 @@ def trials(seed) -> Iterator[Trial]:
     model = romcert.learn(
         romcert.FunctionSolver(step, state_size=size, input_size=inputs, dt=1.0),
         inputs=[np.sin(time * rng.uniform(3, 30, inputs))],
+        input_range=(-5, 5),
         rank=rng.integers(1, size + 1),
         initial_state=start,
         outputs=outputs,
@@ -84,7 +85,7 @@ def trials(seed) -> Iterator[Trial]:
     ]
     for run in range(RUNS_PER_SYSTEM):
         signal = shapes[run % 3] * [1, 1, 1, 5, -3, 1e-2, 1e-6, 0, 1, 0][run]
-        other = start + scale * rng.standard_normal(size) if run >= 8 else None
+        other = start + 0.01 * scale * rng.standard_normal(size) if run >= 8 else None
         truth = [start if other is None else other]
         for row in signal:
             truth.append(step(truth[-1], row))

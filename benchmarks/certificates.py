@@ -17,7 +17,9 @@ CASES = (
 def measure():
     for make, rank, target, theirs in CASES:
         problem = make()
-        model = romcert.learn(problem.solver, inputs=problem.training_inputs, rank=rank)
+        model = romcert.learn(
+            problem.solver, inputs=problem.training_inputs, rank=rank, affine=True
+        )
         ratio = max(tightness(model, problem.run(u), u)[1] for u in three_inputs(problem))
         steps, inputs = model.provenance["steps"], problem.test_input
         plain = (
@@ -26,7 +28,7 @@ def measure():
         detail = f"{theirs / steps:,.0f} times fewer than the published method; "
         detail += f"bound ÷ error {ratio:.4f}, the residual sum's {plain:.0f}"
         yield Row(
-            f"{model.name.capitalize()}, n = {rank}",
+            f"{model.name.capitalize()}, declared affine, n = {rank}",
             steps,
             "solver steps",
             at_most=target,
@@ -34,6 +36,11 @@ def measure():
         )
 
     heat = examples.heat()
+    model = romcert.learn(heat.solver, inputs=heat.training_inputs, rank=8)
+    ratio = max(tightness(model, heat.run(u), u)[1] for u in three_inputs(heat))
+    steps, detail = model.provenance["steps"], f"bound ÷ error {ratio:.4f}"
+    yield Row("Heat by default, n = 8", steps, "solver steps", at_most=136 + 1500, detail=detail)
+
     model = romcert.learn(solver := rounded(heat, 7), inputs=heat.training_inputs, rank=6)
     ratio = tightness(model, trajectory(solver, heat.test_input), heat.test_input)[1]
     yield Row(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.campaign import trials
+from benchmarks.hidden import judge
 from benchmarks.limits import violated
 from romcert.model.certificates.growth import GrowthBound
 
@@ -42,7 +43,14 @@ def test_the_campaign_fails_without_the_growth_bound(runs):
     )
 
 
-def test_no_input_in_scope_reaches_a_hidden_limit():
+def test_sixty_hidden_limits_give_no_false_bound():
     found = [violated(seed) for seed in range(60)]
     assert True not in found
     assert found.count(False) >= 45
+
+
+@pytest.mark.parametrize("seeds", [range(72), [2209]], ids=["each feature", "a tight iteration"])
+def test_hidden_features_give_no_false_bound_and_controls_keep_theirs(seeds):
+    verdicts = [judge(seed) for seed in seeds]
+    assert [str(each) for each in verdicts if each.failed] == []
+    assert any(each.certified for each in verdicts)

@@ -5,7 +5,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 import romcert
-from tests.support.checks import rounded, solver_of, three_inputs, tightness, trajectory
+from tests.support.checks import (
+    bounded_steps,
+    rounded,
+    solver_of,
+    three_inputs,
+    tightness,
+    trajectory,
+)
 
 PLACES = np.linspace(0, 1, 133)
 
@@ -26,22 +33,33 @@ def test_a_tolerance_gives_the_smallest_rank_that_meets_it(heat, tolerance):
     ("digits", "steps", "cause"), [(6, None, "noise"), (None, 85, "max_steps")]
 )
 def test_an_unreachable_tolerance_says_what_is_reachable(heat, digits, steps, cause):
-    solver, options = rounded(heat, digits), {"inputs": heat.training_inputs, "max_steps": steps}
+    solver = rounded(heat, digits)
+    options = {"inputs": heat.training_inputs, "max_steps": steps, "affine": bool(steps)}
     with pytest.raises(romcert.OutOfReach, match=cause) as refusal:
         romcert.learn(solver, tolerance=1e-9, **options)
     reachable = float(re.search(r"of (\S+) is reachable", str(refusal.value))[1])
     assert relative_bound(romcert.learn(solver, tolerance=reachable, **options), heat) <= reachable
 
 
-@pytest.mark.parametrize("budget", [5, 40, 70, 90])
-def test_the_budget_is_kept_and_every_step_is_counted(heat, budget):
+@pytest.mark.parametrize(
+    ("budget", "affine", "enough"),
+    [
+        (5, True, False),
+        (40, True, False),
+        (90, True, True),
+        (900, False, False),
+        (1520, False, True),
+    ],
+)
+def test_the_budget_is_kept_and_every_step_is_counted(heat, budget, affine, enough):
     calls = []
     solver = solver_of(lambda x, u: calls.append(1) or heat.A @ x + heat.B @ u)
-    try:
-        model = romcert.learn(solver, inputs=heat.training_inputs, rank=6, max_steps=budget)
-    except romcert.OutOfReach:
-        assert budget < 90
+    options = {"inputs": heat.training_inputs, "rank": 6, "max_steps": budget, "affine": affine}
+    if not enough:
+        with pytest.raises(romcert.OutOfReach, match="too few"):
+            romcert.learn(solver, **options)
     else:
+        model = romcert.learn(solver, **options)
         assert model.provenance["steps"] == len(calls)
         tightness(model, heat.run(heat.test_input), heat.test_input)
     assert len(calls) <= budget
@@ -104,9 +122,8 @@ def test_past_the_horizon_the_bound_goes_on_only_if_the_solver_provably_contract
     for damping, lasts in (1, False), (0.9, True):
         solver = solver_of(lambda x, u, damping=damping: damping * heat.A @ x + heat.B @ u)
         model = romcert.learn(solver, inputs=heat.training_inputs, rank=6)
-        tightness(model, trajectory(solver, longer), longer)
-        finite = np.isfinite(model.predict(longer).error_bound)
-        assert finite.sum() == (len(finite) if lasts else 501)
+        steps = bounded_steps(model, trajectory(solver, longer), longer)
+        assert steps == (len(longer) if lasts else 500)
 
 
 def test_a_solver_declared_affine_has_no_range(heat):

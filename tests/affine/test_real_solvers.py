@@ -9,7 +9,14 @@ from scipy.linalg import expm
 from scipy.sparse.linalg import cg
 
 import romcert
-from tests.support.checks import rounded, solver_of, three_inputs, tightness, trajectory
+from tests.support.checks import (
+    bounded_steps,
+    rounded,
+    solver_of,
+    three_inputs,
+    tightness,
+    trajectory,
+)
 
 
 def kind(solver, inputs, rank=4):
@@ -48,7 +55,8 @@ def test_a_clipped_input_never_gets_a_false_bound(heat, low, high):
     model = romcert.learn(solver, inputs=heat.training_inputs, rank=6)
     assert np.isfinite(model.predict(heat.training_input).error_bound).all()
     for scale, signal in itertools.product((1, -1.2, 2, -5, 9, 100), three_inputs(heat)):
-        tightness(model, trajectory(solver, scale * signal), scale * signal)
+        steps = bounded_steps(model, trajectory(solver, scale * signal), scale * signal)
+        assert steps == len(signal) or scale != 1
     assert "input leaves" in model.predict(100 * heat.test_input).note
 
 
@@ -58,8 +66,9 @@ def test_a_saturating_state_never_gets_a_false_bound(heat, limit):
     solver = solver_of(lambda x, u: np.minimum(heat.A @ x + heat.B @ u, ceiling))
     model = romcert.learn(solver, inputs=heat.training_inputs, rank=6)
     assert model.certificate.kind == "probabilistic"
-    for scale, signal in itertools.product((0.3, 1, 3, 9), three_inputs(heat)):
-        tightness(model, trajectory(solver, scale * signal), scale * signal)
+    for scale, signal in itertools.product((0.1, 1, 3, 9), three_inputs(heat)):
+        steps = bounded_steps(model, trajectory(solver, scale * signal), scale * signal)
+        assert steps == len(signal) or scale > 0.1 or (limit == 3 and steps > 100)
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1e6])
@@ -174,10 +183,17 @@ def test_a_limit_on_a_difference_of_inputs_shrinks_the_range(heat, seed):
     assert np.isinf(model.predict(np.tile([1.5, 0, -1.5], (9, 1))).error_bound[1:]).all()
 
 
-@pytest.mark.parametrize("threshold", [1, 0.1, 1e-3])
+@pytest.mark.parametrize("threshold", [10, 1, 0.1])
 def test_a_cut_in_threshold_is_not_noise(heat, threshold):
     solver = solver_of(lambda x, u: heat.A @ x + heat.B @ (u * (abs(u) > threshold)))
     assert kind(solver, heat.training_inputs) == "none"
+
+
+def test_a_threshold_too_small_to_matter_is_charged_as_noise(heat):
+    solver = solver_of(lambda x, u: heat.A @ x + heat.B @ (u * (abs(u) > 1e-4)))
+    model = romcert.learn(solver, inputs=heat.training_inputs, rank=4)
+    for inputs in (heat.test_input, np.full((500, 1), 0.99e-4)):
+        tightness(model, trajectory(solver, inputs), inputs)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -214,7 +230,7 @@ def test_an_end_stop_that_only_opposed_inputs_reach_is_out_of_scope(slowness, st
     assert model.certificate.kind == "probabilistic"
     for level in (1, 4, 8):
         inputs = np.tile([level, -level], (len(times), 1))
-        tightness(model, trajectory(solver, inputs), inputs)
+        assert bounded_steps(model, trajectory(solver, inputs), inputs) == len(times) * (level == 1)
 
 
 def test_an_end_stop_that_only_resonance_reaches_is_out_of_scope():
@@ -227,7 +243,8 @@ def test_an_end_stop_that_only_resonance_reaches_is_out_of_scope():
     model = romcert.learn(solver, inputs=[np.sin(times / 20)], rank=3)
     assert model.certificate.kind == "probabilistic"
     for inputs in (level * np.sign(np.sin(times)) for level in (1, 3, 9)):
-        tightness(model, trajectory(solver, inputs), inputs)
+        steps = bounded_steps(model, trajectory(solver, inputs), inputs)
+        assert steps == (600 if inputs.max() == 1 else 1)
 
 
 def test_a_wrapped_program_must_run_several_steps_in_one_call(heat):
@@ -246,7 +263,8 @@ def test_a_heaters_cut_out_is_out_of_scope(seed):
     solver, pulses = solver_of(step, size=20), np.arange(300)[:, None] % 100 < 8
     model = romcert.learn(solver, inputs=[pulses], seed=seed)
     assert model.certificate.kind == "probabilistic"
-    tightness(model, trajectory(solver, np.ones((300, 1))), np.ones((300, 1)))
+    tightness(model, trajectory(solver, pulses), pulses)
+    assert 8 <= bounded_steps(model, trajectory(solver, np.ones((300, 1))), np.ones((300, 1))) < 300
 
 
 def test_a_contact_that_only_resonance_closes_is_out_of_scope():
@@ -266,8 +284,9 @@ def test_a_contact_that_only_resonance_closes_is_out_of_scope():
     solver, times = solver_of(step, size=4), 0.3 * np.arange(800)[:, None]
     model = romcert.learn(solver, inputs=[np.sin(0.2 * times)])
     assert model.certificate.kind == "probabilistic"
+    tightness(model, trajectory(solver, np.sin(0.2 * times)), np.sin(0.2 * times))
     for inputs in (level * np.sin(times) for level in (1, 2, 4)):
-        tightness(model, trajectory(solver, inputs), inputs)
+        assert bounded_steps(model, trajectory(solver, inputs), inputs) < 800
 
 
 @pytest.mark.parametrize("rise", [250, 900])
@@ -291,5 +310,8 @@ def test_rejected_states_do_not_hide_a_clamp_before_them():
 
     heating, start = np.arange(300)[:, None] < 80, [293.0]
     inputs = np.vstack([heating, [[-1]]])
-    model = romcert.learn(solver_of(step, size=1), inputs=[inputs], rank=1, initial_state=start)
-    assert model.certificate.kind == "none"
+    solver = solver_of(step, size=1, initial_state=start)
+    model = romcert.learn(solver, inputs=[inputs], rank=1)
+    tightness(model, trajectory(solver, inputs, start), inputs)
+    cooling = -np.ones((100, 1))
+    assert bounded_steps(model, trajectory(solver, cooling, start), cooling) < 12

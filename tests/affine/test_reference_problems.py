@@ -9,9 +9,9 @@ from tests.support.checks import three_inputs, tightness
 from tests.support.public import TIME_STEPS, public_data, public_problem
 
 
-def through_the_service(client, worker, problem, rank):
+def through_the_service(client, worker, problem, rank, **options):
     model = client.learn(
-        client.add_solver(worker.url), inputs=problem.training_inputs, rank=rank
+        client.add_solver(worker.url), inputs=problem.training_inputs, rank=rank, **options
     ).wait()
     assert model.certificate.kind == "probabilistic"
     for inputs in three_inputs(problem):
@@ -27,7 +27,7 @@ def through_the_service(client, worker, problem, rank):
 def test_the_examples_are_learned_exactly_and_bounded_tightly(client, lab, name, rank, most_steps):
     problem = getattr(examples, name)()
     model = through_the_service(
-        client, lab.worker(f"romcert_solvers.examples:{name}"), problem, rank
+        client, lab.worker(f"romcert_solvers.examples:{name}"), problem, rank, affine=True
     )
     assert model.provenance["steps"] <= most_steps
     basis, inputs = model.basis, np.eye(model.input_size)
@@ -36,6 +36,14 @@ def test_the_examples_are_learned_exactly_and_bounded_tightly(client, lab, name,
     assert_allclose(basis.T @ basis, np.eye(rank), atol=1e-13)
     assert_allclose(model.operators.linear, (stepped @ basis).T, rtol=0, atol=1e-11)
     assert_allclose(model.operators.input, (driven @ basis).T, rtol=0, atol=1e-11)
+
+
+def test_a_default_job_pays_at_most_three_simulations_for_its_tests(client, heat, heat_worker):
+    promised, tested = (
+        through_the_service(client, heat_worker, heat, 8, affine=affine).provenance["steps"]
+        for affine in (True, False)
+    )
+    assert promised + 2 * 500 <= tested <= promised + 3 * 500
 
 
 def test_the_steel_rail_is_served_from_its_file(client, lab):
@@ -49,7 +57,8 @@ def test_the_steel_rail_is_served_from_its_file(client, lab):
 def test_public_benchmarks_are_bounded_in_states_and_outputs(name, rank):
     problem = public_problem(name)
     mass = problem.system.E if name == "rail_1357" else None
-    model = romcert.learn(problem.solver, inputs=problem.training_inputs, rank=rank, norm=mass)
+    options = {"inputs": problem.training_inputs, "input_range": (-1, 2)}
+    model = romcert.learn(problem.solver, rank=rank, norm=mass, **options)
     assert np.abs(np.linalg.eigvals(model.operators.linear)).max() <= 1
     for inputs in three_inputs(problem):
         truth, run = problem.run(inputs), model.predict(inputs)
@@ -65,6 +74,7 @@ def test_public_benchmarks_are_bounded_in_states_and_outputs(name, rank):
 def test_a_declared_contraction_holds_for_the_rail_only_in_its_own_norm():
     problem = public_problem("rail_1357")
     options = {"inputs": problem.training_inputs, "rank": 10, "growth": "contraction"}
+    options |= {"input_range": (-1, 2)}
     model = romcert.learn(problem.solver, norm=problem.system.E, **options)
     longer = np.vstack([problem.test_input] * 3)
     assert model.certificate.kind == "deterministic"

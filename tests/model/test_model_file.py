@@ -135,7 +135,7 @@ def test_an_array_that_unpacks_past_the_limit_is_refused(monkeypatch):
 
 def test_a_newer_format_asks_for_an_upgrade():
     with pytest.raises(romcert.InvalidInput, match="Upgrade romcert"):
-        romcert.load(documents.to_json(random_model().to_tree() | {"version": 2}))
+        romcert.load(documents.to_json(random_model().to_tree() | {"version": 3}))
 
 
 def test_importing_and_asking_for_help_load_nothing_heavy():

@@ -26,22 +26,37 @@ def trajectory(solver, inputs, start=None, **parameters):
 
 
 def tightness(model, truth, inputs, mass=None, **options):
-    """Assert that the bound holds at every step. Return the relative error, and bound ÷ error."""
+    """Assert that the bound is finite and true throughout. Return the error, and bound ÷ error."""
+    run, error = _compared(model, truth, inputs, mass, options)
+    assert np.isfinite(run.error_bound).all(), run.note
+    size = _norms(truth, mass).sum()
+    return error.sum() / (size or 1), run.error_bound.sum() / (error.sum() or 1)
+
+
+def bounded_steps(model, truth, inputs, **options):
+    """Assert that the bound is true where it is finite. Return how many steps that is."""
+    run, _ = _compared(model, truth, inputs, None, options)
+    finite = np.isfinite(run.error_bound)
+    assert finite.all() or run.note
+    return int(finite[1:].sum())
+
+
+def _compared(model, truth, inputs, mass, options):
     run = model.predict(inputs, **options)
-
-    def norms(rows):
-        return np.sqrt(np.vecdot(rows, rows if mass is None else (mass @ rows.T).T))
-
-    error = norms(truth - run.states())
+    error = _norms(truth - run.states(), mass)
     assert (error <= run.error_bound).all()
-    return error.sum() / (norms(truth).sum() or 1), run.error_bound.sum() / (error.sum() or 1)
+    return run, error
+
+
+def _norms(rows, mass):
+    return np.sqrt(np.vecdot(rows, rows if mass is None else (mass @ rows.T).T))
 
 
 def three_inputs(problem):
-    """The test input, a step, and white noise."""
-    shape, level = problem.test_input.shape, np.abs(problem.training_input).max()
-    noise = np.random.default_rng(0).uniform(-level, level, shape)
-    return problem.test_input, np.full(shape, level), noise
+    """The test input, and a step and white noise within the range of the training."""
+    shape, training = problem.test_input.shape, problem.training_input
+    noise = np.random.default_rng(0).uniform(training.min(axis=0), training.max(axis=0), shape)
+    return problem.test_input, np.tile(training.max(axis=0), (shape[0], 1)), noise
 
 
 def galerkin(solver, basis, inputs, **parameters):

@@ -7,6 +7,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from numpy.typing import ArrayLike
 
+from romcert.arrays import Matrix
 from romcert.errors import InvalidInput
 from romcert.model import Model
 from romcert.model.certificates import LinearCertificate
@@ -20,12 +21,15 @@ def c_source(model: Model) -> str:
     if model.operators.continuous or model.frame.lift is not None:
         kind = "continuous" if model.operators.continuous else "lifted"
         raise InvalidInput(f"The C and FMU exports cannot represent a {kind} model.")
+    certificate = exported_certificate(model)
     return template("model.c").render(
         model=model,
         operators=model.operators,
         schedule=model.operators.monomials.schedule,
         start=model.start(None),
-        certificate=exported_certificate(model),
+        certificate=certificate,
+        rich_start=certificate and certificate.start(model, None),
+        rich_basis=certificate and _rich_basis(model, certificate),
         has_basis=model.basis.size <= LARGEST_BASIS,
         iterations=NEWTON_ITERATIONS,
     )
@@ -33,12 +37,15 @@ def c_source(model: Model) -> str:
 
 def exported_certificate(model: Model) -> LinearCertificate | None:
     """Only the linear bound is known step by step. A statistical one needs the whole run."""
-    own_start = model.initial_state is model.frame.reference
-    return (
-        model.certificate
-        if isinstance(model.certificate, LinearCertificate) and own_start
-        else None
-    )
+    return model.certificate if isinstance(model.certificate, LinearCertificate) else None
+
+
+def _rich_basis(model: Model, certificate: LinearCertificate) -> Matrix | None:
+    """W, by which each entry is kept in its tested range. Without it, the bound ends there."""
+    size = certificate.rich.operators.rank
+    if model.state_size * size > LARGEST_BASIS:
+        return None
+    return certificate.changes(model, np.eye(size)).T
 
 
 def template(name: str) -> Template:

@@ -1,9 +1,12 @@
 """Learn a model from a solver's answers. docs/jobs.md lists the options."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from romcert.journal import OnProgress
-from romcert.learning.audit import Audit, verify
+from romcert.learning.audit import Audit, run_audit
 from romcert.learning.findings import Finding, Report
 from romcert.learning.planning import Plan
 from romcert.learning.routes import run_check, run_job, run_plan, validate_job
@@ -43,6 +46,37 @@ def check(solver: Solver, **options: Any) -> Report:
 def plan(solver: Solver | None = None, **options: Any) -> Plan:
     """What `learn` would do with these options, and its cost. This spends only the checks."""
     return run_plan(_guarded(solver), JobSpec.of_keywords(options))
+
+
+def verify(
+    model: Model,
+    solver: Solver,
+    inputs: ArrayLike | None = None,
+    *,
+    sample: int | None = None,
+    steps: int | None = None,
+    initial_state: ArrayLike | None = None,
+    parameters: Mapping[str, float] | None = None,
+    seed: int | None = None,
+    progress: OnProgress | None = None,
+) -> Audit:
+    """Test the prediction for `inputs`, or for a random signal in the range of the training.
+
+    The solver runs the whole signal, and its error is compared with the bound. With `sample`, it
+    takes only so many independent steps from the prediction's own states, and each is compared
+    with what the bound assumes for it.
+    """
+    return run_audit(
+        model,
+        GuardedSolver(solver),
+        inputs,
+        sample=sample,
+        steps=steps,
+        initial_state=initial_state,
+        parameters=parameters,
+        seed=seed,
+        progress=progress,
+    )
 
 
 def _guarded(solver: Solver | None) -> Solver | None:

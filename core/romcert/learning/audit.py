@@ -1,4 +1,4 @@
-"""Compare a model's bound with the real solver, on an input that neither has seen."""
+"""Test one prediction against the real solver: by a whole run, or by a few independent steps."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from romcert import limits
-from romcert.arrays import Matrix, Vector, as_signal, shaped
+from romcert.arrays import Indices, Matrix, Vector, as_signal, finite, shaped
 from romcert.errors import InvalidInput
+from romcert.files.documents import Tree
 from romcert.journal import OnProgress
 from romcert.learning.job import resolve
 from romcert.learning.oracle import Oracle
-from romcert.model import Model
+from romcert.learning.spot_checks import spread_steps
+from romcert.linalg import lengths
+from romcert.model import Model, Run
 from romcert.model.certificates import LinearCertificate, StatisticalCertificate
 from romcert.model.reader import Reader
 from romcert.signals import RandomFamily
@@ -22,10 +25,17 @@ from romcert.spec import JobSpec
 
 @dataclass(frozen=True, eq=False)
 class Audit:
+    """What the solver did, beside what the certificate allows.
+
+    Of a whole run, `error` and `bound` are the model's at each step. Of a sample, they are the
+    defect of each step in `sampled`, and the most that the certificate assumes for it.
+    """
+
     kind: str
     error: Vector
     bound: Vector | None
     note: str | None = None
+    sampled: Indices | None = None
 
     @property
     def violations(self) -> int:
@@ -33,11 +43,35 @@ class Audit:
 
     @property
     def passed(self) -> bool:
-        """The bound was finite past the start, and held at every step."""
-        tested = self.bound is not None and bool(np.isfinite(self.bound[1:]).any())
-        return tested and not self.violations
+        """There was a finite bound past the start, and nothing speaks against it."""
+        tested = self.bound is not None and np.isfinite(self.bound[self.sampled is None :]).any()
+        return bool(tested) and not self.violations
+
+    def to_tree(self) -> Tree:
+        def listed(values: Vector | None) -> list[float | None] | None:
+            return None if values is None else [float(v) if v < np.inf else None for v in values]
+
+        return {
+            "passed": self.passed,
+            "violations": self.violations,
+            "kind": self.kind,
+            "sampled": None if self.sampled is None else self.sampled.tolist(),
+            "error": listed(self.error),
+            "bound": listed(self.bound),
+            "note": self.note,
+        }
 
     def __repr__(self) -> str:
+        lines = self._of_run() if self.sampled is None else self._of_sample(self.sampled)
+        if self.violations:
+            lines.append(
+                "A statistical bound fails on some runs, and on inputs unlike its calibration."
+                if self.kind == "statistical"
+                else "The solver has changed, or breaks an assumption. Do not use this model."
+            )
+        return "\n".join([*lines, self.note or ""]).rstrip()
+
+    def _of_run(self) -> list[str]:
         lines = [f"{len(self.error) - 1} steps. Largest true error: {self.error.max():.3g}."]
         if self.bound is not None and self.violations:
             step = int((~(self.error <= self.bound)).argmax())
@@ -45,51 +79,122 @@ class Audit:
                 f"The bound FAILS at {self.violations} steps, first at step {step}: the error is "
                 f"{self.error[step]:.3g} and the bound {self.bound[step]:.3g}."
             )
-            lines.append(
-                "A statistical bound fails on some runs, and on inputs unlike its calibration."
-                if self.kind == "statistical"
-                else "The solver has changed, or breaks an assumption. Do not use this model."
-            )
         elif self.bound is not None and self.passed:
-            finite = np.isfinite(self.bound)
-            ratio = self.bound[finite].sum() / max(self.error[finite].sum(), 1e-300)
+            bounded = np.isfinite(self.bound)
+            ratio = self.bound[bounded].sum() / max(self.error[bounded].sum(), 1e-300)
             lines.append(f"The bound holds at every step. Bound ÷ error: {ratio:.4g}.")
-        return "\n".join([*lines, self.note or ""]).rstrip()
+        return lines
+
+    def _of_sample(self, sampled: Indices) -> list[str]:
+        if self.bound is None or not len(sampled):
+            return ["No step was audited, since this run has no bound."]
+        if not self.violations:
+            return [f"At all {len(sampled)} audited steps, the solver does what the bound assumes."]
+        worst = int(np.argmax(self.error - self.bound))
+        return [
+            f"The audit FAILS at {self.violations} of {len(sampled)} steps. In step "
+            f"{sampled[worst] + 1} the solver departs from the model by {self.error[worst]:.3g}, "
+            f"where the bound assumes at most {self.bound[worst]:.3g}."
+        ]
 
 
-def verify(
+def run_audit(
     model: Model,
     solver: Solver,
     inputs: ArrayLike | None = None,
     *,
+    sample: int | None = None,
     steps: int | None = None,
+    initial_state: ArrayLike | None = None,
     parameters: Mapping[str, float] | None = None,
     seed: int | None = None,
     progress: OnProgress | None = None,
 ) -> Audit:
-    """Run both on `inputs` or, without them, on a random signal in the range of the training."""
+    """`romcert.verify`, for a solver whose calls are guarded already."""
     if not isinstance(model, Model):
         raise InvalidInput(
             f"A {type(model).__name__} is no model. Open a file with `romcert.load`."
         )
+    if sample is not None and not (isinstance(sample, int | np.integer) and sample >= 1):
+        raise InvalidInput(f"sample is {sample!r}; give the number of steps to audit, such as 32.")
     rng, record = np.random.default_rng(seed), Reader(model.provenance, "provenance.")
     signal = _fresh(model, record, steps, rng) if inputs is None else inputs
     signal = as_signal(signal, "inputs", model.input_size)[:steps]
     drawn = {each.name: each.value(rng.uniform(-1, 1)) for each in model.operators.parameters}
     values = drawn | dict(parameters or {})
-    oracle = Oracle(
-        solver, resolve(info_of(solver), _spec(model, solver, signal, values)), progress
-    )
-    oracle.planned = len(signal)
-    oracle.begin("running the solver")
+    run = model.predict(signal, initial_state=initial_state, parameters=values)
+    start = None
+    if initial_state is not None:
+        start = np.broadcast_to(finite(initial_state, "initial_state"), model.state_size)
+    info = info_of(solver)
+    oracle = Oracle(solver, resolve(info, _spec(model, solver, signal, start, values)), progress)
+    if sample is None:
+        return _by_a_run(oracle, run, values)
+    return _by_steps(oracle, run, start, values, sample)
 
-    run, certificate = model.predict(signal, parameters=values), model.certificate
+
+def _by_a_run(oracle: Oracle, run: Run, values: dict[str, float]) -> Audit:
+    model, trial = run.model, replace(oracle.job.training[0], parameters=values)
+    oracle.planned = len(trial.inputs)
+    oracle.begin("running the solver")
+    certificate = model.certificate
     norm = model.frame.metric if isinstance(certificate, LinearCertificate) else oracle.job.norm
     norm = certificate.companion.norm if isinstance(certificate, StatisticalCertificate) else norm
-    error = np.empty(len(signal) + 1)
-    for _, rows, states in oracle.runs([replace(oracle.job.training[0], parameters=values)]):
+    error = np.empty(len(trial.inputs) + 1)
+    for _, rows, states in oracle.runs([trial], test=True):
         error[rows] = norm(states - run.states(rows))
     return Audit(certificate.kind, error, run.error_bound, run.note)
+
+
+def _by_steps(
+    oracle: Oracle, run: Run, start: Vector | None, values: dict[str, float], sample: int
+) -> Audit:
+    """Only steps that have a finite bound are audited."""
+    certificate, inputs = run.model.certificate, oracle.job.training[0].inputs
+    bounded = 0 if run.error_bound is None else int(np.isfinite(run.error_bound[1:]).sum())
+    if not bounded:
+        return Audit(certificate.kind, np.empty(0), None, run.note, np.empty(0, np.int64))
+    steps = spread_steps(np.hstack([run.reduced[:bounded], inputs[:bounded]]), sample)
+    oracle.planned = len(steps)
+    oracle.begin("auditing steps")
+    assert isinstance(certificate, LinearCertificate)
+    found, allowed = _linear_defects(oracle, run.model, certificate, start, inputs[:bounded], steps)
+    return Audit(certificate.kind, found, allowed, run.note, steps)
+
+
+def _linear_defects(
+    oracle: Oracle,
+    model: Model,
+    certificate: LinearCertificate,
+    start: Vector | None,
+    inputs: Matrix,
+    steps: Indices,
+) -> tuple[Vector, Vector]:
+    """The defects of steps from the richer model's states, and what Theorem 1 charges for each.
+
+    A file of format 1 holds only part of W. Of the rest of an answer, only the norm is compared.
+    """
+    rich, frame, further = certificate.rich, model.frame, certificate.further_coordinates
+    changes = inputs - rich.base_input
+    known = np.hstack([np.eye(len(further), model.rank), further])
+    states = rich.operators.simulate(certificate.start(model, start).coordinates, changes)
+    before = states[steps] @ known @ known.T
+    pairs = rich.operators.simulate(before, changes[steps, None])
+    allowed = np.hstack(
+        [rich.sources(pair, changes[k, None]) for k, pair in zip(steps, pairs, strict=True)]
+    )
+    allowed += 2 * (
+        certificate.rounding[0] + certificate.rounding[1] * np.linalg.norm(pairs, axis=(1, 2))
+    )
+
+    found = []
+    for rows in np.array_split(np.arange(len(steps)), -(-len(steps) // oracle.batch_rows)):
+        asked = frame.reference + certificate.changes(model, before[rows])
+        after = pairs[rows, 1]
+        answers = oracle.step(asked, inputs[steps[rows]], test=True)
+        missed = frame.metric(answers - frame.reference - certificate.changes(model, after))
+        found.append(np.abs(missed - lengths(after - after @ known @ known.T)))
+    return np.hstack(found), allowed
 
 
 def _fresh(model: Model, record: Reader, steps: int | None, rng: np.random.Generator) -> Matrix:
@@ -106,7 +211,9 @@ def _fresh(model: Model, record: Reader, steps: int | None, rng: np.random.Gener
     return np.asarray((low + high) / 2 + (high - low) / 2 * shares)
 
 
-def _spec(model: Model, solver: Solver, signal: Matrix, values: dict[str, float]) -> JobSpec:
+def _spec(
+    model: Model, solver: Solver, signal: Matrix, start: Vector | None, values: dict[str, float]
+) -> JobSpec:
     info, observed = solver.info, model.provenance.get("observed")
     visible = info.state_size if observed is None else len(observed)
     ours, theirs = (model.state_size, model.input_size), (visible, info.input_size)
@@ -116,7 +223,9 @@ def _spec(model: Model, solver: Solver, signal: Matrix, values: dict[str, float]
             f"solver has {theirs[0]}, {theirs[1]} and {info.dt:g}. It is another solver."
         )
     options = {"inputs": [signal], "parameters": values, "observed": observed}
-    start = model.initial_state
+    whole = model.initial_state if start is None else start
     if observed is not None:
-        start = shaped(model.provenance.get("whole_start"), "whole_start", info.state_size)
-    return JobSpec.of(options | {"initial_state": start})
+        hidden = shaped(model.provenance.get("whole_start"), "whole_start", info.state_size).copy()
+        hidden[Reader(model.provenance).indices("observed", visible, high=len(hidden) - 1)] = whole
+        whole = hidden
+    return JobSpec.of(options | {"initial_state": whole})

@@ -13,7 +13,8 @@ from romcert.learning.probing import BEND, Line, Response
 from romcert.learning.working_range import Sounder, Sounding
 
 JITTER = 1e-6
-"""Repeats that differ by less than this share of a step's size still allow a model."""
+"""Repeats that differ by less than this share of a step's size still allow a model.
+That is what another order of summation leaves after an iterative solve."""
 HIGHEST_DEGREE = 5
 CHAIN = 4
 """Steps in a row. A multistep code may use its history only after some start-up steps."""
@@ -44,7 +45,9 @@ class Diagnosis:
     report: Report
     response: Response
     amplitude: Vector
-    """For each entry, how far from the reference the solver was probed."""
+    """For each entry, how far from `centre` the solver was probed."""
+    centre: Vector
+    """The reference or, if the solver rejects one side of that, a state on the other side."""
     noise: Envelope
     witness: Witness
     degree: int | None
@@ -97,7 +100,9 @@ def _diagnose(oracle: Oracle) -> Diagnosis:
     if max(repeated, resumed) > witness.allowed:
         obstacle = "The solver does not repeat its answers exactly."
     report = Report(findings, oracle.steps)
-    return Diagnosis(report, response, sounding.amplitude, envelope, witness, degree, obstacle)
+    return Diagnosis(
+        report, response, sounding.amplitude, sounding.centre, envelope, witness, degree, obstacle
+    )
 
 
 def _witness(oracle: Oracle, sounding: Sounding) -> Witness:

@@ -41,7 +41,7 @@ class Job:
     norm: Norm
     outputs: Matrix | None
 
-    @property
+    @cached_property
     def reference(self) -> Vector:
         """The first initial state."""
         return self.training[0].initial_state[self.observed]
@@ -62,6 +62,11 @@ class Job:
         swing = np.where(high >= -low, high, low)
         borrowed = np.abs(swing).max(initial=0) or 1.0
         return np.where(swing != 0, swing, np.where(self.base_input, -self.base_input, borrowed))
+
+    @property
+    def declared_linear(self) -> bool:
+        """By the user or by the solver itself."""
+        return self.spec.affine or self.info.linear
 
     @property
     def middle_parameters(self) -> dict[str, float]:

@@ -1,16 +1,18 @@
 """How far a solver's answers scatter around a smooth map."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from romcert.arrays import EPS, Floats, Matrix
 
 SAFETY = 3.0
+"""Noise is taken as this many times the largest that was measured, since samples miss its peak."""
 CLOSE = 0.02
 """The length of a close-range test, as a share of the line across the working range."""
 ROUGHEST = 1e-3
-"""Scatter above this share of the state is a rough nonlinearity, not noise."""
+"""Scatter above this share of the state is a rough nonlinearity, not noise: even four printed
+digits scatter less."""
 ROUND_OFF = 2 * EPS
 
 
@@ -27,12 +29,8 @@ class Envelope:
     def __call__(self, size: Floats | float) -> Floats:
         return np.asarray(self.absolute + self.relative * size)
 
-    def covering(self, size: float, scatter: float) -> "Envelope":
-        """Raised to hold this scatter, with the safety factor, by the term that matters there."""
-        lacking = max(0.0, SAFETY * scatter - float(self(size)))
-        if self.absolute > self.relative * size or not size:
-            return replace(self, absolute=self.absolute + lacking)
-        return replace(self, relative=self.relative + lacking / size)
+    def __add__(self, other: "Envelope") -> "Envelope":
+        return Envelope(self.absolute + other.absolute, self.relative + other.relative)
 
     def times(self, factor: float) -> "Envelope":
         return Envelope(factor * self.absolute, factor * self.relative)

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
 from romcert.arrays import Floats, Matrix, Parameters
-from romcert.errors import OutOfReach
+from romcert.errors import OutOfReach, SolverError
 from romcert.journal import Journal, OnProgress, Progress, Stretch, pinned
 from romcert.learning.job import Job
 from romcert.learning.scenarios import Trial
@@ -16,6 +16,8 @@ from romcert.solver import Solver, chained
 CHUNK_VALUES = 2**22
 """State entries in one call, which bounds the memory of a long run or a large design."""
 LONGEST_STRETCH = 2000
+WHOLE_RUN_VALUES = 2**28
+"""State entries in a run that must not be interrupted: 2 GiB. A longer one is restarted."""
 CHUNKS_AT_ONCE = 16
 """Runs go side by side, one for each replica, as long as they fit in so many chunks."""
 
@@ -50,6 +52,13 @@ class Oracle:
     def batch_rows(self) -> int:
         """Queries that fit in one call, but never so few that a replica stays idle."""
         return max(self._rows, self.job.info.concurrency)
+
+    @property
+    def uninterrupted_steps(self) -> int:
+        """The most steps that `whole_run` takes without a restart."""
+        info = self.job.info
+        most = min(WHOLE_RUN_VALUES // info.state_size, info.max_batch or WHOLE_RUN_VALUES)
+        return most if info.rollout else 1
 
     def begin(self, stage: str) -> None:
         self._stage = stage
@@ -91,6 +100,25 @@ class Oracle:
             "rhs" if rhs else "step", self._whole(states), inputs, parameters, test
         )
         return answers[:, self.job.observed]
+
+    def step_where_answered(self, states: Matrix, inputs: Matrix) -> tuple[Matrix, Matrix, Matrix]:
+        """A test of these rows, less those that the solver rejects: states, inputs and answers."""
+        with suppress(SolverError):
+            return states, inputs, self.step(states, inputs, test=True)
+        answers, taken = np.empty(states.shape), []
+        for row in range(len(states)):
+            with suppress(SolverError):
+                answers[row] = self.step(states[row, None], inputs[row, None], test=True)
+                taken.append(row)
+        return states[taken], inputs[taken], answers[taken]
+
+    def whole_run(self, trial: Trial) -> Matrix:
+        """A test: the (K + 1, N) states of one run, by a single rollout if the solver has one."""
+        parts, length = [trial.initial_state[None]], WHOLE_RUN_VALUES // self.job.info.state_size
+        for start in range(0, len(trial.inputs), length):
+            inputs = trial.inputs[start : start + length]
+            parts += self._run([Stretch(parts[-1][-1], inputs, trial.parameters)], True)
+        return np.vstack(parts)[:, self.job.observed]
 
     def runs(
         self, trials: Sequence[Trial], *, test: bool = False
@@ -165,6 +193,11 @@ class Oracle:
         parameters: Parameters | None,
         test: bool = False,
     ) -> Matrix:
+        if not np.isfinite(states).all():
+            raise OutOfReach(
+                f"A state overflowed while {self._stage}, and was not sent to the solver. Check "
+                "that the solver is stable, or give a `norm` that balances the units of its state."
+            )
         with self._spending(len(inputs)):
             self._tests += test
             journal, number = self._journal, self._tests if test else None

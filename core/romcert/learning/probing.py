@@ -13,7 +13,8 @@ from romcert.learning.job import Job
 from romcert.learning.oracle import Oracle
 
 BEND = 10.0
-"""A defect this many times the close-range noise is nonlinearity."""
+"""A defect this many times the close-range noise is nonlinearity. A few samples of noise seldom
+lie below a tenth of its peak."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,19 +55,7 @@ class Line:
     INNER = 0.6637
     SPREAD = (0, 0.1031, 0.2719, 0.4583, INNER, 0.8797, 1)
     # Uneven, because the rounding errors of an evenly spaced ramp often cancel.
-    UNEVEN = np.array(
-        [
-            0,
-            1,
-            2**0.5 - 1,
-            3**0.5 - 1,
-            5**0.5 - 2,
-            7**0.5 - 2,
-            11**0.5 - 3,
-            15**0.5 - 3,
-            17**0.5 - 4,
-        ]
-    )
+    UNEVEN = np.array([0, 1, 2**0.5 - 1, 3**0.5 - 1, 5**0.5 - 2])
 
     def __init__(self, oracle: Oracle, response: Response, states: Matrix, inputs: Matrix) -> None:
         self._oracle, self._response = oracle, response
@@ -100,9 +89,9 @@ class Line:
     def bend(self) -> float:
         return self.misfit([0, self.INNER, 1], 1)
 
-    def scatter(self, start: float, points: int = 5) -> float:
+    def scatter(self, start: float) -> float:
         """The noise at close range, where a cubic leaves nothing of a smooth step."""
-        return self.misfit(start + noise.CLOSE * self.UNEVEN[:points], 3)
+        return self.misfit(start + noise.CLOSE * self.UNEVEN, 3)
 
     def rounding(self) -> tuple[float, str]:
         return noise.quantum(np.array(list(self._known.values())))

@@ -13,6 +13,7 @@ from romcert.learning.job import Job, resolve
 from romcert.learning.oracle import Oracle
 from romcert.learning.planning import Plan, Stage
 from romcert.model import Model
+from romcert.model.certificates import Assumption
 from romcert.solver import Solver, info_of
 from romcert.spec import JobSpec
 from romcert.wire.info import SolverInfo
@@ -84,7 +85,11 @@ def run_job(
             diagnosis = replace(diagnosis, report=report, degree=None, not_affine=finding.detail)
             _require_promises(job, diagnosis)
     oracle.planned = oracle.steps + _plan(job, diagnosis).steps - diagnosis.report.steps
-    return _signed(polynomial.learn(oracle, diagnosis), job, diagnosis.report, oracle.spent)
+    model = polynomial.learn(oracle, diagnosis)
+    if diagnosis.not_affine and model.certificate.kind == "none":
+        refuted = Assumption("A bound for every input needs a linear solver.", diagnosis.not_affine)
+        model = replace(model, certificate=replace(model.certificate, assumptions=(refuted,)))
+    return _signed(model, job, diagnosis.report, oracle.spent)
 
 
 def _diagnose(oracle: Oracle) -> Diagnosis:
@@ -118,9 +123,10 @@ def _plan(job: Job, diagnosis: Diagnosis) -> Plan:
     if not _is_affine(job, diagnosis):
         plan = polynomial.plan(job, diagnosis)
         return replace(plan, stages=(checks, *plan.stages), report=diagnosis.report)
-    exploring = Stage("exploring the response", affine.estimate_steps(job), "an estimate")
     kind = "deterministic" if job.spec.growth else "probabilistic"
-    return Plan("re-projection in a Krylov space", kind, (checks, exploring), diagnosis.report)
+    return Plan(
+        "re-projection in a Krylov space", kind, (checks, *affine.stages(job)), diagnosis.report
+    )
 
 
 def _is_affine(job: Job, diagnosis: Diagnosis) -> bool:

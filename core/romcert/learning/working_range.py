@@ -3,6 +3,7 @@
 Probes of unit norm are useless: they drown in the rounding of one code and overflow another.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,18 +15,20 @@ from romcert.learning.job import Job
 from romcert.learning.oracle import Oracle
 from romcert.learning.probing import BEND, Line, Response
 
-FEW_ENTRIES = 50
-"""In so small a state, a few samples of the noise may be low by chance."""
 TOLERANCE = 1e-5
-"""The largest share of a step that an iterative solver's own error is taken to be."""
+"""The largest share of a step that an iterative solver's own error is taken to be. It is the
+loosest default among common libraries."""
 RETREATS = 4
 """Tenfold reductions below the working range, for a solver that rejects every larger probe."""
+VISIBLE_NOISE = 1e-9
+"""The share of a probe from which fixed noise loosens the bound, so that larger probes pay."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sounding:
-    """A line across ± `amplitude`, which has one value for each state entry."""
+    """A line across `centre` ± `amplitude`, which have one value for each state entry."""
 
+    centre: Vector
     amplitude: Vector
     line: Line
     scatter: float
@@ -55,32 +58,32 @@ class Sounder:
         """The widest straight line or, if none is, the narrowest that reaches as far as a step."""
         top, reach = self._oracle.pin(_amplitudes(self._job, self._response))
         rungs = int(np.clip(np.ceil(np.log10(top / reach).max() - 1e-6), 0, 3))
-        sounding = None
-        for rung in range(rungs + 1 + RETREATS):
-            try:
-                sounding = self._across(top / 10**rung, sounding)
-            except SolverError:
-                if rung == rungs + RETREATS:
-                    raise
-                continue
-            if sounding.straight or rung >= rungs:
-                break
-        assert sounding is not None
-        return sounding
+        reference, narrowest = self._job.reference, top / 10**rungs
+        wide = [(reference, top / 10**rung) for rung in range(rungs + 1)]
+        # A state may have to stay on one side of its start, as a concentration of zero does.
+        one_sided = [(reference + side * narrowest, narrowest) for side in (1, -1)]
+        tiny = [(reference, narrowest / 10**rung) for rung in range(1, RETREATS + 1)]
+        *attempts, last = wide + one_sided + tiny
+        for index, (centre, amplitude) in enumerate(attempts):
+            with suppress(SolverError):
+                sounding = self._across(centre, amplitude)
+                if sounding.straight or index >= rungs:
+                    return sounding
+        return self._across(*last)
 
     def measure_noise(self, sounding: Sounding) -> tuple[Sounding, noise.Envelope]:
         """The envelope, and a wider straight line if larger probes would suffer less from it."""
-        near = self._line(sounding.amplitude, noise.CLOSE / 5)
-        absolute = near.misfit(Line.UNEVEN[: 5 if self._job.size > FEW_ENTRIES else 9], 1)
-        if absolute > 3 * BEND * max(sounding.noise, sounding.line.bend(), near.floor()):
+        near = self._line(sounding.centre, sounding.amplitude, noise.CLOSE / 5)
+        absolute = near.misfit(Line.UNEVEN, 1)
+        if absolute > noise.SAFETY * BEND * max(sounding.noise, sounding.line.bend(), near.floor()):
             return replace(sounding, jumps=True), noise.Envelope(noise.SAFETY * sounding.noise, 0)
         reach = _amplitudes(self._job, self._response)[1]
         for _ in range(2):
-            fixed = absolute > max(0.3 * sounding.scatter, 1e-9 * sounding.size)
+            fixed = absolute > max(sounding.scatter / noise.SAFETY, VISIBLE_NOISE * sounding.size)
             if not fixed or (10 * sounding.amplitude > self._job.horizon * reach).any():
                 break
             try:
-                wider = self._across(10 * sounding.amplitude, None)
+                wider = self._across(sounding.centre, 10 * sounding.amplitude)
             except SolverError:
                 break
             if not wider.straight:
@@ -98,40 +101,30 @@ class Sounder:
         )
         beyond = (noise.SAFETY * sounding.scatter - at_rest) / (line.size(Line.INNER) or np.inf)
         printed = quantum * float(job.norm(line.answers([Line.INNER])[0]))
-        if (
-            job.size > FEW_ENTRIES
-            and quantum > noise.ROUND_OFF
-            and sounding.scatter < 0.7 * printed
-        ):
+        if quantum > noise.ROUND_OFF and sounding.scatter < printed:
             # Rounding explains it all, and has a known limit. A size counts a state twice.
             return noise.Envelope(at_rest, quantum / 2)
         return noise.Envelope(at_rest, max(quantum, beyond))
 
-    def _across(self, amplitude: Vector, wider: Sounding | None) -> Sounding:
-        line = self._line(amplitude, 1.0)
-        bend = line.bend()
-        if wider is not None and bend > 1e3 * wider.noise:
-            return Sounding(amplitude, line, wider.scatter)
-        sounding = Sounding(amplitude, line, line.scatter(Line.INNER))
-        # One sample of a noise that sits in a few entries may be low by chance.
-        if BEND * sounding.noise < bend < 1e3 * sounding.noise:
-            sounding = Sounding(amplitude, line, line.scatter(Line.INNER, points=9))
+    def _across(self, centre: Vector, amplitude: Vector) -> Sounding:
+        line = self._line(centre, amplitude, 1.0)
+        sounding, bend = Sounding(centre, amplitude, line, line.scatter(Line.INNER)), line.bend()
         # An iteration's error is smooth at close range. Unlike a weak nonlinearity, which a
         # polynomial follows, it is erratic across the line.
         if BEND * sounding.noise < bend < TOLERANCE * sounding.size:
             erratic = line.misfit(Line.SPREAD, 4)
             if bend < BEND * erratic:
-                return Sounding(amplitude, line, noise.SAFETY * max(bend, erratic))
+                return replace(sounding, scatter=noise.SAFETY * max(bend, erratic))
         return sounding
 
-    def _line(self, amplitude: Vector, share: float) -> Line:
-        """From below the reference to above it, and between opposite corners of the input box.
+    def _line(self, centre: Vector, amplitude: Vector, share: float) -> Line:
+        """From below the centre to above it, and between opposite corners of the input box.
 
         The ends have a mean as well as scatter, since diffusion leaves only the mean.
         """
         job = self._job
         offsets = self._rng.uniform(0.5, 1, (2, job.size)) * [[-1], [1]]
-        states = job.reference + offsets * (share * amplitude)
+        states = centre + offsets * (share * amplitude)
         corners = np.where(self._rng.random(len(job.base_input)) < 0.5, job.box, job.box[::-1])
         inputs = job.base_input + share * (corners - job.base_input)
         return Line(self._oracle, self._response, states, inputs)

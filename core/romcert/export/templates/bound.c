@@ -1,5 +1,5 @@
 {% set rich = certificate.rich %}
-{% set tested = certificate.radius is not none %}
+{% set tested = certificate.tested %}
 /* The certificate. m->rich is [1; y; u - base input], and m->tail bounds |x - W y|. */
 static const double rc_rich_coefficients[] = {{ rich.operators.coefficients | values }};
 static const double rc_residual[] = {{ rich.residual | values }};
@@ -16,11 +16,44 @@ static const double *const rc_lasting = NULL;
 static const double rc_rich_outputs[] = {{ certificate.output_matrix | values }};
 static const double rc_output_gains[] = {{ certificate.output_gains | values }};
 static const double rc_rounding[] = {{ certificate.rounding | values }};
+static const double rc_rich_start[] = {{ rich_start.coordinates | values }};
 {% if tested %}
-static const double rc_input_range[] = {{ certificate.input_range | values }};
+static const double rc_input_range[] = {{ tested.input_range | values }};
 {% endif %}
 
 static double rc_length(const double *vector, int size) { return sqrt(rc_dot(vector, vector, size)); }
+
+/* Whether the state after so many steps lies where the solver was tested. */
+static int rc_tested(const romcert_model *m, long steps) {
+{% if not tested %}
+    (void)m, (void)steps;
+    return 1;
+{% else %}
+    if (steps < {{ rich_start.swept_steps + (rich_start.swept_steps > 0) }}) return 1;
+{% if tested.state_range is not none and rich_basis is none %}
+    (void)m;
+    return 0; /* the basis is too large for this file */
+{% else %}
+{% if tested.state_range is not none %}
+    static const double basis[] = {{ rich_basis | values }};
+    static const double gains[] = {{ certificate.entry_gains | values }};
+    static const double range[] = {{ tested.state_range | values }};
+    for (long i = 0; i < ROMCERT_STATES; i++) {
+        double change = rc_dot(basis + i * rc_m, m->rich + 1, rc_m), doubt = gains[i] * m->tail;
+        if (!(range[i] <= change - doubt && change + doubt <= range[ROMCERT_STATES + i])) return 0;
+    }
+{% endif %}
+    return rc_length(m->rich + 1, rc_m) + m->tail <= {{ tested.radius }};
+{% endif %}
+{% endif %}
+}
+
+static void rc_start_bound(romcert_model *m) {
+    memcpy(m->rich + 1, rc_rich_start, sizeof rc_rich_start);
+    m->tail = {{ rich_start.missed }};
+    for (int i = 0; i < rc_rate_count; i++) m->sums[i] = m->tail;
+    if (!rc_tested(m, 0)) m->tail = INFINITY;
+}
 
 static void rc_advance_bound(romcert_model *m, const double *inputs) {
     const double *weights = m->step < {{ rich.growth.horizon }} ? rc_weights : rc_lasting;
@@ -50,7 +83,7 @@ static void rc_advance_bound(romcert_model *m, const double *inputs) {
     }
     m->tail = margin > 0 ? total / margin : INFINITY;
     for (int i = 0; i < rc_rate_count; i++) m->sums[i] += rc_relative_noise * m->tail;
-    if (!(rc_length(v + 1, rc_m) + m->tail <= {{ certificate.radius if tested else "INFINITY" }})) m->tail = INFINITY;
+    if (!rc_tested(m, m->step + 1)) m->tail = INFINITY;
 }
 
 static void rc_report_bound(romcert_model *m) {

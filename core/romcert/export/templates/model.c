@@ -105,6 +105,9 @@ int romcert_init(romcert_model *m, const double *parameters) {
         if (rc_logarithmic[i]) low = log(low), high = log(high), value = log(value);
         if (high > low) m->features[1 + (rc_n + rc_p) * (rc_lag + 1) + i] = (2 * value - low - high) / (high - low);
     }
+{% if certificate %}
+    rc_start_bound(m);
+{% endif %}
     rc_observe(m);
     return 0;
 }

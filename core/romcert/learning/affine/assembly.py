@@ -2,50 +2,44 @@
 
 import numpy as np
 
-from romcert.arrays import EPS, Matrix
 from romcert.files.documents import Tree
 from romcert.learning.affine.draft import Draft, Reduction
 from romcert.learning.affine.growth import FAILURE_PROBABILITY
-from romcert.learning.affine.validation import TestedRange
+from romcert.learning.affine.sweep import Swept
+from romcert.learning.affine.whole_runs import CheckedRun
 from romcert.learning.diagnosis import Diagnosis
 from romcert.learning.noise import SAFETY
 from romcert.learning.provenance import curves, restart_assumption
 from romcert.linalg import lengths
 from romcert.model import Model
 from romcert.model.certificates import Assumption, LinearCertificate
+from romcert.model.certificates.scope import Scope
 from romcert.model.frame import Frame
 from romcert.model.operators import Operators
 from romcert.model.outputs import Outputs
 
 
 def assemble(
-    draft: Draft, chosen: Reduction, tested: TestedRange, diagnosis: Diagnosis, tests: int
+    draft: Draft, chosen: Reduction, swept: Swept, runs: list[CheckedRun], diagnosis: Diagnosis
 ) -> Model:
     job, krylov, reduced = draft.job, draft.krylov, chosen.operators
     size = draft.basis.shape[1]
-
-    def in_states(coordinates: Matrix) -> Matrix:
-        rows = job.whitening.unwhiten(krylov.basis.combine((draft.basis @ coordinates).T))
-        return rows.T
-
-    frame = Frame(job.reference, in_states(np.eye(size, reduced.rank)), job.norm)
-    further = _further_starts(draft, reduced.rank)
+    further = np.eye(size)[:, reduced.rank :]
+    frame = Frame(job.reference, draft.changes(np.eye(reduced.rank, size)).T, job.norm)
     outputs = job.whitening.functionals(
         np.empty((0, job.size)) if job.outputs is None else job.outputs
     )
     skew = np.linalg.norm(frame.project(frame.basis.T) - np.eye(frame.rank), 2)
     certificate = LinearCertificate(
         kind="deterministic" if job.spec.growth else "probabilistic",
-        assumptions=_assumptions(draft, diagnosis, tests),
+        assumptions=_assumptions(draft, diagnosis, runs),
         rich=draft.rich,
         failure_probability=0.0 if job.spec.growth else FAILURE_PROBABILITY,
-        input_range=None if job.spec.affine else tested.inputs,
-        radius=None if job.spec.affine else tested.radius,
-        start_basis=in_states(further),
-        start_coordinates=further,
-        rounding=np.array(
-            [16 * EPS * job.norm(np.abs(job.reference)), (size + 32) * EPS + 4 * skew]
-        ),
+        tested=None if job.declared_linear else _scope(draft, swept),
+        further_basis=draft.changes(further.T).T,
+        further_coordinates=further,
+        entry_gains=job.whitening.entry_gains(job.size),
+        rounding=draft.round_off + np.array([0, 4 * skew]),
         output_matrix=krylov.basis.coordinates(outputs)[:, : len(draft.basis)] @ draft.basis,
         output_gains=lengths(outputs),
     )
@@ -64,16 +58,43 @@ def assemble(
     )
 
 
-def _further_starts(draft: Draft, rank: int) -> Matrix:
-    """Orthonormal coordinates, beyond the first `rank`, that hold the initial states."""
-    starts = draft.basis.T @ draft.krylov.seeds["starts"][: len(draft.basis)]
-    directions, values, _ = np.linalg.svd(starts[rank:], full_matrices=False)
-    return np.pad(directions[:, values > EPS * np.linalg.norm(starts)], [(rank, 0), (0, 0)])
+def _scope(draft: Draft, swept: Swept) -> Scope:
+    states = swept.state_range
+    exercises = {each.start: each for each in draft.training}.values()
+    return Scope(
+        swept.input_range,
+        float(draft.job.norm(np.abs(states).max(axis=0))),
+        states,
+        np.array([each.first(draft.krylov, draft.basis) for each in exercises]),
+        draft.job.horizon if swept.complete else 0,
+    )
 
 
-def _assumptions(draft: Draft, diagnosis: Diagnosis, tests: int) -> tuple[Assumption, ...]:
-    job, noise, report = draft.job, draft.krylov.noise, diagnosis.report
-    where = "everywhere, as the user declared" if job.spec.affine else "within the scope"
+def _linearity(draft: Draft, runs: list[CheckedRun]) -> Assumption:
+    job, oracle = draft.job, draft.krylov.oracle
+    queries = oracle.spent["testing the range"]
+    if job.declared_linear:
+        return Assumption(
+            "The step is affine in state and input everywhere.",
+            f"Declared by the {'user' if job.spec.affine else 'solver'}, and not refuted by "
+            f"{queries} steps. No whole run was made.",
+        )
+    longest = oracle.uninterrupted_steps
+    how = (
+        "each step from the answer before" if longest == 1 else f"in rollouts of {longest:,} steps"
+    )
+    how = "each in one rollout" if longest >= job.horizon else how
+    return Assumption(
+        "The step is affine in state and input within the scope, and the same at every time.",
+        f"Every step of {len(runs)} whole run(s) of the solver, {how}, agrees with one linear map "
+        f"within the noise. So do {queries} steps spread over the range of each entry and input.",
+    )
+
+
+def _assumptions(
+    draft: Draft, diagnosis: Diagnosis, runs: list[CheckedRun]
+) -> tuple[Assumption, ...]:
+    job, noise, report = draft.job, draft.noise, diagnosis.report
     if declared := job.spec.growth:
         growth = Assumption(
             f"l steps stretch no difference of states by more than {declared.constant:g} × "
@@ -89,10 +110,7 @@ def _assumptions(draft: Draft, diagnosis: Diagnosis, tests: int) -> tuple[Assump
         )
     return (
         restart_assumption(report),
-        Assumption(
-            f"The step is affine in state and input {where}.",
-            f"{tests} fresh queries, up to the edge of the tested range, agree within the noise.",
-        ),
+        _linearity(draft, runs),
         Assumption(
             f"One step's noise is at most {noise.absolute:.2g} + {noise.relative:.2g} × its size.",
             f"{report['noise'].detail} The limit is {SAFETY:g} times what was measured or, where "

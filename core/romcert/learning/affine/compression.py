@@ -6,6 +6,7 @@ from romcert.arrays import EPS, Matrix, Vector
 from romcert.learning.affine.exploration import Explorer
 from romcert.learning.affine.krylov import Krylov
 from romcert.learning.affine.leaks import gramian_factor, leaks
+from romcert.learning.noise import Envelope
 from romcert.linalg import orthonormal, triangle
 from romcert.model.certificates.growth import GrowthBound
 from romcert.model.certificates.two_level import RichModel
@@ -44,12 +45,17 @@ def project(krylov: Krylov, basis: Matrix) -> tuple[Operators, Matrix]:
     return operators, triangle(stepped)
 
 
-def rich_model(krylov: Krylov, basis: Matrix, growth: GrowthBound, measured: Vector) -> RichModel:
-    """`measured` bounds the errors of the first columns of A W, if they were queried directly."""
+def rich_model(
+    krylov: Krylov, basis: Matrix, growth: GrowthBound, envelope: Envelope, measured: Vector
+) -> RichModel:
+    """`envelope` holds the noise of a step in a run.
+
+    `measured` bounds the errors of the first columns of A W, if they were queried directly.
+    """
     columns = krylov.column_noise @ np.abs(basis)
     columns[: len(measured)] = np.minimum(columns[: len(measured)], measured)
     operators, residual = project(krylov, basis)
-    learned, envelope = krylov.forcing_noise, krylov.noise
+    learned = krylov.forcing_noise
     noise = np.concatenate(
         [
             learned[:1] + envelope.absolute,

@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from romcert.arrays import Floats, Matrix, Vector
+from romcert.arrays import EPS, Floats, Matrix, Vector
 from romcert.errors import Diverged
 from romcert.learning.affine import stability
 from romcert.learning.affine.compression import compress, project, rich_model
 from romcert.learning.affine.exploration import Explorer
 from romcert.learning.affine.krylov import Krylov
+from romcert.learning.noise import Envelope
 from romcert.linalg import lengths, signed, spectral_radius, triangle
 from romcert.model.certificates.growth import GrowthBound
 from romcert.model.certificates.two_level import RichModel
@@ -45,15 +46,18 @@ class Reduction:
 
 
 class Draft:
-    def __init__(self, explorer: Explorer, growth: GrowthBound, training: list[Exercise]) -> None:
+    def __init__(
+        self, explorer: Explorer, growth: GrowthBound, surplus: Envelope, training: list[Exercise]
+    ) -> None:
         self.krylov, self.job, self.training = explorer.krylov, explorer.job, training
         basis, weights = compress(explorer, self.job.spec.rank or 1)
         self.basis, self.singular_values = self._ordered(basis, weights)
-        self.certify(growth, np.empty(0))
+        self.certify(growth, surplus, np.empty(0))
 
-    def certify(self, growth: GrowthBound, measured: Vector) -> None:
-        """Bound the same W anew, with the noise as it is known now."""
-        self.rich = rich_model(self.krylov, self.basis, growth, measured)
+    def certify(self, growth: GrowthBound, surplus: Envelope, measured: Vector) -> None:
+        """Bound the same W anew. `surplus` is the noise of runs beyond that of the probes."""
+        self.noise = self.krylov.noise + surplus
+        self.rich = rich_model(self.krylov, self.basis, growth, self.noise, measured)
         self._traces = [self.trace(each, self.rich) for each in self.training]
         self._reductions: dict[int, Reduction] = {}
 
@@ -73,6 +77,16 @@ class Draft:
         for rows, chunk, tail in rich.trace(start, 0.0, inputs):
             states[rows], tails[rows] = chunk, tail
         return states, tails
+
+    def changes(self, rich: Matrix) -> Matrix:
+        """W y for each row, in the solver's own entries."""
+        return self.job.whitening.unwhiten(self.krylov.basis.combine(rich @ self.basis.T))
+
+    @property
+    def round_off(self) -> Vector:
+        """Of evaluating a state: a constant, and a factor of the coordinates' norm."""
+        constant = 16 * EPS * self.job.norm(np.abs(self.job.reference))
+        return np.array([constant, (self.basis.shape[1] + 32) * EPS])
 
     def gap(self, exercise: Exercise, rich: Matrix, operators: Operators) -> Matrix:
         """W y − V z, in the coordinates of W."""

@@ -7,10 +7,10 @@ differ in their rank ask the same queries, and share the stored answers.
 import numpy as np
 
 from romcert.arrays import Matrix
+from romcert.learning.affine.defects import noise_of_probes
 from romcert.learning.affine.growth import STAGES, probe_factor
 from romcert.learning.affine.krylov import Krylov
 from romcert.learning.affine.leaks import Leak, leaks
-from romcert.learning.affine.validation import Validator
 from romcert.linalg import signed
 
 LEVEL = 10**0.5
@@ -22,14 +22,14 @@ each factor of ten, up to four, by which the leak is too large."""
 
 
 class Explorer:
-    def __init__(self, krylov: Krylov, validator: Validator) -> None:
-        self.krylov, self.job, self._validator = krylov, krylov.job, validator
+    def __init__(self, krylov: Krylov, reserve: int) -> None:
+        self.krylov, self.job = krylov, krylov.job
         self.allowed_leak = 1e-2 / self.job.horizon
-        self.reserve = 21 + 4 * self.job.info.input_size.bit_length()
+        self.reserve = reserve
         """Steps to leave of `max_steps` for the tests that follow."""
         self.starved = False
         self._rng = self.job.rng("growth probes")
-        self._next_test = 64
+        self._mixes, self._next_test = self.job.rng("superposition"), 64
         self._leaks: tuple[int, list[Leak]] | None = None
 
     @property
@@ -66,6 +66,10 @@ class Explorer:
                 krylov.seed("filling", self._rng.standard_normal((lacking, self.job.size)))
             krylov.expand(np.eye(krylov.frontier)[:, :lacking])
 
+    def test_superposition(self) -> None:
+        """The only place where the probes' noise changes. A nonlinear solver ends here."""
+        self.krylov.noise = noise_of_probes(self.krylov, self._mixes)
+
     def _converge(self) -> None:
         krylov = self.krylov
         while (directions := self._steer()).size:
@@ -82,7 +86,7 @@ class Explorer:
                     break
             if krylov.queried >= self._next_test:
                 self._next_test = 2 * krylov.queried
-                self._validator.test_superposition()
+                self.test_superposition()
 
     def _steer(self) -> Matrix:
         """The frontier directions through which the most leaks, against what is allowed."""

@@ -28,7 +28,13 @@ class Krylov:
         self.basis = Subspace(self.job.size)
         self.image = np.empty((0, 0))
         self.seeds: dict[str, Matrix] = {}
-        self._amplitude = diagnosis.amplitude
+        self.amplitude, self.centre = diagnosis.amplitude, diagnosis.centre
+        """Probes reach this far in each entry, from this state."""
+        self._centre_answer = self.response.answers[0]
+        if self.centre is not self.job.reference:
+            self._centre_answer = oracle.step(self.centre[None], self.job.base_input[None])[0]
+        query = self.centre[None], self.job.base_input[None], self._centre_answer[None]
+        self._centre_size = float(self.response.sizes(*query)[0])
         self._lengths, self._sizes = np.empty(0), np.empty(0)
         self._newest = 0
 
@@ -46,7 +52,7 @@ class Krylov:
     @property
     def column_noise(self) -> Vector:
         """A bound on the error of each column of `image`."""
-        measured = (self.noise(self._sizes) + self.base_noise) / self._lengths
+        measured = self._probe_noise(self._sizes) / self._lengths
         return np.asarray(measured + ARITHMETIC * self._sizes / self._lengths)
 
     @property
@@ -69,6 +75,24 @@ class Krylov:
         lengths = np.linalg.norm(seeds, axis=0)
         self.expand(_range(seeds[self.queried :] / np.where(lengths > 0, lengths, 1), 4 * EPS))
 
+    def enclose_vectors(self, vectors: Matrix) -> None:
+        """The same for rows whose coordinates need not be kept."""
+        self.seed("passing", vectors)
+        self.enclose("passing")
+        del self.seeds["passing"]
+
+    def apply(self, vectors: Matrix) -> tuple[Matrix, Vector]:
+        """A test: A times each row, by one probe each, and a bound on the error of each."""
+        states, lengths = self._probes(vectors)
+        images, sizes = self._ask(self.oracle.pin_bits(states), lengths, test=True)
+        return images, self._probe_noise(sizes) / lengths
+
+    def column_errors(self, columns: Matrix) -> Vector:
+        """Query unit states directly. One query's noise is less than that of all that they mix."""
+        images, errors = self.apply(self.basis.combine(columns.T))
+        expected = self.basis.combine((self.image @ columns).T)
+        return np.asarray(np.linalg.norm(images - expected, axis=1) + errors)
+
     def expand_again(self) -> None:
         """Query what the latest queries led to."""
         self.expand(_range(self.image[self.queried :, -self._newest :], 0))
@@ -78,39 +102,46 @@ class Krylov:
         if not directions.size:
             return
         self._turn_frontier(directions)
-        columns = self._absorb(self._query(*self._next_states(directions.shape[1])))
+        states, lengths = self._next_states(directions.shape[1])
+        images, sizes = self._ask(states, lengths)
+        self._sizes, self._lengths = (
+            np.append(self._sizes, sizes),
+            np.append(self._lengths, lengths),
+        )
+        self._newest, columns = len(states), self._absorb(images)
         self.image = np.hstack([self.image, columns])
 
     def _next_states(self, count: int) -> tuple[Matrix, Vector]:
         """The first rows of the frontier as probes, and their lengths."""
-        wanted = self.job.whitening.unwhiten(self.basis.rows(self.queried, count))
-        lengths = self._longest(wanted)
-        wanted *= lengths[:, None]
-        wanted += self.job.reference
+        wanted, lengths = self._probes(self.basis.rows(self.queried, count))
         states = self.oracle.pin(wanted)
         return states, lengths if np.array_equal(states, wanted) else self._adopt(states)
 
-    def _query(self, states: Matrix, lengths: Vector) -> Matrix:
-        """A times the unit vectors of these probes."""
-        inputs = np.tile(self.job.base_input, (len(states), 1))
-        answers = self.oracle.step(states, inputs)
-        self._sizes = np.append(self._sizes, self.response.sizes(states, inputs, answers))
-        self._lengths, self._newest = np.append(self._lengths, lengths), len(states)
-        answers -= self.response.answers[0]
-        answers /= lengths[:, None]
-        return self.job.whitening.whiten(answers)
-
-    def probe_lengths(self, coordinates: Matrix) -> Vector:
-        """The factor that makes each row a probe."""
-        return self._longest(self.job.whitening.unwhiten(self.basis.combine(coordinates)))
-
-    def _longest(self, changes: Matrix) -> Vector:
+    def _probes(self, vectors: Matrix) -> tuple[Matrix, Vector]:
+        """States in the direction of each row, and how many times the row they are."""
+        changes = self.job.whitening.unwhiten(vectors)
         # Half the amplitude: the ends of the tested line lie between that and the whole.
-        return np.asarray([0.5 / np.abs(row / self._amplitude).max() for row in changes])
+        lengths = np.array([0.5 / np.abs(row / self.amplitude).max() for row in changes])
+        states = changes * lengths[:, None]
+        states += self.centre
+        return states, lengths
+
+    def _ask(self, states: Matrix, lengths: Vector, test: bool = False) -> tuple[Matrix, Vector]:
+        """A times the vectors of these probes, and the sizes of the queries."""
+        inputs = np.tile(self.job.base_input, (len(states), 1))
+        answers = self.oracle.step(states, inputs, test=test)
+        sizes = self.response.sizes(states, inputs, answers)
+        answers -= self._centre_answer
+        answers /= lengths[:, None]
+        return self.job.whitening.whiten(answers), sizes
+
+    def _probe_noise(self, sizes: Vector) -> Vector:
+        """Of the difference between a probe's answer and the centre's."""
+        return self.noise(sizes) + self.noise(self._centre_size)
 
     def _adopt(self, states: Matrix) -> Vector:
         """Put an earlier attempt's queries first in the frontier, and return their lengths."""
-        changes = self.job.whitening.whiten(states - self.job.reference)
+        changes = self.job.whitening.whiten(states - self.centre)
         lengths = np.linalg.norm(changes, axis=1)
         self._turn_frontier(self._absorb(changes / lengths[:, None])[self.queried :])
         return np.asarray(lengths)

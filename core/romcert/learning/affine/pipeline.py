@@ -1,68 +1,96 @@
 """The stages of learning an affine solver."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
-from romcert.arrays import Matrix, Vector
-from romcert.errors import Diverged, InvalidInput, OutOfReach
+from romcert.arrays import Matrix
+from romcert.errors import Diverged, OutOfReach
 from romcert.learning.affine.appraisal import Appraisal, appraise, choose
 from romcert.learning.affine.assembly import assemble
-from romcert.learning.affine.compression import compress, project
 from romcert.learning.affine.draft import Draft, Exercise, Reduction
 from romcert.learning.affine.exploration import Explorer
 from romcert.learning.affine.growth import STAGES, declared_growth, probe_factor, probed_growth
 from romcert.learning.affine.krylov import Krylov
-from romcert.learning.affine.reach import Reach, Surveyor
-from romcert.learning.affine.validation import TestedRange, Validator, opposed
+from romcert.learning.affine.reach import Sketch
+from romcert.learning.affine.sweep import Swept, sweep, sweep_steps
+from romcert.learning.affine.whole_runs import check_runs, run_steps, run_whole
 from romcert.learning.bases import orthonormal_rows
 from romcert.learning.diagnosis import Diagnosis
 from romcert.learning.job import Job
+from romcert.learning.noise import Envelope
 from romcert.learning.oracle import Oracle
+from romcert.learning.planning import Stage
 from romcert.linalg import lengths
 from romcert.model import Model
 from romcert.model.certificates.growth import GrowthBound
 
 ROUNDS = 24
+"""Of refinement. Each gains a factor of two or more, so only a stalled job uses them all."""
 NOISY = 0.08
+"""The share of the bound from which noise is worth `DIRECT_COLUMNS` more queries."""
 DIRECT_COLUMNS = 8
-"""Leading columns of W to query directly, if more than `NOISY` of the bound is noise."""
+"""Leading columns of W to query directly. They carry nearly all of a run."""
 WORTHWHILE = 0.02
 """The share of the bound that doubling the probes must save."""
+LAST_QUERIES = 2
+"""A test of superposition, and the first query once more."""
 
 
-def estimate_steps(job: Job) -> int:
-    """A guess from the reference problems. The true number depends on the solver's spectrum."""
+def stages(job: Job) -> tuple[Stage, ...]:
+    """The first is a guess from the reference problems. It depends on the solver's spectrum."""
     chains = job.info.input_size + STAGES[0] + len(_distinct_starts(job)[0])
-    return 20 + min(job.size, round(chains * (12 + job.horizon**0.5 / 3)))
+    exploring = min(job.size, round(chains * (12 + job.horizon**0.5 / 3)))
+    found = (
+        Stage("exploring the response", exploring + LAST_QUERIES, "an estimate"),
+        Stage("testing the range", sweep_steps(job), "independent steps"),
+        Stage("running the solver", run_steps(job), "whole runs"),
+    )
+    return tuple(each for each in found if each.steps)
 
 
 def learn(oracle: Oracle, diagnosis: Diagnosis) -> Model:
     job = oracle.job
+    _require_budget(oracle)
     oracle.begin("exploring the response")
     krylov = Krylov(oracle, diagnosis)
-    validator = Validator(krylov)
-    explorer = Explorer(krylov, validator)
+    explorer = Explorer(krylov, sweep_steps(job) + run_steps(job) + LAST_QUERIES)
     training, strangers = _seed(krylov)
     explorer.add_probes()
 
     oracle.begin("testing the range")
-    tested = _test_range(validator, _reach(explorer, training, strangers), job)
-    explorer.reserve = 2
+    swept = _sweep(explorer, training)
+    explorer.reserve -= sweep_steps(job)
 
     oracle.begin("tightening the bound")
-    noise = krylov.noise
-    draft, appraisal = _refine(explorer, training, strangers)
-    validator.test_superposition()
-    if krylov.noise != noise:
-        draft = Draft(explorer, _growth(explorer), training)
-    if appraisal.noise_share > NOISY and oracle.steps_left > DIRECT_COLUMNS:
-        draft.certify(draft.rich.growth, validator.column_errors(draft.basis[:, :DIRECT_COLUMNS]))
+    draft, appraisal = _refine(explorer, swept.surplus, training, strangers)
+    before = krylov.noise
+    explorer.test_superposition()
+    growth = draft.rich.growth if krylov.noise == before else _growth(explorer, more_probes=False)
+    measured = np.empty(0)
+    if appraisal.noise_share > NOISY and oracle.steps_left - explorer.reserve > DIRECT_COLUMNS:
+        measured = krylov.column_errors(draft.basis[:, :DIRECT_COLUMNS])
+
+    oracle.begin("running the solver")
+    runs = list(check_runs(draft, swept))
     diagnosis.recheck(oracle)
+    surplus = max([swept.surplus.absolute, *(run.surplus for run in runs)])
+    draft.certify(growth, Envelope(surplus, swept.surplus.relative), measured)
+    for run in runs:
+        run.require_bounded(draft)
+
     chosen, met = choose(draft)
     if job.spec.tolerance and not met:
         raise _unreachable(explorer, draft, chosen)
-    return assemble(draft, chosen, tested, diagnosis, validator.queries)
+    return assemble(draft, chosen, swept, runs, diagnosis)
+
+
+def _require_budget(oracle: Oracle) -> None:
+    job = oracle.job
+    if not job.declared_linear and (tests := sweep_steps(job) + run_steps(job)) > oracle.steps_left:
+        raise OutOfReach(
+            f"max_steps = {job.spec.max_steps} is too few: testing that the solver is linear takes "
+            f"{tests:,} steps. Raise it or, if the solver is linear by construction, skip the "
+            "tests with affine=True."
+        )
 
 
 def _distinct_starts(job: Job) -> tuple[Matrix, list[int]]:
@@ -91,49 +119,24 @@ def _seed(krylov: Krylov) -> tuple[list[Exercise], list[Exercise]]:
     return training, [Exercise(job.base_input + job.input_swing * share) for share in shares]
 
 
-def _reach(explorer: Explorer, training: list[Exercise], strangers: list[Exercise]) -> Reach:
-    krylov, job = explorer.krylov, explorer.job
-    basis = compress(explorer, 1)[0]
-    operators = project(krylov, basis)[0]
-
-    def held(shares: Vector | float, start: int = -1) -> Exercise:
-        return Exercise(np.tile(job.base_input + shares * job.input_swing, (job.horizon, 1)), start)
-
-    def runs(exercises: Iterable[Exercise]) -> list[Matrix]:
-        return [each.states(krylov, basis, operators) for each in exercises]
-
+def _sweep(explorer: Explorer, training: list[Exercise]) -> Swept:
+    whole = run_whole(explorer.job)
+    sampled = [each for index, each in enumerate(training) if index not in whole]
+    _growth(explorer)  # without a finite one, the sketch may be far off
     try:
-        (drift,) = runs([held(0)])
-        return Surveyor(krylov, basis, operators).reach(
-            runs(training),
-            runs([*strangers, *map(held, opposed(job.info.input_size))]),
-            runs(held(0, start) for start in {each.start for each in training}),
-            [run - drift for run in runs(map(held, np.eye(job.info.input_size)))],
-        )
+        return sweep(Sketch.of(explorer), training, [] if explorer.job.any_input else sampled)
     except Diverged:
         raise _unbounded(explorer) from None
 
 
-def _test_range(validator: Validator, reach: Reach, job: Job) -> TestedRange:
-    tested = validator.find_range(reach)
-    if job.spec.affine and not tested.whole:
-        raise InvalidInput(
-            "The solver is declared `affine`, but it bends or fails well beyond the range "
-            "of the training. Leave `affine` out, and the bound covers the range that passed."
-        )
-    shares = np.array([1, 1e-2, 1e-4, 1e-6])  # a dead zone shows only at small ones
-    validator.require(shares[:, None] * reach.peaks[0], shares)
-    return tested
-
-
 def _refine(
-    explorer: Explorer, training: list[Exercise], strangers: list[Exercise]
+    explorer: Explorer, surplus: Envelope, training: list[Exercise], strangers: list[Exercise]
 ) -> tuple[Draft, Appraisal]:
     job = explorer.job
     explorer.grow_to(job.spec.rank or 1)
     growth = _growth(explorer)
     for _ in range(ROUNDS):
-        draft = Draft(explorer, growth, training)
+        draft = Draft(explorer, growth, surplus, training)
         chosen, met = choose(draft)
         exercises = training[:4] + strangers
         appraisal = appraise(draft, chosen, met, exercises, _outputs(explorer.krylov))
@@ -149,12 +152,12 @@ def _refine(
     return draft, appraisal
 
 
-def _growth(explorer: Explorer) -> GrowthBound:
+def _growth(explorer: Explorer, more_probes: bool = True) -> GrowthBound:
     if declared := explorer.job.spec.growth:
         return declared_growth(explorer.krylov, declared)
     # Noise feeds back into the bound through the probes' factor, which more probes lower.
     while not _usable(growth := probed_growth(explorer.krylov), explorer):
-        if not _can_probe(explorer):
+        if not (more_probes and _can_probe(explorer)):
             if growth is None:
                 raise _unbounded(explorer)
             break
@@ -194,9 +197,10 @@ def _outputs(krylov: Krylov) -> Matrix:
 def _unbounded(explorer: Explorer) -> OutOfReach:
     job = explorer.job
     if explorer.starved or (explorer.probes < STAGES[-1] and job.spec.max_steps):
+        typical = 25 + sum(stage.steps for stage in stages(job))
         return OutOfReach(
             f"max_steps = {job.spec.max_steps} is too few for any finite bound, so no tolerance "
-            f"is reachable. About {estimate_steps(job) + 25} steps are typical for such a job."
+            f"is reachable. About {typical:,} steps are typical for such a job."
         )
     return OutOfReach(
         f"Over {job.horizon} steps the solver amplifies its own noise too much for a finite "

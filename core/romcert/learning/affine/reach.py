@@ -1,111 +1,99 @@
-"""Where the states within a certificate's scope can lie, and so where to test the solver."""
+"""Where the runs in a certificate's scope can go, and so where to test the solver."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from romcert.arrays import Matrix, Vector
+from romcert.arrays import Indices, Matrix, Vector
+from romcert.learning.affine.compression import compress, project
+from romcert.learning.affine.draft import Exercise
+from romcert.learning.affine.exploration import Explorer
 from romcert.learning.affine.krylov import Krylov
 from romcert.linalg import lengths
 from romcert.model.operators import Operators
 from romcert.model.outputs import row_chunks
 
-WORK = 3e9
-"""Operations to spend on each extreme of the entries. Beyond them, steps are skipped."""
-RINGING = 0.3
-"""A mode rings if it keeps this share of its size over a period."""
-RESONANCES = 4
+WORK = 2e10
+"""Operations to spend on the extremes, about a second. Beyond them, steps are sampled."""
+FEWEST_TIMES = 48
+"""Samples of a response, however large the state. Fewer would misjudge a ringing one."""
 
 
 @dataclass(frozen=True, eq=False)
-class Reach:
-    """States in Krylov coordinates, then values for each entry, all from the reference."""
-
-    peaks: Matrix
-    """The farthest state of the training, then of each other run."""
-    resonances: Matrix
-    """Of each ringing mode at its fullest, two states a quarter period apart."""
-    trained: Matrix
-    """The lowest and the highest in the training runs."""
-    idle: Vector
-    """The extreme under the base input."""
-    forced: Vector
-    """The most that any signal within the inputs' swing can add: resonance too."""
-    shares: Vector
-    """The most that the inputs make it, for each unit of the state's norm."""
-
-    def extent(self, swings: float, radius: float) -> Vector:
-        """An estimate of the extreme under inputs within so many swings, and within `radius`."""
-        return np.minimum(self.idle + swings * self.forced, radius * self.shares)
-
-
-@dataclass(frozen=True, eq=False)
-class Surveyor:
-    """Takes runs of `operators`, in the coordinates of `basis`, to the solver's own entries."""
+class Sketch:
+    """A rough model in the Krylov space, good enough to tell where runs go."""
 
     krylov: Krylov
     basis: Matrix
     operators: Operators
 
-    def reach(
-        self, training: list[Matrix], others: list[Matrix], idle: list[Matrix], steps: list[Matrix]
-    ) -> Reach:
-        """`steps` holds the response to a step of each input alone."""
-        peaks = [max(map(_peak, training), key=np.linalg.norm), *map(_peak, others)]
-        forced, shares = np.zeros((2, self.krylov.job.size))
-        for response in steps:
-            # An entry goes farthest if the input's sign follows that of its impulse response.
-            times = np.geomspace(1, len(response), self._affordable(len(steps))).astype(int)
-            increments = np.diff(response[np.unique(times) - 1], axis=0)
-            state, share = np.zeros((2, len(forced)))
-            sizes = zip(lengths(increments), lengths(increments.cumsum(axis=0)), strict=True)
-            for increment, (small, whole) in zip(self._entries(increments), sizes, strict=True):
-                state += increment
-                forced += np.abs(increment)
-                for entries, size in (increment, small), (state, whole):
-                    np.maximum(share, np.abs(entries) / (size or np.inf), out=share)
-            shares = np.hypot(shares, share)  # several inputs can focus on one entry
-        idling = np.abs(self._extremes(idle)).max(axis=0)
-        farthest = np.array(peaks) @ self.basis.T
-        resonant = np.reshape([*self._resonances()], (-1, self.operators.rank)) @ self.basis.T
-        return Reach(farthest, resonant, self._extremes(training), idling, forced, shares)
+    @classmethod
+    def of(cls, explorer: Explorer) -> "Sketch":
+        basis = compress(explorer, 1)[0]
+        return cls(explorer.krylov, basis, project(explorer.krylov, basis)[0])
 
-    def _resonances(self) -> Iterator[Vector]:
-        """Drive each of the strongest ringing modes by square waves in phase with it."""
+    def run(self, exercise: Exercise) -> Matrix:
+        return exercise.states(self.krylov, self.basis, self.operators)
+
+    def changes(self, coordinates: Matrix) -> Matrix:
+        """In the solver's own entries, from the reference."""
+        whitened = self.krylov.basis.combine(coordinates @ self.basis.T)
+        return self.krylov.job.whitening.unwhiten(whitened)
+
+    def reach(self, input_range: Matrix, starts: set[int]) -> Matrix:
+        """The lowest and highest change of each entry under any input in range.
+
+        An entry goes farthest if each input's sign follows that of its impulse response. So its
+        range is the run under the middle input, ± the sum of those responses' magnitudes.
+        """
         job, rich = self.krylov.job, self.operators
-        values, vectors = np.linalg.eig(rich.linear)
-        angles, sizes = np.angle(values), np.minimum(np.abs(values), 1)
-        drives = np.linalg.lstsq(vectors, rich.input * job.input_swing)[0]
-        strengths = np.abs(drives).sum(axis=1) / np.maximum(1 - sizes, 1 / job.horizon)
-        periods = 2 * np.pi / np.maximum(angles, 1e-300)
-        ringing = (periods < job.horizon) & (sizes**periods > RINGING) & (strengths > 0)
-        for mode in sorted(np.flatnonzero(ringing), key=lambda i: -strengths[i])[:RESONANCES]:
-            phases = angles[mode] * np.arange(job.horizon)[:, None] - np.angle(drives[mode])
-            inputs = job.input_swing * np.where(np.cos(phases) < 0, -1, 1)
-            run = rich.simulate(np.zeros(rich.rank), inputs)
-            yield from run[[-1, -1 - max(1, round(periods[mode] / 4))]]
+        middle, half = input_range.mean(axis=0), np.diff(input_range, axis=0)[0] / 2
+        held, times = np.tile(middle, (job.horizon, 1)), self._times(len(half) + len(starts))
+        centres = np.stack([self.run(Exercise(held, start))[times] for start in starts], axis=1)
+        free = Operators.affine(rich.linear, rich.input[:, :0], 0 * rich.constant)
+        impulses = np.empty((len(times), len(half), rich.rank))
+        for index, column in enumerate((rich.input * half).T):
+            impulses[:, index] = free.simulate(column, held[:, :0])[times]
 
-    def _extremes(self, runs: list[Matrix]) -> Matrix:
+        low, high = extremes = np.zeros((2, job.size))
+        spread = np.zeros(job.size)
+        rows = self._entries(np.concatenate([centres, impulses], axis=1).reshape(-1, rich.rank))
+        for width in np.diff(times, append=times[-1]):
+            for _ in starts:
+                centre = next(rows)
+                np.minimum(low, centre - spread, out=low)
+                np.maximum(high, centre + spread, out=high)
+            for _ in half:
+                spread += width * np.abs(next(rows))
+        return extremes
+
+    def extent(self, exercises: list[Exercise]) -> Matrix:
+        """The same along these runs alone."""
         low, high = extremes = np.zeros((2, self.krylov.job.size))
-        for run in (each for each in runs if each.any()):
-            stride = -(-len(run) // self._affordable(len(runs)))
-            samples = np.vstack([run[::stride], run[np.abs(run[:, :4]).argmax(axis=0)], _peak(run)])
-            for entries in self._entries(samples):
+        for exercise in exercises:
+            for entries in self._entries(self.run(exercise)[self._times(len(exercises))]):
                 np.minimum(low, entries, out=low)
                 np.maximum(high, entries, out=high)
         return extremes
 
-    def _affordable(self, runs: int) -> int:
-        """States of each run."""
-        count = WORK / (runs * len(self.basis) * self.krylov.job.size or 1)
-        return int(np.clip(count, 4, 20 * self.krylov.job.horizon))
-
-    def _entries(self, states: Matrix) -> Iterator[Vector]:
+    def _times(self, runs: int) -> Indices:
         job = self.krylov.job
-        for rows in row_chunks(states @ self.basis.T, job.size):
-            yield from job.whitening.unwhiten(self.krylov.basis.combine(rows))
+        affordable = max(FEWEST_TIMES, int(WORK / (runs * len(self.basis) * job.size)))
+        if affordable > job.horizon:
+            return np.arange(job.horizon + 1)
+        return np.unique(np.geomspace(1, job.horizon + 1, affordable).round().astype(np.int64) - 1)
 
+    def _entries(self, coordinates: Matrix) -> Iterator[Vector]:
+        for rows in row_chunks(coordinates, self.krylov.job.size):
+            yield from self.changes(rows)
 
-def _peak(run: Matrix) -> Vector:
-    return np.asarray(run[lengths(run).argmax()])
+    def near_rest(self, inputs: Matrix, distances: Vector) -> Iterator[tuple[Matrix, Vector]]:
+        """For each input: changes at these distances from its steady state, on the slowest way."""
+        rich, base = self.operators, self.krylov.job.base_input
+        settle = np.linalg.pinv(np.eye(rich.rank) - rich.linear)
+        slowest = settle @ settle.sum(axis=1, keepdims=True)
+        offsets = np.outer(distances, slowest / (lengths(slowest.T) + 1e-300))
+        for held in inputs:
+            steady = settle @ (rich.constant + rich.input @ (held - base))
+            yield self.changes(steady - offsets), held

@@ -38,7 +38,8 @@ class Learner:
         spec = job.spec
         plain = spec.method == "auto" and not (job.varied or spec.lift or spec.theta or spec.ridge)
         fitting = isinstance(spec.lag, int) and memory.wanted(job, "impulses")
-        return plain and fitting and not diagnosis.not_affine and not spec.continuous
+        two_sided = diagnosis.centre is job.reference
+        return plain and fitting and two_sided and not (diagnosis.not_affine or spec.continuous)
 
     @property
     def runs(self) -> list[Projected]:

@@ -109,4 +109,4 @@ class Uncertified(Certificate):
 
     @classmethod
     def read(cls, tree: Reader, model: "Model") -> "Uncertified":
-        return cls(reason=tree.value("reason", str))
+        return cls(assumptions=read_assumptions(tree), reason=tree.value("reason", str))

@@ -7,7 +7,7 @@ error. The second, the tail, is made small by learning and is bounded by `RichMo
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -24,25 +24,40 @@ from romcert.model.certificates.base import (
     range_text,
     read_assumptions,
 )
+from romcert.model.certificates.scope import Scope
 from romcert.model.certificates.two_level import RichModel
+from romcert.model.outputs import row_chunks
 from romcert.model.reader import Reader
 
 if TYPE_CHECKING:
     from romcert.model.model import Model
+
+End = tuple[int | None, str]
+
+
+class Start(NamedTuple):
+    """An initial state, as the certificate sees it."""
+
+    coordinates: Vector
+    """y₀."""
+    missed: float
+    """The distance from W y₀ to the state."""
+    swept_steps: int
+    """Steps for which the states of a run from here are known to be tested ones."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LinearCertificate(Certificate):
     rich: RichModel
     failure_probability: float
-    input_range: Matrix | None
-    """(2, p): the tested inputs. None if the user declared the solver affine everywhere."""
-    radius: float | None
-    """The tested distance from the reference state."""
-    start_basis: Matrix
-    """(N, s): the columns of W, beyond V, that hold the initial states of the training."""
-    start_coordinates: Matrix
+    tested: Scope | None
+    """None if the solver is declared linear everywhere."""
+    further_basis: Matrix
+    """(N, s): the columns of W beyond V. Format 1 has only those that hold its initial states."""
+    further_coordinates: Matrix
     """(m, s): the same in terms of y."""
+    entry_gains: Vector | None
+    """(N,): no entry is larger than this times the norm of its state. Format 1 has none."""
     rounding: Vector
     """Evaluating a state errs by at most `rounding[0] + rounding[1] (‖y‖ + ‖z‖)`."""
     output_matrix: Matrix
@@ -51,90 +66,160 @@ class LinearCertificate(Certificate):
     """The dual norm of each row of C."""
 
     @property
+    def input_range(self) -> Matrix | None:
+        """(2, p): the inputs in scope. None stands for all."""
+        return None if self.tested is None else self.tested.input_range
+
+    @property
+    def radius(self) -> float | None:
+        """How far from the reference the solver was tested."""
+        return None if self.tested is None else self.tested.radius
+
+    @property
     def promise(self) -> str:
-        promise = "For every input in scope, the error is at most the bound at every step"
+        if self.entry_gains is None:
+            condition = (
+                "If the solver is linear in this range, which was never checked against a run"
+            )
+        elif self.tested is None:
+            condition = "If the solver is linear everywhere, as was declared and no run has checked"
+        else:
+            condition = "If the solver is linear in this range, as these runs found it"
+        promise = f"{condition}, then for every input in scope the error is at most the bound"
         if self.kind == "deterministic":
-            return f"{promise}, given the declared growth bound."
-        chance = f"{self.failure_probability:.0e}"
-        return f"{promise}, except with probability {chance} over romcert's own random probes."
+            return f"{promise} at every step, given the declared growth bound."
+        return (
+            f"{promise} at every step. Given that, romcert's own random probes leave a chance of "
+            f"{self.failure_probability:.0e}, which says nothing about the condition."
+        )
 
     @property
     def scope(self) -> list[str]:
         growth = self.rich.growth
         steps = "Any number of" if growth.lasting is not None else f"Up to {growth.horizon:,}"
-        if self.input_range is None or self.radius is None:
+        if self.tested is None:
             return [f"{steps} steps.", "All inputs and states: the solver is declared affine."]
-        inputs = [f"Inputs in {range_text(self.input_range)}."] if self.input_range.size else []
-        return [f"{steps} steps.", *inputs, f"States within {self.radius:.4g} of the reference."]
+        return [f"{steps} steps.", *self.tested.lines()]
 
     @np.errstate(over="ignore", invalid="ignore")
     def bounds(self, case: Case) -> Bounds:
-        steps, n = len(case.inputs), case.model.rank
-        state, reach = np.full((2, steps + 1), np.inf)
+        model, steps = case.model, len(case.inputs)
+        start, untested = self.start(model, case.initial_state), list[End]()
+        state = np.full(steps + 1, np.inf)
         outputs = np.full((steps + 1, len(self.output_gains)), np.inf)
         try:
-            for rows, rich, tail in self.rich.trace(*self._start(case), case.inputs):
-                sizes = lengths(rich)
-                reach[rows] = sizes + tail
+            for rows, rich, tail in self.rich.trace(start.coordinates, start.missed, case.inputs):
                 rest = tail + self.rounding[0]
-                rest += self.rounding[1] * (sizes + lengths(case.reduced[rows]))
+                rest += self.rounding[1] * (lengths(rich) + lengths(case.reduced[rows]))
                 gap = rich.copy()
-                gap[:, :n] -= case.reduced[rows]
+                gap[:, : model.rank] -= case.reduced[rows]
                 state[rows] = lengths(gap) + rest
                 outputs[rows] = np.abs(gap @ self.output_matrix.T)
                 outputs[rows] += rest[:, None] * self.output_gains
+                skipped = max(0, start.swept_steps + bool(start.swept_steps) - rows.start)
+                first_step = rows.start + skipped
+                if untested := self._untested(model, rich[skipped:], tail[skipped:], first_step):
+                    break
         except Diverged:
             pass  # the steps that were not reached stay infinite
-        bounds = Bounds(state, None if case.model.outputs is None else outputs)
-        return bounds.until(*self._ends(case, reach))
+        bounds = Bounds(state, None if model.outputs is None else outputs)
+        overflow = first(~np.isfinite(state)), "it overflows"
+        return bounds.until(*self._ends(case.inputs), *untested, overflow)
 
-    def _start(self, case: Case) -> tuple[Vector, float]:
-        """y₀, and the distance from W y₀ to the initial state."""
-        start, frame = np.zeros(self.rich.operators.rank), case.model.frame
-        if case.initial_state is None:
-            return start, 0.0
-        rest = case.initial_state - frame.reference - frame.basis @ case.reduced[0]
-        further = frame.metric.apply(rest) @ self.start_basis
-        start[: frame.rank] = case.reduced[0]
-        start += self.start_coordinates @ further
-        missed = float(frame.metric(rest - self.start_basis @ further))
-        return start, missed + self.rounding[0] + self.rounding[1] * float(np.linalg.norm(start))
+    def start(self, model: "Model", state: Vector | None) -> Start:
+        """Of a run from `state`, or from the model's own initial state."""
+        frame, state = model.frame, model.initial_state if state is None else state
+        coordinates, swept = np.zeros(self.rich.operators.rank), self.tested
+        if state is frame.reference:
+            return Start(coordinates, 0.0, swept.swept_steps if swept else 0)
+        coordinates[: frame.rank] = frame.compress(state)
+        rest = state - frame.reference - frame.basis @ coordinates[: frame.rank]
+        further = frame.metric.apply(rest) @ self.further_basis
+        coordinates += self.further_coordinates @ further
+        rounding = self.rounding[0] + self.rounding[1] * float(np.linalg.norm(coordinates))
+        missed = float(frame.metric(rest - self.further_basis @ further))
+        if swept is None or swept.starts is None:
+            return Start(coordinates, float(missed + rounding), 0)
+        # Both sets of coordinates, and what they miss, each carry the round-off once.
+        trained = missed + lengths(swept.starts - coordinates).min(initial=np.inf) <= 3 * rounding
+        return Start(coordinates, float(missed + rounding), swept.swept_steps if trained else 0)
 
-    def _ends(self, case: Case, reach: Vector) -> list[tuple[int | None, str]]:
-        growth, ends = self.rich.growth, list[tuple[int | None, str]]()
+    def changes(self, model: "Model", rich: Matrix) -> Matrix:
+        """W y for each row, as far as W is known."""
+        further = rich @ self.further_coordinates @ self.further_basis.T
+        return np.asarray(rich[:, : model.rank] @ model.basis.T + further)
+
+    def _ends(self, inputs: Matrix) -> list[End]:
+        growth, ends = self.rich.growth, list[End]()
         if growth.lasting is None:
             reason = f"it is certified for {growth.horizon} steps. Learn with a longer `horizon`"
             ends.append((growth.horizon + 1, reason))
-        if self.input_range is not None and self.radius is not None:
-            remedy = "where the solver was tested to be affine. Learn with a wider `input_range`"
-            left = f"the input leaves {range_text(self.input_range)}, {remedy}"
-            ends.append((leaves_range(case.inputs, self.input_range), left))
-            far = f"the state may be beyond {self.radius:.4g} from the reference, {remedy}"
-            # A step can saturate its result, so that too must lie in the tested range.
-            ends.append((first(reach > self.radius), far))
-        return [*ends, (first(~np.isfinite(reach)), "it overflows")]
+        if self.input_range is not None:
+            reason = (
+                f"the input leaves {range_text(self.input_range)}, where the solver was tested to "
+                "be linear. Learn with a wider `input_range`"
+            )
+            ends.append((leaves_range(inputs, self.input_range), reason))
+        return ends
+
+    def _untested(self, model: "Model", rich: Matrix, tail: Vector, step: int) -> list[End]:
+        """The first of these states, from `step` on, that may lie where no test went.
+
+        A step can saturate its result, so that too must lie in the tested range.
+        """
+        if self.tested is None or not len(rich):
+            return []
+        remedy = (
+            "where the solver was tested to be linear. Learn with this `initial_state`, a longer "
+            "`horizon` or a wider `input_range`"
+        )
+        far = f"the state may be beyond {self.tested.radius:.4g} from the reference, {remedy}"
+        ends = list[End]()
+        if (row := first(lengths(rich) + tail > self.tested.radius, step)) is not None:
+            ends.append((row, far))
+        if self.entry_gains is None:
+            return ends
+        for rows in row_chunks(np.column_stack([rich, tail]), model.state_size):
+            doubts = rows[:, -1:] * self.entry_gains
+            if place := self.tested.first_untested(self.changes(model, rows[:, :-1]), doubts):
+                reason = f"entry {place[1]} of the state may leave the range {remedy}"
+                return [(step + place[0], reason), *ends]
+            step += len(rows)
+        return ends
 
     def to_tree(self) -> Tree:
-        return vars(self) | super().to_tree() | {"rich": self.rich.to_tree()}
+        return super().to_tree() | {
+            "rich": self.rich.to_tree(),
+            "failure_probability": self.failure_probability,
+            **({} if self.tested is None else self.tested.to_tree()),
+            "start_basis": self.further_basis,
+            "start_coordinates": self.further_coordinates,
+            "entry_gains": self.entry_gains,
+            "rounding": self.rounding,
+            "output_matrix": self.output_matrix,
+            "output_gains": self.output_gains,
+        }
 
     @classmethod
     def read(cls, tree: Reader, model: "Model") -> "LinearCertificate":
         rich = RichModel.read(tree.table("rich"), model.input_size)
-        size = rich.operators.rank
+        size, entries = rich.operators.rank, model.state_size
         if size < model.rank or model.frame.lift is not None or model.operators.continuous:
             raise tree.fault("rich", "does not fit the model")
-        start_basis = tree.array("start_basis", model.state_size, "columns")
+        further = tree.array("start_basis", entries, "columns")
         outputs = 0 if model.outputs is None else len(model.outputs.offset)
-        tested = tree.has("radius")
+        by_entry = tree.has("entry_gains") or tree.has("state_range")
         return cls(
             kind=tree.value("kind", str),
             assumptions=read_assumptions(tree),
             rich=rich,
             failure_probability=tree.number("failure_probability", 0, 1),
-            input_range=tree.array("input_range", 2, model.input_size) if tested else None,
-            radius=tree.number("radius", low=0) if tested else None,
-            start_basis=start_basis,
-            start_coordinates=tree.array("start_coordinates", size, start_basis.shape[1]),
+            tested=Scope.read(tree, model.input_size, entries, size)
+            if tree.has("radius")
+            else None,
+            further_basis=further,
+            further_coordinates=tree.array("start_coordinates", size, further.shape[1]),
+            entry_gains=tree.array("entry_gains", entries, low=0) if by_entry else None,
             rounding=tree.array("rounding", 2, low=0),
             output_matrix=tree.array("output_matrix", outputs, size),
             output_gains=tree.array("output_gains", outputs, low=0),

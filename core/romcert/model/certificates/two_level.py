@@ -55,12 +55,13 @@ class RichModel:
             tail[0] = reached
             weights = growth.weights if begin < growth.horizon else growth.lasting
             if weights is not None:
-                sources = self._sources(rich, changes)
+                sources = self.sources(rich, changes)
                 accumulate(sources, growth.rates, weights, self.relative_noise, sums, tail)
             yield slice(begin, end + 1), rich, tail
             start, reached = rich[-1], tail[-1]
 
-    def _sources(self, rich: Matrix, changes: Matrix) -> Vector:
+    def sources(self, rich: Matrix, changes: Matrix) -> Vector:
+        """The most that each step from W y can land away from the next W y."""
         v = np.column_stack([np.ones(len(changes)), rich[:-1], changes])
         sizes = lengths(rich)
         sources = lengths(v @ self.residual.T) + self.relative_noise * (sizes[:-1] + sizes[1:])

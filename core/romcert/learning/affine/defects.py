@@ -1,0 +1,132 @@
+"""Compare the solver's steps with the linear map that the Krylov space holds.
+
+One rule separates noise from nonlinearity. Whatever a step departs from the map is charged to the
+bound as noise. If departures could add up to a visible share of the motion, the solver is not
+affine.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from romcert.arrays import Matrix, Vector
+from romcert.errors import RomcertError
+from romcert.learning.affine.krylov import Krylov
+from romcert.learning.noise import SAFETY, Envelope
+from romcert.linalg import lengths, spectral_radius
+
+TOLERATED = 0.01
+"""The share of the motion that departures may add up to. The bound charges them at least ten
+times over, so beyond this share a nonlinear model serves the user better."""
+CONFIRMED = 4
+"""Steps of a run, the most doubtful, whose defect is measured exactly. Each costs a query."""
+
+
+class NotAffine(RomcertError):
+    """The solver departs from its linear map. `steps` holds the worst states and their inputs."""
+
+    def __init__(self, evidence: str, steps: tuple[Matrix, Matrix] | None = None) -> None:
+        super().__init__(evidence)
+        self.steps = steps
+
+
+@dataclass(frozen=True, eq=False)
+class Defects:
+    """Of some steps: how far each is from the map, what the noise explains, and its size."""
+
+    found: Vector
+    explained: Vector
+    sizes: Vector
+
+    @property
+    def uncovered(self) -> Vector:
+        """What the noise lacks to hold each defect with the safety factor."""
+        return np.asarray(np.maximum(SAFETY * self.found - self.explained, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Yardstick:
+    """`motion` is the norm of the largest change that runs in scope can make."""
+
+    krylov: Krylov
+    motion: float
+
+    def measure(self, states: Matrix, inputs: Matrix, answers: Matrix) -> Defects:
+        """For states in the queried span. Of others, the defect holds A times the leftover."""
+        rows = self.krylov.oracle.batch_rows
+        parts = []
+        for chunk in (slice(start, start + rows) for start in range(0, max(len(states), 1), rows)):
+            missed, _, explained, sizes = self._against_map(
+                states[chunk], inputs[chunk], answers[chunk]
+            )
+            parts.append([lengths(missed), explained, sizes])
+        return Defects(*np.hstack(parts))
+
+    def measure_anywhere(self, states: Matrix, inputs: Matrix, answers: Matrix) -> Defects:
+        """For states that leave the span. The worst steps ask what A does to their leftover."""
+        rough = self.measure(states, inputs, answers)
+        worst = np.argsort(-rough.uncovered)[: min(CONFIRMED, np.count_nonzero(rough.uncovered))]
+        missed, leftover, explained, _ = self._against_map(
+            states[worst], inputs[worst], answers[worst]
+        )
+        if self.krylov.queried < self.krylov.job.size and (moved := leftover.any(axis=1)).any():
+            images, errors = self.krylov.apply(leftover[moved])
+            missed[moved] -= images
+            explained[moved] += errors
+        found, allowed = np.zeros(len(states)), rough.explained.copy()
+        found[worst], allowed[worst] = lengths(missed), explained
+        return Defects(found, allowed, rough.sizes)
+
+    def require_affine(self, defects: Defects, states: Matrix, inputs: Matrix, where: str) -> None:
+        """`where` may name the worst `{step}`."""
+        if (departs := self.departing(defects)).any():
+            worst = np.argsort(defects.explained - defects.found)[: min(CONFIRMED, departs.sum())]
+            found, explained = defects.found[worst[0]], defects.explained[worst[0]]
+            raise NotAffine(
+                f"{where.format(step=worst[0] + 1)}, it departs from its linear map by {found:.2g} "
+                f"in one step, where its noise explains {explained:.2g}.",
+                (states[worst], inputs[worst]),
+            )
+
+    def departing(self, defects: Defects) -> np.typing.NDArray[np.bool]:
+        excess = defects.found - defects.explained
+        if (excess <= 0).all():
+            return excess > 0
+        return ~(excess * memory(self.krylov) <= TOLERATED * self.motion)
+
+    def _against_map(
+        self, states: Matrix, inputs: Matrix, answers: Matrix
+    ) -> tuple[Matrix, Matrix, Vector, Vector]:
+        """The answers minus the map's; the states outside the span; the noise; the sizes."""
+        krylov, job = self.krylov, self.krylov.job
+        changes = job.whitening.whiten(states - job.reference)
+        inside = krylov.basis.coordinates(changes)[:, : krylov.queried]
+        forcing = np.column_stack([np.ones(len(inputs)), inputs - job.base_input])
+        expected = inside @ krylov.image.T + forcing @ krylov.seeds["forcing"].T
+        missed = job.whitening.whiten(answers - job.reference) - krylov.basis.combine(expected)
+        sizes = krylov.response.sizes(states, inputs, answers)
+        learned = np.abs(inside) @ krylov.column_noise + np.abs(forcing) @ krylov.forcing_noise
+        return missed, changes - krylov.basis.combine(inside), krylov.noise(sizes) + learned, sizes
+
+
+def memory(krylov: Krylov) -> float:
+    """The number of steps over which a lasting defect adds up."""
+    radius = spectral_radius(krylov.image[: krylov.queried])
+    return 1 / max(1 - radius, 1 / krylov.job.horizon)
+
+
+def noise_of_probes(krylov: Krylov, rng: Generator) -> Envelope:
+    """The noise so far, raised to hold one probe that mixes all the vectors queried."""
+    mix = rng.standard_normal(krylov.queried)
+    mix /= np.linalg.norm(mix)
+    (image,), (error,) = krylov.apply(krylov.basis.combine(mix[None]))
+    defect = float(np.linalg.norm(image - krylov.basis.combine((krylov.image @ mix)[None])))
+    explained = error + krylov.column_noise @ np.abs(mix)
+    size = max(1, float(np.linalg.norm(image)))
+    if defect > explained and (defect - explained) * memory(krylov) > TOLERATED * size:
+        raise NotAffine(
+            f"Near the initial state, the step from a sum of states differs from the sum of their "
+            f"steps by {defect / size:.1e} of its size. Its noise explains {explained / size:.1e}."
+        )
+    return krylov.noise.times(max(1, SAFETY * defect / explained))

@@ -1,0 +1,275 @@
+"""Find the scope: step the solver from states and inputs all over what runs can reach.
+
+A run meets a band or a limit only if it happens to pass. These steps are independent, so they can
+take every entry and every input through its whole range, and replicas share them.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from romcert.arrays import Matrix, Vector
+from romcert.errors import SolverError
+from romcert.learning.affine.defects import Defects, NotAffine, Yardstick
+from romcert.learning.affine.draft import Exercise
+from romcert.learning.affine.reach import Sketch
+from romcert.learning.job import Job
+from romcert.learning.noise import Envelope
+from romcert.learning.spot_checks import spread_steps
+
+LEVELS = 256
+"""Of each entry and each input. A band narrower than their spacing, 0.4%, can be missed."""
+CROSSINGS = 64
+"""Steps from states in which some entries are high while others are low."""
+SMALL_SHARES = 3.0 ** -np.arange(3, 28)
+"""Down to round-off, past any dead zone or iteration's tolerance. Their ratio is the safety
+factor, so that a threshold between two of them is still covered."""
+ROOM, LEAST_ROOM = 0.05, 0.005
+"""Tested beyond the reach, as a share of the field's widest range. The first leaves room for new
+initial states. The second only holds the error of the sketch, and the tail."""
+HALVINGS = 8
+"""Of the way to states that the solver rejects, which leaves a gap as narrow as `LEVELS` does."""
+TRAINING_RUNS = 3
+"""The most training signals that are run whole, since each costs a simulation."""
+SAMPLED, ALL_SAMPLED = 32, 256
+"""Steps of a training run that is not run whole, and of all such runs if they are many."""
+
+Steps = tuple[Matrix, Matrix]
+
+
+@dataclass(frozen=True, eq=False)
+class Swept:
+    input_range: Matrix
+    state_range: Matrix
+    """As changes from the reference."""
+    complete: bool
+    """Within the horizon, no input in range leads out of `state_range`."""
+    motion: float
+    surplus: Envelope
+    """The noise of these steps beyond that of the probes."""
+
+
+def sweep_steps(job: Job) -> int:
+    """What one sweep costs."""
+    if job.declared_linear:
+        return 12
+    corners = 5 * (2 + job.size.bit_length())
+    others = 0 if job.any_input else max(0, len(job.training) - TRAINING_RUNS)
+    small = 2 * len(SMALL_SHARES) + 2 * job.info.input_size
+    return LEVELS + CROSSINGS + corners + small + others * _sample_size(others)
+
+
+def sweep(sketch: Sketch, training: list[Exercise], sampled: list[Exercise]) -> Swept:
+    """The widest scope that passes. It holds every input that the job asked for."""
+    job, starts = sketch.krylov.job, {each.start for each in training}
+    asked = Sweep(sketch, job.box, sketch.reach(job.box, starts))
+    if job.declared_linear:
+        return asked.briefly()
+    inputs = asked.widened()
+    wide = asked
+    if not np.array_equal(inputs, job.box):
+        wide = Sweep(sketch, inputs, sketch.reach(inputs, starts))
+    scopes = [(wide, True), (wide, False), (asked, False)]
+    # A limit may lie beyond the user's own runs, if not beyond all in their range of inputs.
+    if job.spec.input_range is None and all(len(each.inputs) == job.horizon for each in training):
+        scopes.append((Sweep(sketch, job.box, sketch.extent(training), complete=False), True))
+    *wider, (narrowest, roomy) = dict.fromkeys(scopes)
+    doubtful = None
+    for each, with_room in wider:
+        try:
+            return each.throughout(with_room, sampled, doubtful)
+        except NotAffine as departure:
+            doubtful = departure.steps
+    return narrowest.throughout(roomy, sampled, doubtful)
+
+
+class Sweep:
+    """Tests of one range of inputs, and of states within `reach` of the reference.
+
+    If it is `complete`, no input in range leads farther.
+    """
+
+    def __init__(
+        self, sketch: Sketch, input_range: Matrix, reach: Matrix, complete: bool = True
+    ) -> None:
+        self._sketch, self._krylov, self._job = sketch, sketch.krylov, sketch.krylov.job
+        self._oracle, self._inputs = sketch.krylov.oracle, input_range
+        self._reach, self._complete = self._oracle.pin_bits(reach), complete
+        motion = float(self._job.norm(np.abs(reach).max(axis=0)))
+        self._yardstick = Yardstick(self._krylov, motion)
+
+    def widened(self) -> Matrix:
+        """Without a stated `input_range`, half as wide again, at each end that passes alone."""
+        job, (low, high) = self._job, self._inputs
+        if job.spec.input_range is not None:
+            return self._inputs
+        # An input that is held throughout is a step from zero.
+        low, high = np.where(low == high, [np.minimum(low, 0), np.maximum(high, 0)], self._inputs)
+        ends = np.array([low - (high - low) / 4, high + (high - low) / 4])
+        for side, index in np.argwhere(ends != self._inputs):
+            alone = np.where(np.arange(len(low)) == index, ends[side], job.base_input)[None]
+            if not self._passes(job.reference[None], alone):
+                ends[side, index] = self._inputs[side, index]
+        return ends
+
+    def briefly(self) -> Swept:
+        """For a solver that is declared linear: its extremes, and its noise at each size."""
+        ends, shares = self._answered(self._reach)[0], SMALL_SHARES[3:18:4, None]
+        self._enclose(ends)
+        rest, far = self._job.base_input, self._job.base_input + self._job.input_swing
+        small = self._job.reference + shares * ends[1], rest + shares * (far - rest)
+        found = [self._test(each) for each in (self._corners(ends), small)]
+        surplus = max((each.uncovered / (each.sizes + 1e-300)).max(initial=0) for each in found)
+        return Swept(self._inputs, ends, True, self._yardstick.motion, Envelope(0, surplus))
+
+    def throughout(self, roomy: bool, sampled: list[Exercise], doubtful: Steps | None) -> Swept:
+        """`doubtful` steps failed in a wider scope. They are asked again, moved into this one."""
+        reference = self._job.reference
+        box, limits = self._answered(self._reach + self._room(roomy))
+        found = []
+        if doubtful is not None:
+            moved = (
+                reference + (doubtful[0] - reference).clip(*box),
+                doubtful[1].clip(*self._inputs),
+            )
+            found.append(self._test(moved, anywhere=True))
+        batches = (steps for design in self._designs(box, sampled) for steps in design)
+        asked = 0
+        for steps in batches:
+            asked += len(steps[0])
+            found.append(self._test(steps))
+        if 2 * (answered := sum(len(each.found) for each in found)) < asked:
+            raise SolverError(
+                f"The solver answers only {answered} of {asked} steps from states that the job's "
+                "inputs can reach, too few to test that it is linear. Narrow `input_range`."
+            )
+        surplus = Envelope(max(each.uncovered.max(initial=0) for each in found), 0)
+        complete = self._complete and np.array_equal(self._reach, self._reach.clip(*limits))
+        return Swept(self._inputs, limits, complete, self._yardstick.motion, surplus)
+
+    def _designs(self, box: Matrix, sampled: list[Exercise]) -> Iterator[Iterator[Steps]]:
+        """Few and telling steps first, since a nonlinear solver should fail early."""
+        rng, inner = self._job.rng("sweep"), self._reach.clip(*box)
+        diagonals = [np.where(signs, box, box[::-1]) for signs in _opposed(self._job.size)]
+        for ends in diagonals:
+            self._enclose(ends)
+            yield iter([self._corners(ends)])
+        yield self._quiet(box)
+        self._enclose(inner)
+        yield self._along(inner, (np.arange(LEVELS) + rng.random()) / LEVELS, rng)
+        places = rng.permutation((np.arange(CROSSINGS) + rng.random()) / CROSSINGS)
+        for ends, some in zip(diagonals, np.array_split(places, len(diagonals)), strict=True):
+            yield self._along(ends, some, rng)
+        yield (self._sample(each, _sample_size(len(sampled))) for each in sampled)
+
+    def _room(self, roomy: bool) -> Matrix:
+        widths = np.diff(self._reach, axis=0)[0]
+        room = np.empty(len(widths))
+        for entries in self._job.field_slices:
+            room[entries] = (ROOM if roomy else LEAST_ROOM) * widths[entries].max()
+        return np.array([-room, room])
+
+    def _corners(self, ends: Matrix) -> Steps:
+        """Each end under both ends of the inputs, since a cut-out acts only on one that is on."""
+        count, rng = self._inputs.shape[1], self._job.rng(f"corners {self._krylov.queried}")
+        inputs = np.where(rng.random(count) < 0.5, self._inputs, self._inputs[::-1])
+        inputs = inputs if count else inputs[:1]
+        return self._job.reference + np.repeat(ends, len(inputs), axis=0), np.tile(inputs, (2, 1))
+
+    def _along(self, ends: Matrix, places: Vector, rng: np.random.Generator) -> Iterator[Steps]:
+        """States on a line, each with another level of every input, in random order."""
+        levels = (np.arange(len(places))[:, None] + rng.random(self._inputs.shape[1])) / len(places)
+        low, high = self._inputs
+        inputs = low + rng.permuted(levels, axis=0) * (high - low)
+        rows, order = min(self._oracle.batch_rows, 64), rng.permutation(len(places))
+        for some in (order[start : start + rows] for start in range(0, len(places), rows)):
+            changes = ends[0] + places[some, None] * (ends[1] - ends[0])
+            yield self._job.reference + changes, inputs[some]
+
+    def _quiet(self, box: Matrix) -> Iterator[Steps]:
+        """Tiny inputs meet a dead zone. Next to a steady state, an iteration stops at once."""
+        job, rest = self._job, np.clip(0, *self._inputs)
+        if len(rest):
+            ways = np.where(self._inputs == rest, self._inputs[::-1], self._inputs) - rest
+            inputs = rest + SMALL_SHARES[:, None] * np.resize(ways, (len(SMALL_SHARES), len(rest)))
+            yield np.tile(job.reference, (len(inputs), 1)), inputs
+        loads = rest + np.outer(0.8 / 4.0 ** np.arange(5), full_load(self._inputs) - rest)
+        distances = SMALL_SHARES * self._yardstick.motion
+        for changes, held in self._sketch.near_rest(loads, distances):
+            if (inside := ((box[0] <= changes) & (changes <= box[1])).all(axis=1)).any():
+                states = job.reference + self._oracle.pin_bits(changes[inside])
+                yield states, np.tile(held, (len(states), 1))
+                return
+
+    def _sample(self, exercise: Exercise, count: int) -> Steps:
+        run = self._sketch.run(exercise)[:-1]
+        steps = spread_steps(np.hstack([run, exercise.inputs]), count)
+        changes = self._oracle.pin_bits(self._sketch.changes(run[steps]))
+        return self._job.reference + changes, exercise.inputs[steps]
+
+    def _answered(self, box: Matrix) -> tuple[Matrix, Matrix]:
+        """The part of `box` that the solver takes, and the same up to where it rejects states.
+
+        A solver may refuse, say, a negative concentration. No run of it passes through such states.
+        """
+        krylov, taken, limits = self._krylov, box.copy(), box.copy()
+        centre = krylov.centre - self._job.reference
+
+        def capped(end: Vector, cap: float) -> Vector:
+            return np.asarray(
+                end.clip(centre - cap * krylov.amplitude, centre + cap * krylov.amplitude)
+            )
+
+        for side, end in enumerate(box):
+            if self._answers(end):
+                continue
+            good, bad = 0.0, float((np.abs(end - centre) / krylov.amplitude).max())
+            for _ in range(HALVINGS):
+                cap = (good + bad) / 2
+                good, bad = (cap, bad) if self._answers(capped(end, cap)) else (good, cap)
+            taken[side], limits[side] = capped(end, good), capped(end, bad)
+        return taken, limits
+
+    def _answers(self, change: Vector) -> bool:
+        state, middle = self._job.reference + change, self._inputs.mean(axis=0)
+        with suppress(SolverError):
+            self._oracle.step(state[None], middle[None], test=True)
+            return True
+        return False
+
+    def _passes(self, states: Matrix, inputs: Matrix) -> bool:
+        with suppress(SolverError):
+            answers = self._oracle.step(states, inputs, test=True)
+            defects = self._yardstick.measure(states, inputs, answers)
+            return not self._yardstick.departing(defects).any()
+        return False
+
+    def _enclose(self, changes: Matrix) -> None:
+        self._krylov.enclose_vectors(self._job.whitening.whiten(changes))
+
+    def _test(self, steps: Steps, *, anywhere: bool = False) -> Defects:
+        """The defects of those steps that the solver takes. It may reject an unreachable state."""
+        states, inputs, answers = self._oracle.step_where_answered(*steps)
+        measure = self._yardstick.measure_anywhere if anywhere else self._yardstick.measure
+        defects = measure(states, inputs, answers)
+        where = "Within the range of states that the job's inputs can reach"
+        self._yardstick.require_affine(defects, states, inputs, where)
+        return defects
+
+
+def full_load(input_range: Matrix) -> Vector:
+    """The end of each input's range that is farther from zero."""
+    low, high = input_range
+    return np.asarray(np.where(high >= -low, high, low))
+
+
+def _sample_size(runs: int) -> int:
+    return int(np.clip(ALL_SAMPLED // max(runs, 1), 4, SAMPLED))
+
+
+def _opposed(entries: int) -> np.typing.NDArray[np.bool]:
+    """A row in which all entries agree, and rows among which any two entries differ."""
+    bits = np.arange(entries) >> np.arange((entries - 1).bit_length())[:, None] & 1
+    return np.vstack([np.ones(entries), bits]) > 0

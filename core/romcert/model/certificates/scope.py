@@ -1,0 +1,62 @@
+"""Where the solver was found linear, and so where the linear certificate's bound is finite."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from romcert import limits
+from romcert.arrays import Matrix
+from romcert.files.documents import Tree
+from romcert.model.certificates.base import range_text
+from romcert.model.reader import Reader
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """A run must keep its inputs in range and, after `swept_steps`, its states too."""
+
+    input_range: Matrix
+    """(2, p)."""
+    radius: float
+    """No tested state is farther from the reference."""
+    state_range: Matrix | None = None
+    """(2, N): the tested changes of each entry from the reference. Format 1 has none."""
+    starts: Matrix | None = None
+    """(runs, m): the initial states of the training, as the richer model's coordinates."""
+    swept_steps: int = 0
+    """For so many steps from `starts`, the tests covered all that inputs in range can reach."""
+
+    def lines(self) -> list[str]:
+        inputs = [f"Inputs in {range_text(self.input_range)}."] if self.input_range.size else []
+        if self.state_range is None:
+            return [*inputs, f"States within {self.radius:.4g} of the reference."]
+        runs = f"From a new initial state or after step {self.swept_steps:,}, only"
+        return [
+            *inputs,
+            f"{runs if self.swept_steps else 'Only'} while each entry of the state stays in the "
+            "range where it was tested.",
+        ]
+
+    def first_untested(self, changes: Matrix, doubts: Matrix) -> tuple[int, int] | None:
+        """The first row and entry that may lie outside, of changes known to within `doubts`."""
+        if self.state_range is None:
+            return None
+        low, high = self.state_range
+        outside = np.argwhere(~((low <= changes - doubts) & (changes + doubts <= high)))
+        return (int(outside[0, 0]), int(outside[0, 1])) if len(outside) else None
+
+    def to_tree(self) -> Tree:
+        return dict(vars(self))
+
+    @classmethod
+    def read(cls, tree: Reader, input_size: int, state_size: int, rich_size: int) -> "Scope":
+        inputs, radius = tree.array("input_range", 2, input_size), tree.number("radius", low=0)
+        if not tree.has("state_range"):
+            return cls(inputs, radius)
+        return cls(
+            inputs,
+            radius,
+            tree.array("state_range", 2, state_size),
+            tree.array("starts", "runs", rich_size),
+            tree.count("swept_steps", 0, limits.HORIZON),
+        )

@@ -19,6 +19,8 @@ from romcert.schema import Record, validating
 from romcert.spec import JobSpec
 from romcert.wire.api import (
     IDEMPOTENCY_KEY,
+    SAMPLE,
+    AuditSpec,
     JobKind,
     JobRecord,
     JobState,
@@ -88,11 +90,33 @@ class Client:
         """Run the checks and estimate a job's cost. The plan is in `result` and `text`."""
         return self.submit("plan", solver, JobSpec.of_keywords(options)).finish()
 
+    def verify(
+        self,
+        model: ModelRecord | str,
+        solver: SolverRecord | str,
+        inputs: ArrayLike | None = None,
+        *,
+        sample: int | None = SAMPLE,
+        **options: Any,
+    ) -> JobRecord:
+        """Audit one prediction of a stored model, with the options of `romcert.verify`.
+
+        The audit is in `result` and `text`. Its verdict is `result["passed"]`.
+        """
+        if not isinstance(model, ModelRecord | str):
+            raise InvalidInput("An audit takes the id of a stored model, or `add_model(model)`.")
+        id = model if isinstance(model, str) else model.id
+        with validating("audit"):
+            audit = AuditSpec.model_validate(
+                {"model": id, "inputs": inputs, "sample": sample, **options}
+            )
+        return self.submit("verify", solver, audit).finish()
+
     def submit(
         self,
         kind: JobKind,
         solver: SolverRecord | str | None,
-        spec: JobSpec,
+        spec: JobSpec | AuditSpec,
         key: str | None = None,
     ) -> "Job":
         if not isinstance(solver, SolverRecord | str | None) or str(solver).startswith("http"):
@@ -100,7 +124,8 @@ class Client:
                 "A job takes the result of `add_solver(url)`, or its id. Serve a local solver with "
                 "`romcert worker`, or learn it in process with `romcert.learn`."
             )
-        tree = {"solver": getattr(solver, "id", solver), "kind": kind, "spec": spec.to_tree()}
+        part = "audit" if isinstance(spec, AuditSpec) else "spec"
+        tree = {"solver": getattr(solver, "id", solver), "kind": kind, part: spec.to_tree()}
         headers = {IDEMPOTENCY_KEY: quote(key or secrets.token_hex(16))}
         patience = 30 if isinstance(solver, SolverRecord) else 2
         return Job(

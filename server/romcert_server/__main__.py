@@ -106,22 +106,35 @@ def verify(
     model: Annotated[Path, typer.Argument(help="A model file.")],
     urls: Urls,
     inputs: Annotated[Path | None, typer.Option(help="Default: a fresh random signal.")] = None,
+    sample: Annotated[
+        int | None, typer.Option(min=1, help="Audit so many steps, in place of a whole run.")
+    ] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Default: the model's horizon.")] = None,
+    initial_state: Annotated[Path | None, typer.Option(help="A file, or one value.")] = None,
     parameter: Values = None,
     seed: Annotated[int | None, typer.Option(min=0)] = None,
     token: WorkerToken = None,
 ) -> None:
-    """Run the real solver, and compare its error with the bound. Exits with 1 if that fails."""
+    """Test one prediction's bound against the real solver. Exits with 1 if that fails."""
     import romcert
-    from romcert.files.options import named_values, read_inputs
+    from romcert.files.options import named_values, read_inputs, read_state
+    from romcert.learning.audit import run_audit
     from romcert_server.pool import Pool
     from romcert_server.remote import RemoteWorker
 
     loaded = romcert.load(model)
     signal = None if inputs is None else read_inputs(inputs, loaded.input_size, loaded.dt)
-    with Pool([RemoteWorker(url, token) for url in urls]) as pool:
-        audit = romcert.verify(
-            loaded, pool, signal, steps=steps, parameters=named_values(parameter), seed=seed
+    start = None if initial_state is None else read_state(initial_state)
+    with Pool([RemoteWorker(url, token) for url in urls], on_wait=logs.tell_once) as pool:
+        audit = run_audit(
+            loaded,
+            pool,
+            signal,
+            sample=sample,
+            steps=steps,
+            initial_state=start,
+            parameters=named_values(parameter),
+            seed=seed,
         )
     print(printable(audit))
     raise typer.Exit(0 if audit.passed else 1)

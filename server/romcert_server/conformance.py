@@ -8,6 +8,7 @@ from romcert.learning import Finding, Report, run_check
 from romcert.retrying import Retries
 from romcert.spec import JobSpec
 from romcert.wire.info import SolverInfo
+from romcert_server import logs
 from romcert_server.pool import Pool
 from romcert_server.remote import RemoteWorker
 from romcert_server.witnesses import repeats
@@ -19,7 +20,7 @@ REMEDY = (
 
 def check(workers: list[RemoteWorker], spec: JobSpec) -> Report:
     try:
-        with Pool(workers) as pool:
+        with Pool(workers, on_wait=logs.tell_once) as pool:
             report = run_check(pool, spec)
             finding, steps = _protocol(workers[0], workers[0].connect(), spec, report.fit)
     except SolverError as error:

@@ -2,7 +2,11 @@
 
 import json
 import logging
+import sys
 from datetime import UTC, datetime
+from functools import lru_cache
+
+from romcert.processes import printable
 
 _logger = logging.getLogger("romcert")
 
@@ -17,6 +21,13 @@ def configure() -> None:
 
 def event(name: str, level: int = logging.INFO, **fields: object) -> None:
     _logger.log(level, name, extra={"fields": fields})
+
+
+@lru_cache(maxsize=1)
+def tell_once(notice: str | None) -> None:
+    """For a person at a terminal: plain text, and only when it is news."""
+    if notice:
+        print(printable(notice), file=sys.stderr)
 
 
 class _JsonLines(logging.Formatter):

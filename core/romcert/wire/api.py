@@ -1,11 +1,12 @@
 """The records of the coordinator's API. docs/http-api.md lists the routes."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import ConfigDict, Field, PlainValidator, WithJsonSchema
+from pydantic import ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
 
+from romcert import limits
 from romcert.arrays import Floats
 from romcert.errors import InvalidInput, RomcertError
 from romcert.schema import Array, Record
@@ -17,8 +18,10 @@ IDEMPOTENCY_KEY = "Idempotency-Key"
 LONGEST_WAIT = 60.0
 """Seconds for which one status request may wait for news."""
 REPLICAS = 256
+SAMPLE = 32
+"""Steps that an audit takes by default: about what the checks of any job cost."""
 
-JobKind = Literal["learn", "check", "plan"]
+JobKind = Literal["learn", "check", "plan", "verify"]
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
@@ -83,12 +86,42 @@ class SolverRecord(_Reply):
     checked: datetime | None = None
 
 
+class AuditSpec(Record):
+    """What a `verify` job audits: a stored model, and the arguments of `romcert.verify`."""
+
+    model: str = Field(max_length=100)
+    inputs: Array | None = Field(None, description="Default: a fresh random signal.")
+    sample: int | None = Field(
+        SAMPLE, ge=1, le=limits.HORIZON, description="Steps to audit. Null runs the whole signal."
+    )
+    steps: int | None = Field(None, ge=1, le=limits.HORIZON)
+    initial_state: Array | None = None
+    parameters: dict[str, float] | None = None
+    seed: int | None = Field(None, ge=0)
+
+    def to_tree(self) -> dict[str, Any]:
+        return dict(self)
+
+
 class NewJob(Record):
     """`POST /v1/jobs`. A job that learns from stored snapshots needs no solver."""
 
     solver: str | None = Field(None, max_length=100)
     kind: JobKind = "learn"
     spec: JobSpec = Field(default_factory=JobSpec)
+    audit: AuditSpec | None = Field(None, description="For `verify`, in place of `spec`.")
+
+    @property
+    def options(self) -> JobSpec | AuditSpec:
+        return self.audit or self.spec
+
+    @model_validator(mode="after")
+    def _options_suit_the_kind(self) -> Self:
+        if self.kind != "verify" and self.audit is not None:
+            raise ValueError("only a `verify` job takes an `audit`")
+        if self.kind == "verify" and (not (self.solver and self.audit) or self.spec.to_tree()):
+            raise ValueError("a `verify` job takes a `solver` and an `audit`, and no `spec`")
+        return self
 
 
 class JobRecord(_Reply):
@@ -109,7 +142,7 @@ class JobRecord(_Reply):
     started: datetime | None = None
     finished: datetime | None = None
     model: str | None = Field(None, description="The id of the model that a `learn` job made.")
-    result: dict[str, Any] | None = Field(None, description="The check report, or the plan.")
+    result: dict[str, Any] | None = Field(None, description="The check report, plan or audit.")
     text: str | None = Field(None, description="`result` for people to read.")
     error: Problem | None = Field(None, description="Why it failed, or that it was cancelled.")
 

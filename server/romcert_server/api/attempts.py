@@ -56,6 +56,12 @@ def spec(ticket: str, service: Service) -> Response:
     return FileResponse(service.store.jobs.spec_path(service.hear(ticket).id), media_type=NPZ)
 
 
+@router.get("/{ticket}/models/{id}")
+def model_to_audit(ticket: str, id: str, service: Service) -> Response:
+    service.hear(ticket)
+    return FileResponse(service.store.models.path(id), media_type=NPZ)
+
+
 @router.post("/{ticket}/status")
 def status(ticket: str, given: Status, service: Service) -> None:
     before = service.hear(ticket)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Response
 
+from romcert.arrays import as_signal
 from romcert.files import documents
 from romcert.learning import validate_job
 from romcert.schema import validating
@@ -32,11 +33,7 @@ def submit_job(
         response.status_code = 200
         return earlier
     _admit(service, new.solver)
-    info = None if new.solver is None else store.solvers.info(new.solver)
-    checked = validate_job(info, new.spec, checking=new.kind == "check")
-    name = new.spec.name or (
-        checked.name if new.solver is None else store.solvers.get(new.solver).name
-    )
+    name = _vetted_name(service, new)
     job = store.jobs.add(new, name, key, digest, lambda: _admit(service, new.solver))
     logs.event("job submitted", job=job.id, kind=job.kind, solver=job.solver)
     return job
@@ -97,8 +94,23 @@ def _admit(service: Coordinator, solver: str | None) -> None:
         service.store.solvers.get(solver)
 
 
+def _vetted_name(service: Coordinator, new: NewJob) -> str:
+    """The job's name, unless it cannot work."""
+    store = service.store
+    if new.audit is not None:
+        model = store.models.get(new.audit.model)
+        if new.audit.inputs is not None:
+            as_signal(new.audit.inputs, "inputs", model.summary["input_size"])
+        return model.name
+    info = None if new.solver is None else store.solvers.info(new.solver)
+    checked = validate_job(info, new.spec, checking=new.kind == "check")
+    return new.spec.name or (
+        checked.name if new.solver is None else store.solvers.get(new.solver).name
+    )
+
+
 def _digest(new: NewJob) -> str:
     """The same for the same job, whether it came as JSON or as NPZ."""
     return hashlib.sha256(
-        documents.to_npz({"solver": new.solver, "kind": new.kind, "spec": new.spec.to_tree()})
+        documents.to_npz({"solver": new.solver, "kind": new.kind, "spec": new.options.to_tree()})
     ).hexdigest()

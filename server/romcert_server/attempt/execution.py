@@ -6,12 +6,15 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 
 from romcert.errors import OutOfReach, RomcertError, UnfitSolver
 from romcert.files import documents
-from romcert.journal import Progress
-from romcert.learning import Plan, Report, run_check, run_job, run_plan
-from romcert.model import Model
+from romcert.journal import Journal, OnProgress, Progress
+from romcert.learning import Audit, Plan, Report, run_check, run_job, run_plan
+from romcert.learning.audit import run_audit
+from romcert.model import Model, load
+from romcert.solver import Solver
 from romcert.spec import JobSpec
 from romcert.wire.api import Conflict
 from romcert.wire.guard import status_of
@@ -28,11 +31,10 @@ from romcert_server.replicas import WrongWorker
 
 FIRST_CONTACT = 20.0
 """Seconds to wait for a solver that has not answered yet: its address may be wrong."""
-WORK: dict[str, Callable[..., Model | Report | Plan]] = {
-    "learn": run_job,
-    "check": run_check,
-    "plan": run_plan,
-}
+Result = Model | Report | Plan | Audit
+Work = Callable[..., Result]
+"""Takes the solver, and the keywords `progress` and `journal`."""
+ROUTES: dict[str, Work] = {"learn": run_job, "check": run_check, "plan": run_plan}
 
 
 def execute(assignment: Assignment, link: Link) -> None:
@@ -48,23 +50,35 @@ def execute(assignment: Assignment, link: Link) -> None:
             link.call("POST", "outcome", json=outcome.model_dump())
 
 
-def _compute(assignment: Assignment, link: Link) -> Model | Report | Plan:
-    spec = JobSpec.of(
-        {"name": assignment.name} | documents.read_npz(io.BytesIO(link.call("GET", "spec")))
-    )
+def _work(assignment: Assignment, link: Link) -> Work:
+    options = documents.read_npz(io.BytesIO(link.call("GET", "spec")))
+    if assignment.kind != "verify":
+        return partial(
+            ROUTES[assignment.kind], spec=JobSpec.of({"name": assignment.name} | options)
+        )
+    model = load(link.call("GET", f"models/{options.pop('model')}"))
+    if options["seed"] is None:  # a resume must draw the same signal, to find its answers
+        options["seed"] = int(assignment.job, 16)
+
+    def audit(_: Solver, *, progress: OnProgress, journal: Journal) -> Audit:
+        return run_audit(model, journal.solver(test=1), progress=progress, **options)
+
+    return audit
+
+
+def _compute(assignment: Assignment, link: Link) -> Result:
+    work = _work(assignment, link)
     if not assignment.urls:
-        return run_job(None, spec) if assignment.kind == "learn" else run_plan(None, spec)
+        return work(None)
     try:
-        return _with_solver(assignment, spec, link)
+        return _with_solver(assignment, work, link)
     except StaleAnswers:
         logs.event("stored answers are stale", logging.WARNING, job=assignment.job)
         link.call("DELETE", "answers")
-    return _with_solver(assignment, spec, link, alone=True)
+    return _with_solver(assignment, work, link, alone=True)
 
 
-def _with_solver(
-    assignment: Assignment, spec: JobSpec, link: Link, *, alone: bool = False
-) -> Model | Report | Plan:
+def _with_solver(assignment: Assignment, work: Work, link: Link, *, alone: bool = False) -> Result:
     with ExitStack() as resources:
         courier = Courier(link)
         resources.callback(courier.stop)
@@ -81,7 +95,7 @@ def _with_solver(
         if alone:
             journal.stand_alone()
         try:
-            result = WORK[assignment.kind](pool, spec, progress=meter.progress, journal=journal)
+            result = work(pool, progress=meter.progress, journal=journal)
         except WrongWorker:
             raise
         except (OutOfReach, UnfitSolver):
@@ -101,7 +115,7 @@ def _with_solver(
     )
 
 
-def _deliver(link: Link, result: Model | Report | Plan) -> None:
+def _deliver(link: Link, result: Result) -> None:
     if isinstance(result, Model):
         link.call(
             "POST",
@@ -111,7 +125,7 @@ def _deliver(link: Link, result: Model | Report | Plan) -> None:
         )
         return
     tree = result.to_tree()
-    checks = tree if isinstance(result, Report) else tree["checks"]
+    checks = tree if isinstance(result, Report) else tree.get("checks")
     link.call(
         "POST", "outcome", json=Outcome(result=tree, text=repr(result), checks=checks).model_dump()
     )

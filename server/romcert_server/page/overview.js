@@ -28,7 +28,7 @@ function jobItem(job, act) {
     h("div.actions", {}, active && button("Cancel", "cancel"), job.error && button("Retry", "retry"), job.model && open(job.model)),
     job.notice && h("div.wide.warning", {}, job.notice),
     job.state === "failed" && h("div.wide.error", {}, job.error.detail),
-    job.kind === "plan" && job.text && h("pre.wide", {}, job.text));
+    ["plan", "verify"].includes(job.kind) && job.text && h("pre.wide", {}, job.text));
 }
 
 function modelItem(model) {

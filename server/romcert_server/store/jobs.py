@@ -59,7 +59,7 @@ class Jobs(Table[JobRecord]):
         )
         added = False
         try:
-            self._specs.write(job.id, new.spec.to_tree())
+            self._specs.write(job.id, new.options.to_tree())
             with self.database.transaction() as connection:
                 if earlier := self.repeated(request, digest):
                     return earlier

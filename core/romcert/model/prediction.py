@@ -29,7 +29,7 @@ def predict(
     batch = signals.shape[:-2]
     moments = _times(model, signals.shape[-2], times)
     size = (model.state_size,)
-    if initial_state is not None and np.isscalar(initial_state):
+    if initial_state is not None and not real(initial_state, "initial_state").ndim:
         initial_state = np.full(size, initial_state)
     states = (
         None if initial_state is None else _per_run(initial_state, "initial_state", batch, size)

@@ -1,8 +1,15 @@
 """Test a prediction by single solver steps from a few of its own states."""
 
+from contextlib import suppress
+
 import numpy as np
 
-from romcert.arrays import Indices, Matrix
+from romcert.arrays import Indices, Matrix, Parameters, Vector
+from romcert.errors import SolverError
+from romcert.learning.oracle import Oracle
+from romcert.model import Model
+from romcert.model.certificates import StatisticalCertificate
+from romcert.model.run import Run
 
 
 def spread_steps(points: Matrix, count: int) -> Indices:
@@ -22,3 +29,42 @@ def spread_steps(points: Matrix, count: int) -> Indices:
         gaps = np.minimum(gaps, np.linalg.norm(standard - standard[step], axis=1))
         gaps[step] = -1  # never again, even if the run stands still
     return np.sort(chosen)
+
+
+def statistical_defects(
+    oracle: Oracle, model: Model, run: Run, inputs: Matrix, parameters: Parameters, steps: Indices
+) -> Vector:
+    """For each k of `steps`: the solver's step from the run's state k, against its state k + 1.
+
+    NaN where the solver rejects the state, which says nothing about the model's step.
+    """
+    before, after = run.reduced[steps], run.reduced[steps + 1]
+    return answered_defects(oracle, model, before, inputs[steps], after, parameters)
+
+
+def answered_defects(
+    oracle: Oracle,
+    model: Model,
+    before: Matrix,
+    inputs: Matrix,
+    after: Matrix,
+    parameters: Parameters,
+) -> Vector:
+    """The same for any rows of reduced states `before` and `after` a step of the model."""
+    certificate = model.certificate
+    norm = oracle.job.norm  # an audit's job does not know the norm that the model was learned in
+    if isinstance(certificate, StatisticalCertificate):
+        norm = certificate.companion.norm
+
+    def defects(rows: Indices) -> Vector:
+        with np.errstate(all="ignore"):
+            states, expected = model.frame.expand(before[rows]), model.frame.expand(after[rows])
+        if np.isfinite(states).all():
+            with suppress(SolverError):
+                answers = oracle.step(states, inputs[rows], parameters, test=True)
+                return np.nan_to_num(norm(answers - expected), nan=np.inf, posinf=np.inf)
+        # A call fails as a whole, so ask for each of its rows alone.
+        return np.concatenate([*map(defects, rows[:, None])] if len(rows) > 1 else [[np.nan]])
+
+    rows, size = np.arange(len(before)), oracle.batch_rows
+    return np.concatenate([np.empty(0), *(defects(rows[i : i + size]) for i in rows[::size])])

@@ -22,6 +22,11 @@ class Case:
     known: Matrix | None = None
     """`reduced`, if it was computed in a batch."""
 
+    @property
+    def start(self) -> Vector:
+        """The whole initial state, be it given or the model's own."""
+        return self.model.initial_state if self.initial_state is None else self.initial_state
+
     @cached_property
     def reduced(self) -> Matrix:
         if self.known is not None:

@@ -2,18 +2,22 @@
 
 import math
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
-from romcert.arrays import Matrix, Vector
+from romcert.arrays import Indices, Matrix, Vector
 from romcert.errors import Diverged
 from romcert.learning.findings import Report
 from romcert.learning.job import Job
 from romcert.learning.oracle import Oracle
+from romcert.learning.polynomial.extents import Extents
+from romcert.learning.polynomial.margins import tested_limits
 from romcert.learning.polynomial.recordings import drawn
 from romcert.learning.provenance import restart_assumption
 from romcert.learning.scenarios import Trial
+from romcert.learning.spot_checks import spread_steps, statistical_defects
 from romcert.linalg import triangle
 from romcert.model import Model
 from romcert.model.case import Case
@@ -22,6 +26,19 @@ from romcert.model.certificates.statistical import Companion, shapes
 from romcert.model.frame import Frame
 from romcert.model.operators import Operators
 from romcert.model.outputs import Outputs
+from romcert.model.run import Run
+
+SPOT_STEPS = 6
+"""For each calibration run: its first, middle and last step, and three outlying ones."""
+
+
+@dataclass(frozen=True, eq=False)
+class Predicted:
+    """A calibration run on which neither the model nor its companion diverges."""
+
+    trial: Trial
+    case: Case
+    distances: Matrix
 
 
 def fewest_runs(coverage: float) -> int:
@@ -46,23 +63,32 @@ def companion(job: Job, model: Model, frame: Frame, operators: Operators, size: 
 def calibrate(oracle: Oracle, model: Model, richer: Companion, report: Report) -> Certificate:
     job, coverage = oracle.job, oracle.job.spec.coverage
     trials = drawn(job, job.calibration, job.rng("calibration parameters"))
-    scores, means = _scores(oracle, model, richer, trials)
-    factors = conformal_factors(scores, coverage)
+    horizon = min(len(trial.inputs) for trial in trials)
+    runs = _predict(job, model, richer, [replace(t, inputs=t.inputs[:horizon]) for t in trials])
+    if not runs:
+        return _diverging(len(trials), len(trials))
+    extents = Extents.of(model, [run.case for run in runs], job.norm)
+    scores, errors = _scores(oracle, runs, extents.gauges.entries)
+    diverged = np.full((len(trials) - len(runs), 2), np.inf)
+    factors = conformal_factors(np.vstack([scores, diverged]), coverage)
     if not np.isfinite(factors).all():
-        failed = int(np.isinf(scores[:, 0]).sum())
-        return Uncertified(
-            reason=f"It or its richer companion diverges on {failed} of {len(trials)} calibration "
-            "runs. Train on more runs like those, or try another rank."
-        )
-    inputs = np.vstack([trial.inputs for trial in trials])
-    low, high = inputs.min(axis=0), inputs.max(axis=0)
-    starts = (job.norm(trial.initial_state[job.observed] - job.reference) for trial in trials)
+        return _diverging(len(diverged) + int(np.isinf(scores[:, 0]).sum()), len(trials))
+
+    # A run that breaks its own bound vouches for no state, and its defects are no yardstick.
+    held = scores[:, 0] <= factors[0]
+    cases = [run.case for run in compress(runs, held)]
+    defect = _largest_defect(oracle, cases, richer.floor)
+    limits, worst = extents.limits("states"), errors[held].max(axis=0)
+    limits = tested_limits(oracle, cases, extents.gauges, limits, worst, defect)
+    envelope = extents.envelope(limits)
+    means = np.nan_to_num([run.distances.mean(axis=0) for run in runs], posinf=0)
     return StatisticalCertificate(
         assumptions=(
             restart_assumption(report),
             Assumption(
                 "New runs are drawn independently, and like the calibration runs.",
-                "This cannot be tested here: it rests on how the model is used.",
+                "Each run's start, inputs and states are compared with theirs. That finds many "
+                "unlike runs, but not all: the rest depends on how the model is used.",
             ),
         ),
         companion=richer,
@@ -70,33 +96,52 @@ def calibrate(oracle: Oracle, model: Model, richer: Companion, report: Report) -
         largest_means=means.max(axis=0),
         coverage=coverage,
         runs=len(trials),
-        horizon=min(len(trial.inputs) for trial in trials),
-        input_range=np.array([low - (high - low) / 4, high + (high - low) / 4]),
-        start_radius=1.5 * float(max(starts)),
+        horizon=horizon,
+        region=replace(envelope, unlike=envelope.unlike + len(diverged)),
+        largest_defect=defect,
     )
 
 
-def _scores(
-    oracle: Oracle, model: Model, richer: Companion, trials: list[Trial]
-) -> tuple[Matrix, Matrix]:
-    """For each run: the largest error ÷ e_k, of the state and of any output; its mean distances."""
-    job, horizon = oracle.job, min(len(trial.inputs) for trial in trials)
-    trials = [replace(trial, inputs=trial.inputs[:horizon]) for trial in trials]
-    outputs = np.empty((0, job.size)) if job.outputs is None else job.outputs
-    scores, means = np.full((len(trials), 2), np.inf), np.zeros((len(trials), 1 + len(outputs)))
+def _diverging(failed: int, runs: int) -> Uncertified:
+    return Uncertified(
+        reason=f"It or its richer companion diverges on {failed} of {runs} calibration "
+        "runs. Train on more runs like those, or try another rank."
+    )
 
-    finished, times = [], model.dt * np.arange(horizon + 1.0)
-    for index, trial in enumerate(trials):
+
+def _predict(job: Job, model: Model, richer: Companion, trials: list[Trial]) -> list[Predicted]:
+    runs, times = [], model.dt * np.arange(len(trials[0].inputs) + 1.0)
+    for trial in trials:
         case = Case(model, trial.inputs, trial.initial_state[job.observed], trial.parameters, times)
-        with suppress(Diverged):  # its score stays infinite, and costs no solver steps
-            distances = richer.distances(case)
-            finished.append((index, case.reduced, shapes(distances)))
-            scores[index], means[index] = 0, np.nan_to_num(distances.mean(axis=0), posinf=0)
+        with suppress(Diverged):  # its score is infinite, and costs no solver steps
+            runs.append(Predicted(trial, case, richer.distances(case)))
+    return runs
 
-    for place, steps, states in oracle.runs([trials[i] for i, *_ in finished], test=True):
-        index, reduced, shape = finished[place]
-        errors = states - model.frame.expand(reduced[steps])
+
+def _scores(oracle: Oracle, runs: list[Predicted], entries: Indices) -> tuple[Matrix, Matrix]:
+    """For each run: the largest error ÷ e_k, of the state and of any output; that of each gauge."""
+    job, frame = oracle.job, runs[0].case.model.frame
+    outputs = np.empty((0, job.size)) if job.outputs is None else job.outputs
+    scores, gauged = np.zeros((len(runs), 2)), np.zeros((len(runs), len(entries) + frame.rank))
+    bounds = [shapes(run.distances) for run in runs]
+    for index, steps, states in oracle.runs([run.trial for run in runs], test=True):
+        reduced = runs[index].case.reduced[steps]
+        errors = states - frame.expand(reduced)
         sizes = np.column_stack([job.norm(errors), np.abs(errors @ outputs.T)])
-        ratios = np.nan_to_num(sizes / shape[steps], nan=np.inf, posinf=np.inf).max(axis=0)
+        ratios = np.nan_to_num(sizes / bounds[index][steps], nan=np.inf, posinf=np.inf).max(axis=0)
         scores[index] = np.maximum(scores[index], [ratios[0], ratios[1:].max(initial=0)])
-    return scores, means
+        if frame.lift is not None:
+            errors = frame.lift.lift(states) - frame.reference - reduced @ frame.basis.T
+        misread = np.abs(np.hstack([errors[:, entries], frame.project(errors)]))
+        gauged[index] = np.fmax(gauged[index], misread.max(axis=0))
+    return scores, gauged
+
+
+def _largest_defect(oracle: Oracle, cases: list[Case], rounding: float) -> float:
+    largest = rounding
+    for case in cases:
+        steps = spread_steps(np.hstack([case.reduced[:-1], case.inputs]), SPOT_STEPS)
+        run = Run(case.model, case.times, case.reduced, None)
+        defects = statistical_defects(oracle, case.model, run, case.inputs, case.parameters, steps)
+        largest = defects.max(initial=largest, where=np.isfinite(defects))
+    return float(largest)

@@ -10,8 +10,8 @@ from romcert.errors import InvalidInput
 from romcert.learning.diagnosis import Diagnosis
 from romcert.learning.job import Job
 from romcert.learning.planning import Plan, Stage
-from romcert.learning.polynomial import fits, memory, recordings, terms
-from romcert.learning.polynomial.calibration import fewest_runs
+from romcert.learning.polynomial import fits, margins, memory, recordings, terms
+from romcert.learning.polynomial.calibration import SPOT_STEPS, fewest_runs
 from romcert.learning.polynomial.markov import stated_families
 from romcert.learning.polynomial.terms import Family
 from romcert.model.parameters import variables_of
@@ -161,8 +161,9 @@ def plan(job: Job, diagnosis: Diagnosis) -> Plan:
                 "learning the companion", _sampling(job, method, families, richer), f"rank {richer}"
             )
         )
-        steps = len(job.calibration) * min(len(trial.inputs) for trial in job.calibration)
-        stages.append(Stage("calibrating", steps, f"{len(job.calibration)} runs"))
+        runs, horizon = len(job.calibration), min(len(trial.inputs) for trial in job.calibration)
+        checks = runs * min(SPOT_STEPS, horizon) + margins.TYPICAL_QUERIES
+        stages.append(Stage("calibrating", runs * horizon + checks, f"{runs} runs, spot-checked"))
     return Plan(
         f"{method} re-projection", "statistical" if job.calibration else "none", tuple(stages)
     )

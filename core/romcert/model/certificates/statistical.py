@@ -1,7 +1,8 @@
 """The split-conformal certificate, for any solver.
 
 A second, richer model gives the shape of the bound: e_k is the distance between the two
-predictions, plus a quarter of its mean over time. Calibration runs give its factor.
+predictions, plus a quarter of its mean over time. Calibration runs give its factor, and the
+envelope within which it is finite.
 """
 
 from dataclasses import dataclass
@@ -14,13 +15,9 @@ from romcert.arrays import Floats, Matrix, Vector
 from romcert.errors import Diverged
 from romcert.files.documents import Tree
 from romcert.model.case import Case
-from romcert.model.certificates.base import (
-    Bounds,
-    Certificate,
-    leaves_range,
-    range_text,
-    read_assumptions,
-)
+from romcert.model.certificates.base import Bounds, Certificate, read_assumptions
+from romcert.model.certificates.envelope import Envelope
+from romcert.model.certificates.ranges import Ranges
 from romcert.model.frame import Frame
 from romcert.model.norm import Norm
 from romcert.model.operators import Operators
@@ -29,6 +26,9 @@ from romcert.model.reader import Reader
 
 if TYPE_CHECKING:
     from romcert.model.model import Model
+
+DEFECT_ALLOWANCE = 3.0
+"""Times the calibration's largest one-step defect, which a few spot checks underestimate."""
 
 
 def shapes(distances: Matrix, least_means: Vector | float = 0.0) -> Matrix:
@@ -52,8 +52,7 @@ class Companion:
     def distances(self, case: Case) -> Matrix:
         """Between the two predictions of the state, then of each output: (K + 1, 1 + outputs)."""
         model = case.model
-        state = model.initial_state if case.initial_state is None else case.initial_state
-        rich = case.solve(self.operators, self.frame.compress(state))
+        rich = case.solve(self.operators, self.frame.compress(case.start))
         columns = [self._apart(model, np.hstack([case.reduced, rich]))[:, None] + self.floor]
         if self.outputs is not None and model.outputs is not None:
             ours, theirs = model.outputs(model.frame, case.reduced), self.outputs(self.frame, rich)
@@ -108,23 +107,27 @@ class StatisticalCertificate(Certificate):
     coverage: float
     runs: int
     horizon: int
-    input_range: Matrix
-    start_radius: float
-    """How far from the model's own an initial state may be."""
+    region: Envelope | Ranges
+    """Where the bound is finite."""
+    largest_defect: float | None = None
+    """Of the solver's steps from the model's own states, in the calibration."""
+
+    @property
+    def allowed_defect(self) -> float | None:
+        """A step of a prediction that errs by more is unlike those of the calibration."""
+        return None if self.largest_defect is None else DEFECT_ALLOWANCE * self.largest_defect
 
     @property
     def promise(self) -> str:
         return (
-            f"The bound holds at every step of {100 * self.coverage:g}% of runs that are drawn "
-            f"like the {self.runs} calibration runs, on average over calibrations. "
-            "It promises nothing for other inputs."
+            f"If runs are drawn like the {self.runs} calibration runs, the bound holds at every "
+            f"step of {100 * self.coverage:g}% of them, on average over calibrations. "
+            f"{self.region.condition(self.runs)} It promises nothing for other runs."
         )
 
     @property
     def scope(self) -> list[str]:
-        inputs = [f"Inputs in {range_text(self.input_range)}."] if self.input_range.size else []
-        start = f"Initial states within {self.start_radius:.4g} of the model's own."
-        return [f"Up to {self.horizon:,} steps.", *inputs, start]
+        return [f"Up to {self.horizon:,} steps.", *self.region.lines]
 
     def bounds(self, case: Case) -> Bounds:
         model = case.model
@@ -132,7 +135,7 @@ class StatisticalCertificate(Certificate):
         values = np.full((len(case.times), width), np.inf)
         bounds = Bounds(values[:, 0], None if model.outputs is None else values[:, 1:])
         ends = self._ends(case)
-        inside = min([len(case.times), *(step for step, _ in ends if step is not None)])
+        inside = min([len(case.times), *(step for step, _ in ends)])
         if inside:
             try:
                 distances = self.companion.distances(case.cut(inside))
@@ -146,38 +149,34 @@ class StatisticalCertificate(Certificate):
             values[:inside] *= np.repeat(self.factors, [1, width - 1])
         return bounds.until(*ends)
 
-    def _ends(self, case: Case) -> list[tuple[int | None, str]]:
-        def row(step: int | None) -> int | None:
+    def _ends(self, case: Case) -> list[tuple[int, str]]:
+        def row(step: int) -> int:
             """The first of the run's times that is later than the step before this one."""
-            if step is None:
-                return None
             return int(np.searchsorted(case.times, (step - 1 + 1e-9) * case.model.dt, "right"))
 
-        left = f"the input leaves {range_text(self.input_range)}, the calibrated range"
-        ends = [
-            (row(self.horizon + 1), f"it is calibrated for {self.horizon} steps"),
-            (row(leaves_range(case.inputs, self.input_range)), left),
-        ]
-        if case.initial_state is not None:
-            distance = self.companion.norm(case.initial_state - case.model.initial_state)
-            if distance > self.start_radius:
-                ends.append((0, "the initial state is unlike those of the calibration"))
-        return ends
+        last = self.horizon + 1, f"it is calibrated for {self.horizon} steps"
+        return [(row(step), why) for step, why in [last, *self.region.ends(case, self.horizon)]]
 
     def to_tree(self) -> Tree:
-        return vars(self) | super().to_tree() | {"companion": self.companion.to_tree()}
+        own = {name: value for name, value in vars(self).items() if name != "region"}
+        parts = self.region.to_tree() | {"companion": self.companion.to_tree()}
+        return own | super().to_tree() | parts
 
     @classmethod
     def read(cls, tree: Reader, model: "Model") -> "StatisticalCertificate":
         outputs = 0 if model.outputs is None else len(model.outputs.offset)
+        companion = Companion.read(tree.table("companion"), model)
+        runs, checked = tree.count("runs", 1, limits.SIGNALS), tree.has("largest_defect")
         return cls(
             assumptions=read_assumptions(tree),
             largest_means=tree.array("largest_means", 1 + outputs, low=0),
-            companion=Companion.read(tree.table("companion"), model),
+            companion=companion,
             factors=tree.array("factors", 2, low=1e-300),
             coverage=tree.number("coverage", 0, 1),
-            runs=tree.count("runs", 1, limits.SIGNALS),
+            runs=runs,
             horizon=tree.count("horizon", 1, limits.HORIZON),
-            input_range=tree.array("input_range", 2, model.input_size),
-            start_radius=tree.number("start_radius", low=0),
+            region=Ranges.read(tree, model, companion.norm)
+            if tree.has("start_radius")
+            else Envelope.read(tree.table("envelope"), model, companion.norm, runs),
+            largest_defect=tree.number("largest_defect", low=0) if checked else None,
         )

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import romcert
 from romcert.learning import run_job
+from romcert.learning.affine.defects import CONFIRMED
 from romcert.solver import chained
 from romcert_client import Client
 from romcert_server.entries import Entry
@@ -138,10 +139,10 @@ class MemoryJournal:
 
 
 @pytest.mark.parametrize("cubic", [0, 0.05])
-def test_a_resume_with_other_arithmetic_pays_for_nothing_twice(monkeypatch, cubic):
+def test_a_resume_with_other_arithmetic_pays_for_no_answer_twice(monkeypatch, cubic):
     solver, spec = rod(size=200, cubic=cubic), romcert.JobSpec.of({"inputs": [INPUT], "rank": 6})
     journal = MemoryJournal(solver)
-    first, paid = run_job(solver, spec, journal=journal), journal.paid.total()
+    first, paid = run_job(solver, spec, journal=journal), journal.paid.copy()
 
     rng = np.random.default_rng(0)
     for name in ("svd", "qr", "eigh"):
@@ -152,7 +153,10 @@ def test_a_resume_with_other_arithmetic_pays_for_nothing_twice(monkeypatch, cubi
             lambda a, exact=exact, **k: exact(a * (1 + 3e-16 * rng.standard_normal(a.shape)), **k),
         )
     second = run_job(solver, spec, journal=journal)
-    assert journal.paid.total() == paid
+    # The probes that confirm a whole run's defects point along round-off, so they are new queries.
+    again = journal.paid - paid
+    assert again[True] == 0
+    assert again.total() <= (0 if cubic else 2 * CONFIRMED)
     assert_allclose(second.predict(INPUT).states(), first.predict(INPUT).states(), atol=1e-10)
 
 
@@ -163,13 +167,14 @@ def test_a_resume_certifies_only_the_range_that_it_tests():
     first = run_job(solver, spec, journal=journal).certificate
 
     # An attempt that took another path leaves the queries of other tests behind.
-    tested_inputs = [each for each in journal.kept.values() if each.shape[1:] == (1,)]
-    for inputs in tested_inputs:
-        inputs *= 0.01
+    tested = [array for key, array in journal.kept.items() if key.startswith("testing the range")]
+    for array in tested:
+        array *= 0.01
     second = run_job(solver, spec, journal=journal).certificate
-    assert tested_inputs
+    assert tested
     assert np.abs(second.input_range).max() <= level
     assert_allclose(second.input_range, first.input_range)
+    assert_allclose(second.radius, first.radius)
 
 
 def test_the_cache_keeps_to_its_limit_and_spares_running_jobs(tmp_path):

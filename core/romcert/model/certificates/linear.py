@@ -173,6 +173,8 @@ class LinearCertificate(Certificate):
             "where the solver was tested to be linear. Learn with this `initial_state`, a longer "
             "`horizon` or a wider `input_range`"
         )
+        if self.tested.state_range is not None and not self.tested.swept_steps:
+            remedy = "where the solver was found linear. Farther out, it bends or rejects states"
         far = f"the state may be beyond {self.tested.radius:.4g} from the reference, {remedy}"
         ends = list[End]()
         if (row := first(lengths(rich) + tail > self.tested.radius, step)) is not None:

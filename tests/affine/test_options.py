@@ -48,7 +48,7 @@ def test_an_unreachable_tolerance_says_what_is_reachable(heat, digits, steps, ca
         (40, True, False),
         (90, True, True),
         (900, False, False),
-        (1520, False, True),
+        (1600, False, True),
     ],
 )
 def test_the_budget_is_kept_and_every_step_is_counted(heat, budget, affine, enough):

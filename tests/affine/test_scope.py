@@ -174,6 +174,26 @@ def test_a_solver_may_reject_every_state_below_its_start():
     model = romcert.learn(bar(step), horizon=STEPS, input_range=(0, 1), rank=8)
     for inputs in (WAVE, np.ones((STEPS, 1)), np.zeros((STEPS, 1))):
         tightness(model, run_of(bar(), inputs), inputs)
+    assert romcert.verify(model, bar(step), WAVE, sample=16).passed
+
+
+@pytest.mark.parametrize("start", [np.maximum(0, np.linspace(1, -1, SIZE)), np.arange(SIZE) < 9])
+def test_a_fraction_may_start_on_both_ends_of_what_the_solver_takes(start):
+    def step(x, u):
+        if not 0 <= x.min() <= x.max() <= 1:
+            raise ValueError("no fraction")
+        return x + 0.2 * np.diff(np.concatenate([u, x, [0]]), 2)
+
+    solver = solver_of(step, SIZE, initial_state=1.0 * start)
+    model = romcert.learn(solver, horizon=STEPS, input_range=(0, 1), rank=12)
+    tightness(model, run_of(solver, WAVE, start), WAVE)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_limit_on_a_sum_of_inputs_is_found(seed):
+    solver = bar(lambda x, u: conduct(x, np.minimum([u @ [1, 1, -1, -1]], 1.7)), inputs=4)
+    model = romcert.learn(solver, horizon=STEPS, input_range=(0, 1), rank=3, degree=1, seed=seed)
+    assert model.certificate.kind != "probabilistic"
 
 
 @pytest.mark.parametrize("order", [4, 6, 8])

@@ -103,6 +103,8 @@ class Oracle:
 
     def step_where_answered(self, states: Matrix, inputs: Matrix) -> tuple[Matrix, Matrix, Matrix]:
         """A test of these rows, less those that the solver rejects: states, inputs and answers."""
+        if not len(states):
+            return states, inputs, states
         with suppress(SolverError):
             return states, inputs, self.step(states, inputs, test=True)
         answers, taken = np.empty(states.shape), []

@@ -62,6 +62,7 @@ class Sounder:
         wide = [(reference, top / 10**rung) for rung in range(rungs + 1)]
         # A state may have to stay on one side of its start, as a concentration of zero does.
         one_sided = [(reference + side * narrowest, narrowest) for side in (1, -1)]
+        one_sided += [_within_own_values(self._job, narrowest)]
         tiny = [(reference, narrowest / 10**rung) for rung in range(1, RETREATS + 1)]
         *attempts, last = wide + one_sided + tiny
         for index, (centre, amplitude) in enumerate(attempts):
@@ -128,6 +129,19 @@ class Sounder:
         corners = np.where(self._rng.random(len(job.base_input)) < 0.5, job.box, job.box[::-1])
         inputs = job.base_input + share * (corners - job.base_input)
         return Line(self._oracle, self._response, states, inputs)
+
+
+def _within_own_values(job: Job, amplitude: Vector) -> tuple[Vector, Vector]:
+    """A centre and an amplitude that keep each field within the values that it starts with."""
+    centre, amplitude = job.reference.copy(), amplitude.copy()
+    for entries in job.field_slices:
+        low, high = centre[entries].min(), centre[entries].max()
+        if room := min(amplitude[entries].min(), (high - low) / 4):
+            centre[entries], amplitude[entries] = (
+                centre[entries].clip(low + room, high - room),
+                room,
+            )
+    return centre, amplitude
 
 
 def _amplitudes(job: Job, response: Response) -> Matrix:

@@ -17,12 +17,16 @@ from romcert.learning.affine.draft import Exercise
 from romcert.learning.affine.reach import Sketch
 from romcert.learning.job import Job
 from romcert.learning.noise import Envelope
+from romcert.learning.scenarios import spanning_signals
 from romcert.learning.spot_checks import spread_steps
 
 LEVELS = 256
 """Of each entry and each input. A band narrower than their spacing, 0.4%, can be missed."""
 CROSSINGS = 64
-"""Steps from states in which some entries are high while others are low."""
+"""Steps from states in which some entries are high while others are low, under corners of the
+inputs. That is every corner of up to six inputs."""
+NATURAL = 8
+"""Steps from each of a few sketched runs, in which neighbours differ as they really do."""
 SMALL_SHARES = 3.0 ** -np.arange(3, 28)
 """Down to round-off, past any dead zone or iteration's tolerance. Their ratio is the safety
 factor, so that a threshold between two of them is still covered."""
@@ -58,7 +62,7 @@ def sweep_steps(job: Job) -> int:
     corners = 5 * (2 + job.size.bit_length())
     others = 0 if job.any_input else max(0, len(job.training) - TRAINING_RUNS)
     small = 2 * len(SMALL_SHARES) + 2 * job.info.input_size
-    return LEVELS + CROSSINGS + corners + small + others * _sample_size(others)
+    return LEVELS + CROSSINGS + 8 * NATURAL + corners + small + others * _sample_size(others)
 
 
 def sweep(sketch: Sketch, training: list[Exercise], sampled: list[Exercise]) -> Swept:
@@ -158,11 +162,25 @@ class Sweep:
             yield iter([self._corners(ends)])
         yield self._quiet(box)
         self._enclose(inner)
-        yield self._along(inner, (np.arange(LEVELS) + rng.random()) / LEVELS, rng)
-        places = rng.permutation((np.arange(CROSSINGS) + rng.random()) / CROSSINGS)
-        for ends, some in zip(diagonals, np.array_split(places, len(diagonals)), strict=True):
-            yield self._along(ends, some, rng)
-        yield (self._sample(each, _sample_size(len(sampled))) for each in sampled)
+        low, high = self._inputs
+        places = _levels(LEVELS, 1 + len(low), rng)
+        yield self._along(inner, places[:, 0], low + places[:, 1:] * (high - low))
+        places, corners = _levels(CROSSINGS, 1, rng)[:, 0], self._input_corners(rng)
+        for ends, rows in zip(
+            diagonals, np.array_split(range(CROSSINGS), len(diagonals)), strict=True
+        ):
+            yield self._along(ends, places[rows], corners[rows])
+        signals = spanning_signals(self._inputs, self._job.horizon, rng) if len(low) else []
+        yield (self._sample(Exercise(signal), NATURAL, box) for signal in signals)
+        yield (self._sample(each, _sample_size(len(sampled)), box) for each in sampled)
+
+    def _input_corners(self, rng: np.random.Generator) -> Matrix:
+        """`CROSSINGS` of them: all if they are so few, and otherwise random ones."""
+        count = self._inputs.shape[1]
+        signs = rng.integers(2, size=(CROSSINGS, count))
+        if 2**count <= CROSSINGS:
+            signs = rng.permutation(CROSSINGS)[:, None] >> np.arange(count) & 1
+        return np.asarray(np.where(signs, self._inputs[1], self._inputs[0]))
 
     def _room(self, roomy: bool) -> Matrix:
         widths = np.diff(self._reach, axis=0)[0]
@@ -178,13 +196,10 @@ class Sweep:
         inputs = inputs if count else inputs[:1]
         return self._job.reference + np.repeat(ends, len(inputs), axis=0), np.tile(inputs, (2, 1))
 
-    def _along(self, ends: Matrix, places: Vector, rng: np.random.Generator) -> Iterator[Steps]:
-        """States on a line, each with another level of every input, in random order."""
-        levels = (np.arange(len(places))[:, None] + rng.random(self._inputs.shape[1])) / len(places)
-        low, high = self._inputs
-        inputs = low + rng.permuted(levels, axis=0) * (high - low)
-        rows, order = min(self._oracle.batch_rows, 64), rng.permutation(len(places))
-        for some in (order[start : start + rows] for start in range(0, len(places), rows)):
+    def _along(self, ends: Matrix, places: Vector, inputs: Matrix) -> Iterator[Steps]:
+        """States at these places on a line. Small batches let a nonlinear solver fail early."""
+        rows = min(self._oracle.batch_rows, max(CROSSINGS, self._job.info.concurrency))
+        for some in (slice(start, start + rows) for start in range(0, len(places), rows)):
             changes = ends[0] + places[some, None] * (ends[1] - ends[0])
             yield self._job.reference + changes, inputs[some]
 
@@ -203,34 +218,44 @@ class Sweep:
                 yield states, np.tile(held, (len(states), 1))
                 return
 
-    def _sample(self, exercise: Exercise, count: int) -> Steps:
+    def _sample(self, exercise: Exercise, count: int, box: Matrix) -> Steps:
         run = self._sketch.run(exercise)[:-1]
         steps = spread_steps(np.hstack([run, exercise.inputs]), count)
         changes = self._oracle.pin_bits(self._sketch.changes(run[steps]))
-        return self._job.reference + changes, exercise.inputs[steps]
+        inside = (changes == changes.clip(*box)).all(axis=1)
+        return self._job.reference + changes[inside], exercise.inputs[steps[inside]]
 
     def _answered(self, box: Matrix) -> tuple[Matrix, Matrix]:
         """The part of `box` that the solver takes, and the same up to where it rejects states.
 
         A solver may refuse, say, a negative concentration. No run of it passes through such states.
         """
-        krylov, taken, limits = self._krylov, box.copy(), box.copy()
-        centre = krylov.centre - self._job.reference
-
-        def capped(end: Vector, cap: float) -> Vector:
-            return np.asarray(
-                end.clip(centre - cap * krylov.amplitude, centre + cap * krylov.amplitude)
-            )
-
+        taken, limits = box.copy(), box.copy()
         for side, end in enumerate(box):
             if self._answers(end):
                 continue
-            good, bad = 0.0, float((np.abs(end - centre) / krylov.amplitude).max())
+            good, bad = self._retreat(end), end
             for _ in range(HALVINGS):
-                cap = (good + bad) / 2
-                good, bad = (cap, bad) if self._answers(capped(end, cap)) else (good, cap)
-            taken[side], limits[side] = capped(end, good), capped(end, bad)
+                middle = self._between(good, bad)
+                good, bad = (middle, bad) if self._answers(middle) else (good, middle)
+            taken[side], limits[side] = good, bad
         return taken, limits
+
+    def _retreat(self, end: Vector) -> Vector:
+        """A change that the solver takes: `end`, within the values that the probes' centre has."""
+        centre, reference = self._krylov.centre, self._job.reference
+        state = reference + end
+        for entries in self._job.field_slices:
+            state[entries] = state[entries].clip(centre[entries].min(), centre[entries].max())
+        return (state if self._answers(state - reference) else centre) - reference
+
+    def _between(self, good: Vector, bad: Vector) -> Vector:
+        """Halfway for the entries that have farthest to go, since a field has one limit for all."""
+        way = bad - good
+        for entries in self._job.field_slices:
+            half = np.abs(way[entries]).max() / 2
+            way[entries] = way[entries].clip(-half, half)
+        return good + way
 
     def _answers(self, change: Vector) -> bool:
         state, middle = self._job.reference + change, self._inputs.mean(axis=0)
@@ -254,7 +279,7 @@ class Sweep:
         states, inputs, answers = self._oracle.step_where_answered(*steps)
         measure = self._yardstick.measure_anywhere if anywhere else self._yardstick.measure
         defects = measure(states, inputs, answers)
-        where = "Within the range of states that the job's inputs can reach"
+        where = "With each entry of the state in the range that the job's inputs can give it"
         self._yardstick.require_affine(defects, states, inputs, where)
         return defects
 
@@ -263,6 +288,11 @@ def full_load(input_range: Matrix) -> Vector:
     """The end of each input's range that is farther from zero."""
     low, high = input_range
     return np.asarray(np.where(high >= -low, high, low))
+
+
+def _levels(count: int, columns: int, rng: np.random.Generator) -> Matrix:
+    """In each column, evenly spaced shares in an order of its own."""
+    return rng.permuted((np.arange(count)[:, None] + rng.random(columns)) / count, axis=0)
 
 
 def _sample_size(runs: int) -> int:

@@ -89,16 +89,17 @@ def check_runs(draft: Draft, swept: Swept) -> Iterator[CheckedRun]:
 
 
 def _designed(job: Job, input_range: Matrix) -> list[Matrix]:
-    """Full load, and evenly spaced levels of each input in random order.
+    """Full load and then its opposite, and evenly spaced levels of each input in random order.
 
     Beside the user's own signals they share one run. Otherwise each has the whole horizon.
     """
     if job.declared_linear or not job.info.input_size:
         return []
-    held = job.horizon if job.any_input else job.horizon // 2
-    low, high = input_range
+    (low, high), held = input_range, job.horizon if job.any_input else job.horizon // 2
+    load = np.tile(full_load(input_range), (held, 1))
+    load[held - held // 4 :] = np.where(load[:1] == high, low, high)
     levels = np.linspace(low, high, job.horizon if job.any_input else job.horizon - held)
-    parts = [np.tile(full_load(input_range), (held, 1)), job.rng("levels").permuted(levels, axis=0)]
+    parts = [load, job.rng("levels").permuted(levels, axis=0)]
     return parts if job.any_input else [np.vstack(parts)]
 
 

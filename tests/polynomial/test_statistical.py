@@ -38,9 +38,18 @@ def test_new_runs_are_covered_by_a_tight_bound(problem, model):
     assert np.median(ratios) <= 2
 
 
-def test_a_run_that_stops_early_gets_no_smaller_bound(problem, model):
+def test_a_run_that_stops_early_gets_the_same_bound(problem, model):
     whole, early = (model.predict(problem.test_input[:steps]).error_bound for steps in (400, 30))
-    assert (early >= whole[:31]).all()
+    np.testing.assert_allclose(early, whole[:31], rtol=1e-9)
+
+
+def test_an_audit_passes_the_solver_and_fails_a_changed_one(problem, model):
+    assert romcert.verify(model, problem.solver, problem.test_input, sample=16).passed
+    changed = romcert.FunctionSolver(
+        lambda x, u: problem.solver.step(x[None], 1.2 * u[None])[0],
+        state_size=256, input_size=1, dt=model.dt,
+    )  # fmt: skip
+    assert not romcert.verify(model, changed, problem.test_input, sample=16).passed
 
 
 def test_outside_the_calibration_the_bound_is_infinite(problem, model):

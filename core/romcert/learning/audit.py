@@ -13,7 +13,7 @@ from romcert.files.documents import Tree
 from romcert.journal import OnProgress
 from romcert.learning.job import resolve
 from romcert.learning.oracle import Oracle
-from romcert.learning.spot_checks import spread_steps
+from romcert.learning.spot_checks import spread_steps, statistical_defects
 from romcert.linalg import lengths
 from romcert.model import Model, Run
 from romcert.model.certificates import LinearCertificate, StatisticalCertificate
@@ -90,7 +90,9 @@ class Audit:
 
     def _of_sample(self, sampled: Indices) -> list[str]:
         if self.bound is None or not len(sampled):
-            return ["No step was audited, since this run has no bound."]
+            return [
+                "No step was audited, since this run has no bound or the solver rejects its states."
+            ]
         if not self.violations:
             return [f"At all {len(sampled)} audited steps, the solver does what the bound assumes."]
         worst = int(np.argmax(self.error - self.bound))
@@ -160,8 +162,14 @@ def _by_steps(
     steps = spread_steps(np.hstack([run.reduced[:bounded], inputs[:bounded]]), sample)
     oracle.planned = len(steps)
     oracle.begin("auditing steps")
-    assert isinstance(certificate, LinearCertificate)
-    found, allowed = _linear_defects(oracle, run.model, certificate, start, inputs[:bounded], steps)
+    if isinstance(certificate, LinearCertificate):
+        found, allowed = _linear_defects(oracle, run.model, certificate, start, inputs, steps)
+        return Audit(certificate.kind, found, allowed, run.note, steps)
+    if not isinstance(certificate, StatisticalCertificate) or certificate.allowed_defect is None:
+        raise InvalidInput("This model has no record of its steps' defects. Leave out `sample`.")
+    found = statistical_defects(oracle, run.model, run, inputs, values, steps)
+    steps, found = steps[~np.isnan(found)], found[~np.isnan(found)]
+    allowed = np.full(len(steps), certificate.allowed_defect)
     return Audit(certificate.kind, found, allowed, run.note, steps)
 
 
@@ -178,7 +186,7 @@ def _linear_defects(
     A file of format 1 holds only part of W. Of the rest of an answer, only the norm is compared.
     """
     rich, frame, further = certificate.rich, model.frame, certificate.further_coordinates
-    changes = inputs - rich.base_input
+    changes = inputs[: steps.max() + 1] - rich.base_input
     known = np.hstack([np.eye(len(further), model.rank), further])
     states = rich.operators.simulate(certificate.start(model, start).coordinates, changes)
     before = states[steps] @ known @ known.T

@@ -20,8 +20,8 @@ from romcert.linalg import lengths
 from romcert.model.certificates.base import first
 from romcert.model.outputs import row_chunks
 
-SHARES = (1, 0.5, 0.25, 0.1)
-"""Of a designed signal, if the solver fails on the whole of it."""
+SHARES = (1, 0.65, 0.3, 0.1)
+"""Of a designed signal, if the solver fails on the whole of it. The second undoes the widening."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,15 +76,13 @@ def check_runs(draft: Draft, swept: Swept) -> Iterator[CheckedRun]:
     for index in run_whole(job):
         name = f"a run on training input {index}"
         yield checked(name, draft.training[index], job.training[index].initial_state, False)
-    rest = np.clip(0, *swept.input_range)
+    name, middle = "a run through the range of the inputs", job.box.mean(axis=0)
     for signal in _designed(job, swept.input_range):
         for share in SHARES:
-            # Inputs in range may drive a solver to states that it rejects. The sweep found those.
-            with suppress(*([] if swept.complete or share == SHARES[-1] else [SolverError])):
-                exercise = Exercise(rest + share * (signal - rest))
-                yield checked(
-                    "a run through the range of the inputs", exercise, job.reference, True
-                )
+            # Inputs in range may drive a solver to states that it rejects.
+            with suppress(*([] if share == SHARES[-1] else [SolverError])):
+                gentler = signal if share == 1 else middle + share * (signal - middle)
+                yield checked(name, Exercise(gentler), job.reference, True)
                 break
 
 

@@ -14,7 +14,7 @@ from romcert.learning.job import Job
 from romcert.learning.oracle import Oracle
 from romcert.learning.polynomial.extents import Extents
 from romcert.learning.polynomial.margins import tested_limits
-from romcert.learning.polynomial.recordings import drawn
+from romcert.learning.polynomial.recordings import drawn, spread
 from romcert.learning.provenance import restart_assumption
 from romcert.learning.scenarios import Trial
 from romcert.learning.spot_checks import spread_steps, statistical_defects
@@ -68,7 +68,8 @@ def calibrate(oracle: Oracle, model: Model, richer: Companion, report: Report) -
     if not runs:
         return _diverging(len(trials), len(trials))
     extents = Extents.of(model, [run.case for run in runs], job.norm)
-    scores, errors = _scores(oracle, runs, extents.gauges.entries)
+    least = _least_means(job, model, richer)
+    scores, errors = _scores(oracle, runs, least, extents.gauges.entries)
     diverged = np.full((len(trials) - len(runs), 2), np.inf)
     factors = conformal_factors(np.vstack([scores, diverged]), coverage)
     if not np.isfinite(factors).all():
@@ -81,7 +82,6 @@ def calibrate(oracle: Oracle, model: Model, richer: Companion, report: Report) -
     limits, worst = extents.limits("states"), errors[held].max(axis=0)
     limits = tested_limits(oracle, cases, extents.gauges, limits, worst, defect)
     envelope = extents.envelope(limits)
-    means = np.nan_to_num([run.distances.mean(axis=0) for run in runs], posinf=0)
     return StatisticalCertificate(
         assumptions=(
             restart_assumption(report),
@@ -93,7 +93,7 @@ def calibrate(oracle: Oracle, model: Model, richer: Companion, report: Report) -
         ),
         companion=richer,
         factors=factors,
-        largest_means=means.max(axis=0),
+        least_means=least,
         coverage=coverage,
         runs=len(trials),
         horizon=horizon,
@@ -110,20 +110,30 @@ def _diverging(failed: int, runs: int) -> Uncertified:
 
 
 def _predict(job: Job, model: Model, richer: Companion, trials: list[Trial]) -> list[Predicted]:
-    runs, times = [], model.dt * np.arange(len(trials[0].inputs) + 1.0)
+    runs = []
     for trial in trials:
+        times = model.dt * np.arange(len(trial.inputs) + 1.0)
         case = Case(model, trial.inputs, trial.initial_state[job.observed], trial.parameters, times)
         with suppress(Diverged):  # its score is infinite, and costs no solver steps
             runs.append(Predicted(trial, case, richer.distances(case)))
     return runs
 
 
-def _scores(oracle: Oracle, runs: list[Predicted], entries: Indices) -> tuple[Matrix, Matrix]:
+def _least_means(job: Job, model: Model, richer: Companion) -> Vector:
+    """The largest of the training, so that the calibration runs stay exchangeable with new ones."""
+    means = [run.distances.mean(axis=0) for run in _predict(job, model, richer, spread(job)[:20])]
+    nothing = np.zeros(1 + (0 if job.outputs is None else len(job.outputs)))
+    return np.asarray(np.nan_to_num(np.max([nothing, *means], axis=0), posinf=0))
+
+
+def _scores(
+    oracle: Oracle, runs: list[Predicted], least_means: Vector, entries: Indices
+) -> tuple[Matrix, Matrix]:
     """For each run: the largest error ÷ e_k, of the state and of any output; that of each gauge."""
     job, frame = oracle.job, runs[0].case.model.frame
     outputs = np.empty((0, job.size)) if job.outputs is None else job.outputs
     scores, gauged = np.zeros((len(runs), 2)), np.zeros((len(runs), len(entries) + frame.rank))
-    bounds = [shapes(run.distances) for run in runs]
+    bounds = [shapes(run.distances, least_means) for run in runs]
     for index, steps, states in oracle.runs([run.trial for run in runs], test=True):
         reduced = runs[index].case.reduced[steps]
         errors = states - frame.expand(reduced)

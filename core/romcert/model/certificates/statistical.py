@@ -1,7 +1,7 @@
 """The split-conformal certificate, for any solver.
 
 A second, richer model gives the shape of the bound: e_k is the distance between the two
-predictions, plus a quarter of its mean over time. Calibration runs give its factor, and the
+predictions, plus a quarter of its mean so far. Calibration runs give its factor, and the
 envelope within which it is finite.
 """
 
@@ -31,9 +31,10 @@ DEFECT_ALLOWANCE = 3.0
 """Times the calibration's largest one-step defect, which a few spot checks underestimate."""
 
 
-def shapes(distances: Matrix, least_means: Vector | float = 0.0) -> Matrix:
-    """e_k."""
-    return np.asarray(distances + np.maximum(distances.mean(axis=0), least_means) / 4)
+def shapes(distances: Matrix, least_means: Vector) -> Matrix:
+    """e_k. It depends only on the run up to step k."""
+    means = distances.cumsum(axis=0) / np.arange(1, len(distances) + 1)[:, None]
+    return np.asarray(distances + np.maximum(means, least_means) / 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ class Companion:
         columns = [self._apart(model, np.hstack([case.reduced, rich]))[:, None] + self.floor]
         if self.outputs is not None and model.outputs is not None:
             ours, theirs = model.outputs(model.frame, case.reduced), self.outputs(self.frame, rich)
-            columns.append(np.abs(ours - theirs) + 1e-12 * np.abs(ours).max(axis=0) + 1e-300)
+            columns.append(np.abs(ours - theirs) + 1e-12 * np.abs(ours) + 1e-300)
         return np.hstack(columns)
 
     def _apart(self, model: "Model", both: Matrix) -> Vector:
@@ -102,8 +103,8 @@ class StatisticalCertificate(Certificate):
     companion: Companion
     factors: Vector
     """The bound is e_k times the first for the state, and times the second for each output."""
-    largest_means: Vector
-    """Of the calibration's distances. They stand in for the mean of a run that stops early."""
+    least_means: Vector
+    """The distances' largest means in the training. They stand in while a run's own are small."""
     coverage: float
     runs: int
     horizon: int
@@ -141,10 +142,9 @@ class StatisticalCertificate(Certificate):
                 distances = self.companion.distances(case.cut(inside))
             except Diverged:
                 return bounds.until((0, "the certificate's richer model diverges on this input"))
-            whole = inside == self.horizon + 1 and np.allclose(
-                np.diff(case.times[:inside]), model.dt, atol=0
-            )
-            shape = shapes(distances, 0.0 if whole else self.largest_means)
+            shape = shapes(distances, self.least_means)
+            if isinstance(self.region, Ranges) and inside == self.horizon + 1:
+                shape = distances + distances.mean(axis=0) / 4  # as format 1 was calibrated
             values[:inside] = np.nan_to_num(shape, nan=np.inf, posinf=np.inf)
             values[:inside] *= np.repeat(self.factors, [1, width - 1])
         return bounds.until(*ends)
@@ -169,7 +169,9 @@ class StatisticalCertificate(Certificate):
         runs, checked = tree.count("runs", 1, limits.SIGNALS), tree.has("largest_defect")
         return cls(
             assumptions=read_assumptions(tree),
-            largest_means=tree.array("largest_means", 1 + outputs, low=0),
+            least_means=tree.array(
+                "least_means" if tree.has("least_means") else "largest_means", 1 + outputs, low=0
+            ),
             companion=companion,
             factors=tree.array("factors", 2, low=1e-300),
             coverage=tree.number("coverage", 0, 1),

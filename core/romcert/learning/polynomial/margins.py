@@ -1,7 +1,8 @@
 """Ask the solver about the states that the envelope admits but no calibration run visited.
 
 A cut-out just beyond the calibration would lie in that margin. Rays lead from the mean state
-through the runs' extremes to the limits. Where the model's step fails on one, the limits move in.
+through the runs' extremes to the limits. Where the defect of the model's step leaps on one, the
+limits move in. One that grows smoothly is no surprise: the bound grows with it.
 """
 
 from collections import defaultdict
@@ -20,12 +21,13 @@ from romcert.model.certificates.statistical import DEFECT_ALLOWANCE
 
 HALVINGS = 7
 """They place a failure within 1% of its ray, which tells apart the entries of a smooth field."""
-LONGEST_RAY = 4.0
-"""Times the extreme's distance from the mean. Only entries that hardly move have wider limits."""
+RAY_START, LONGEST_RAY = 0.95, 4.0
+"""Times the extreme's distance from the mean. A run may have just touched a cut-out at its extreme.
+Only entries that hardly move have limits beyond the longest ray."""
 WITNESSES = 10
 """Runs whose extremes trace a failure. On one ray alone, any entry could be to blame."""
-TYPICAL_QUERIES = 60
-"""One for each ray. Many entries have their extreme at the same state, and share one."""
+TYPICAL_QUERIES = 100
+"""Two or more for each ray. Many entries have their extreme at the same state, and share one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,7 @@ class Ray:
         try:
             return np.asarray(one.solve(case.model.operators, self.at(stretch))[1])
         except Diverged:
-            return np.full(case.model.rank, np.inf)
+            return np.full(case.model.rank, np.nan)
 
 
 def tested_limits(
@@ -62,7 +64,7 @@ def tested_limits(
     errors: Vector,
     largest_defect: float,
 ) -> Matrix:
-    """`limits` on the trait `states`, without those at which the model's step fails.
+    """`limits` on the trait `states`, without those beyond a leap of the defect.
 
     The bound held on `cases`, and `errors` are their largest for each gauge.
     """
@@ -71,27 +73,31 @@ def tested_limits(
     # With both signs of each direction, every limit is an upper one.
     signed, tops = np.vstack([-directions, directions]), np.append(-limits[0], limits[1])
     peaks = np.array([(case.reduced @ signed.T).max(axis=0) for case in cases])
+    centre = np.mean([case.reduced.mean(axis=0) for case in cases], axis=0)
     reach, leaders = peaks.max(axis=0), np.argsort(-peaks, axis=0)
+    floors = RAY_START * reach + (1 - RAY_START) * signed @ centre
 
     def probe(watched: Indices, places: slice) -> tuple[Matrix, Matrix]:
-        rays = _rays(cases, leaders[places, watched], signed[watched], tops[watched])
+        rays = _rays(cases, centre, leaders[places, watched], signed[watched], tops[watched])
         passed, failed = _bisect(oracle, model, rays, largest_defect)
         return passed @ signed.T, failed @ signed.T
 
     # A minor coordinate reaches its limit only where the entries are far beyond theirs.
     of_entries = np.tile(np.arange(len(directions)) < len(gauges.entries), 2)
     passed, failed = probe(np.flatnonzero(of_entries), slice(1))
-    suspects = np.flatnonzero(_cut(tops, reach, passed, failed) < tops)
+    suspects = np.flatnonzero(_cut(tops, floors, passed, failed) < tops)
     more_passed, more_failed = probe(suspects, slice(1, WITNESSES))
-    cuts = _cut(tops, reach, np.vstack([passed, more_passed]), np.vstack([failed, more_failed]))
+    cuts = _cut(tops, floors, np.vstack([passed, more_passed]), np.vstack([failed, more_failed]))
     # The solver's state can pass a limit while the model's is still short of it.
-    tops = np.where(cuts < tops, np.maximum(cuts - np.tile(errors, 2), reach), tops)
+    safe = np.minimum(cuts, np.maximum(cuts - np.tile(errors, 2), reach))
+    tops = np.where(cuts < tops, safe, tops)
     return np.asarray(tops.reshape(2, -1) * [[-1], [1]])
 
 
-def _rays(cases: list[Case], runs: Indices, directions: Matrix, tops: Vector) -> list[Ray]:
+def _rays(
+    cases: list[Case], centre: Vector, runs: Indices, directions: Matrix, tops: Vector
+) -> list[Ray]:
     """For each direction, a ray through the farthest state of each run in its column of `runs`."""
-    centre = np.mean([case.reduced.mean(axis=0) for case in cases], axis=0)
     lengths = dict[tuple[int, int], float]()
     for column, direction, top in zip(runs.T, directions, tops, strict=True):
         for run in column:
@@ -106,23 +112,30 @@ def _rays(cases: list[Case], runs: Indices, directions: Matrix, tops: Vector) ->
 def _bisect(
     oracle: Oracle, model: Model, rays: list[Ray], largest_defect: float
 ) -> tuple[Matrix, Matrix]:
-    """The last state of each ray at which the step is right, and the first at which it fails."""
-    inner, outer = np.ones(len(rays)), np.array([ray.length for ray in rays])
-    if model.operators.lag:
-        # A ray has no past, so its steps lack the memory. That alone is no failure.
-        usual = _defects(oracle, rays, inner)
-        largest_defect = usual.max(initial=largest_defect, where=np.isfinite(usual))
-    allowed, at_ends = DEFECT_ALLOWANCE * largest_defect, _defects(oracle, rays, outer)
-    # A state that the solver rejects does neither: no run passes through it.
-    failing = np.flatnonzero(at_ends > allowed)
-    inner = np.where(at_ends <= allowed, outer, inner)
+    """States of the rays at which the step is right, and the first state beyond each leap."""
+    ends = np.array([[RAY_START] * len(rays), [ray.length for ray in rays]])
+    defects = np.array([_defects(oracle, rays, stretches) for stretches in ends])
+
+    def leaping() -> Indices:
+        """Never towards a state that the solver rejects (NaN): no run passes through it."""
+        return np.flatnonzero(defects[1] > defects[0] + largest_defect)
+
+    # Halving soon makes a smooth rise too small to follow, but leaves a leap as it is.
     for _ in range(HALVINGS):
-        middle = (inner[failing] + outer[failing]) / 2
-        right = _defects(oracle, [rays[index] for index in failing], middle) <= allowed
-        inner[failing[right]], outer[failing[~right]] = middle[right], middle[~right]
-    passed = [ray.at(stretch) for ray, stretch in zip(rays, inner, strict=True)]
-    failed = [rays[index].at(outer[index]) for index in failing]
-    return np.reshape(passed, (-1, model.rank)), np.reshape(failed, (-1, model.rank))
+        going = leaping()
+        middle = ends[:, going].mean(axis=0)
+        found = _defects(oracle, [rays[index] for index in going], middle)
+        # Inwards if a fifth of the rise lies there, so as to find where an end stop begins.
+        inwards = 5 * found > 4 * defects[0, going] + defects[1, going]
+        ends[1 * inwards, going], defects[1 * inwards, going] = middle, found
+    right = np.nonzero(defects <= DEFECT_ALLOWANCE * largest_defect)
+    failed = {index: rays[index].at(ends[1, index]) for index in leaping()}
+    passed = [
+        rays[index].at(ends[side, index])
+        for side, index in zip(*right, strict=True)
+        if not (side and index in failed)
+    ]
+    return np.reshape(passed, (-1, model.rank)), np.reshape([*failed.values()], (-1, model.rank))
 
 
 def _defects(oracle: Oracle, rays: list[Ray], stretches: Vector) -> Vector:
@@ -138,16 +151,18 @@ def _defects(oracle: Oracle, rays: list[Ray], stretches: Vector) -> Vector:
     return defects
 
 
-def _cut(tops: Vector, reach: Vector, passed: Matrix, failed: Matrix) -> Vector:
-    """Lower few of the `tops`, none below `reach`, until they shut out every failed state.
+def _cut(tops: Vector, floors: Vector, passed: Matrix, failed: Matrix) -> Vector:
+    """Lower few of the `tops`, none below its floor, until they shut out every failed state.
 
     Each time, take the direction that best tells failed states from passed ones. For a cut-out
     that is the entry which it watches, so the others keep their margins.
     """
     tops = tops.copy()
-    while len(failed := failed[(failed <= tops).all(axis=1) & (failed > reach).any(axis=1)]):
-        nearest = np.where(failed > reach, failed, np.inf).min(axis=0)
+    while len(failed := failed[(failed <= tops).all(axis=1) & (failed > floors).any(axis=1)]):
+        nearest = np.where(failed > floors, failed, np.inf).min(axis=0)
         gain = (failed >= nearest).sum(axis=0) / (1 + (passed >= nearest).sum(axis=0))
         best = gain.argmax()
-        tops[best] = passed[:, best].max(initial=reach[best], where=passed[:, best] < nearest[best])
+        tops[best] = passed[:, best].max(
+            initial=floors[best], where=passed[:, best] < nearest[best]
+        )
     return tops

@@ -116,7 +116,7 @@ def after_a_mixture(seed):
     return finite.mean(), (finite & (ratios <= 1)).mean()
 
 
-def measure(seeds=range(41000, 41030)):
+def measure(seeds=range(86000, 86030)):
     kept, worst, on_ramps = np.array([after_sines(seed) for seed in seeds]).T
     yield Row(
         "Cut-out, calibrated on sines: held inputs, pulses, hot starts",

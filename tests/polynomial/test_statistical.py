@@ -1,8 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import romcert
+from romcert.learning.job import resolve
 from romcert.learning.polynomial.calibration import conformal_factors
+from romcert.learning.polynomial.screening import is_as_stable
+from romcert.spec import JobSpec
 from romcert_solvers import examples
 from tests.support.checks import trajectory
 from tests.support.rod import rod
@@ -99,3 +104,12 @@ def test_memory_lifts_and_continuous_time_combine_with_parameters_and_calibratio
     truth = trajectory(solver, inputs, mu=0.7)[:, options.get("observed", slice(None))]
     assert (np.linalg.norm(truth - run.states(), axis=1) <= run.error_bound).all()
     assert run.error_bound.max() < 0.5 * np.linalg.norm(truth, axis=1).max()
+
+
+def test_a_companion_that_diverges_on_new_signals_of_the_family_is_refused():
+    solver, family = rod(cubic=0.05), {"kind": "random", "steps": 50, "max_frequency": 0.5}
+    model = romcert.learn(solver, inputs=[family], calibration=[], rank=3)
+    job = resolve(solver.info, JobSpec.of({"inputs": [family], "calibration": [family]}))
+    wild = replace(model.operators, coefficients=-50 * model.operators.coefficients)
+    assert is_as_stable(job, model, model.frame, model.operators)
+    assert not is_as_stable(job, model, model.frame, wild)

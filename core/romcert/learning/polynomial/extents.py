@@ -37,12 +37,14 @@ class Extents:
         extremes = {name: np.array([run[name] for run in runs]) for name in FIRST_STEP}
         motion = float(np.ptp(states, axis=0).max())
         rounding = 1e-12 * (motion + norm(cases[0].start) + lengths(usual_start[None]))
+        swings = np.ptp(extremes["inputs"], axis=(0, 1))
+        steepest = (extremes["jumps"] / np.where(swings > 0, swings, 1)).max(initial=0)
         shares = np.repeat([ENTRY_MARGIN, COORDINATE_MARGIN], [len(gauges.entries), model.rank])
         least_margins: dict[str, Vector | float] = {
             "start": rounding,
             "ties": 0.01,  # of the inputs' deviations: ample for inputs that were typed or rounded
-            # The steepest of 19 smooth runs is a poor guide, and a true jump is far steeper.
-            "jumps": extremes["jumps"][:, 1].max(axis=0),
+            # The steepest of 19 runs is a poor guide, and few of them may jump in any one input.
+            "jumps": steepest * swings,
             "holds": 1.0,  # two samples of a smooth signal can be equal, on either side of a peak
             "states": shares * motion * lengths(gauges.directions(model)),
         }

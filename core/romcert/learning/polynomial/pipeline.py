@@ -11,7 +11,15 @@ from romcert.errors import Diverged, OutOfReach
 from romcert.learning.diagnosis import Diagnosis
 from romcert.learning.job import Job
 from romcert.learning.oracle import Oracle
-from romcert.learning.polynomial import calibration, fits, markov, memory, recordings, terms
+from romcert.learning.polynomial import (
+    calibration,
+    fits,
+    markov,
+    memory,
+    recordings,
+    screening,
+    terms,
+)
 from romcert.learning.polynomial.frames import Modes, Projected, find_modes
 from romcert.learning.polynomial.learner import Learner
 from romcert.learning.polynomial.options import companion_rank
@@ -217,8 +225,10 @@ def _companion(learner: Learner, model: Model) -> Companion:
     operators = model.operators
     for each in sorted({rank, (rank + model.rank + 1) // 2} - {model.rank}, reverse=True):
         with suppress(Unstable):
-            operators = _with_fixed(job, learner.fit(each).operators)
-            break
+            richer = _with_fixed(job, learner.fit(each).operators)
+            if screening.is_as_stable(job, model, modes.frame(richer.rank), richer):
+                operators = richer
+                break
     frame = modes.frame(operators.rank)
     size = max((float(job.norm(next(run.chunks())).max()) for run in learner.recorded), default=1)
     return calibration.companion(job, model, frame, operators, size)

@@ -133,10 +133,10 @@ def coverage(problem, calibrations=20, runs=39, tests=100):
     )
 
     def scored(inputs):
-        case = Case(model, inputs, None, {}, model.dt * np.arange(len(inputs) + 1))
-        shape = shapes(model.certificate.companion.distances(case), model.certificate.least_means)[
-            :, 0
-        ]
+        case, certificate = Case.of(model, model.initial_state, {}, inputs), model.certificate
+        rich = certificate.companion.stepper(case.start, {}, model.dt).advance(inputs)
+        distances = certificate.companion.distances(model, case.reduced, rich)
+        shape = shapes(distances, certificate.least_means)[:, 0]
         error = np.linalg.norm(problem.run(inputs) - model.frame.expand(case.reduced), axis=1)
         return (error / shape).max(), shape.sum() / error.sum()
 

@@ -6,9 +6,9 @@ import warnings
 import numpy as np
 import opinf
 
-from romcert.model import stepping
-from romcert.model.monomials import Monomials
-from romcert.model.operators import Operators
+from romcert.model.dynamics import stepping
+from romcert.model.dynamics.monomials import Monomials
+from romcert.model.dynamics.polynomial import Operators
 
 GRID = np.logspace(-10, 3, 14)
 

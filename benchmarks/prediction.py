@@ -15,8 +15,9 @@ import romcert
 from benchmarks.table import Row, seconds
 from romcert.learning.polynomial import terms
 from romcert.model import Model
+from romcert.model.dynamics.polynomial import Operators
 from romcert.model.frame import Frame
-from romcert.model.operators import Operators
+from romcert.system import System, named
 from romcert_solvers import examples
 
 STEPS = 20_000
@@ -29,7 +30,8 @@ def both_models(rank, degree):
     coefficients = 1e-3 * np.random.default_rng(0).standard_normal((rank, len(monomials)))
     coefficients[:, :rank] -= 0.1 * np.eye(rank)
     frame = Frame(np.zeros(rank), np.eye(rank))
-    ours = Model("random", 1.0, frame, Operators(monomials, coefficients, 1), frame.reference)
+    system = System(1.0, named((), 1, "input"))
+    ours = Model("random", system, frame, Operators(monomials, coefficients, 1), frame.reference)
 
     kinds, degrees = opinf.operators, np.array([len(term) for term in monomials.terms])
     theirs = [

@@ -1,61 +1,7 @@
 """Turn a black-box time stepper into a small, fast model that says how wrong it can be."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from romcert.errors import (
-    Diverged,
-    InvalidInput,
-    LimitExceeded,
-    OutOfReach,
-    RomcertError,
-    SolverChanged,
-    SolverError,
-    SolverUnreachable,
-    UnfitSolver,
-)
-
-if TYPE_CHECKING:
-    from romcert.learning import check, learn, plan, verify
-    from romcert.model import Model, Run, load
-    from romcert.solver import FunctionSolver, Solver
-    from romcert.spec import JobSpec
-
-__version__ = "0.1.0"
-__all__ = [
-    "Diverged",
-    "FunctionSolver",
-    "InvalidInput",
-    "JobSpec",
-    "LimitExceeded",
-    "Model",
-    "OutOfReach",
-    "RomcertError",
-    "Run",
-    "Solver",
-    "SolverChanged",
-    "SolverError",
-    "SolverUnreachable",
-    "UnfitSolver",
-    "check",
-    "learn",
-    "load",
-    "plan",
-    "verify",
-]
-
-# Imported on first use, so that `import romcert` costs nothing.
-_HOMES = {
-    "learning": ("check", "learn", "plan", "verify"),
-    "model": ("Model", "Run", "load"),
-    "solver": ("FunctionSolver", "Solver"),
-    "spec": ("JobSpec",),
-}
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        for module, names in _HOMES.items():
-            if name in names:
-                return getattr(import_module(f"romcert.{module}"), name)
-        raise AttributeError(f"module 'romcert' has no attribute {name!r}")
+__version__ = "0.2.0"
+# The names in `__init__.pyi` are imported on first use, so that `import romcert` costs nothing.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

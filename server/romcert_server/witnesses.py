@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from romcert.arrays import Matrix, Parameters, Vector
-from romcert.learning.diagnosis import JITTER
+from romcert.learning.diagnosis import REPEAT_TOLERANCE
 from romcert.learning.noise import quantum
 
 JITTER_SAMPLES = 8
 """At most. A few may be small by chance, and a false alarm costs the job."""
 ROUND_OFF = 1e-12
 """Of an answer's size: what a sum in another order changes, on another machine."""
-ROUGHLY = 100 * JITTER
+ROUGHLY = 100 * REPEAT_TOLERANCE
 """Of an answer's size. Well above what the checks allow to an iteration that starts elsewhere."""
 
 
@@ -65,7 +65,7 @@ def repeats(
     if defect <= max(digits * quantum(known)[0], share) * size:
         return True
     jitters = (np.linalg.norm(ask() - now) for _ in range(JITTER_SAMPLES))
-    return bool(defect <= JITTER * size) and any(defect <= 10 * each for each in jitters)
+    return bool(defect <= REPEAT_TOLERANCE * size) and any(defect <= 10 * each for each in jitters)
 
 
 class Witnesses:

@@ -121,7 +121,7 @@ def test_a_new_initial_state_is_judged_entry_by_entry(model):
     warm, far_end_hot = run_of(bar(), WAVE)[60], AMBIENT + 15 * np.eye(SIZE)[-1]
     tightness(model, run_of(bar(), WAVE / 2, warm), WAVE / 2, initial_state=warm)
     assert np.linalg.norm(far_end_hot - AMBIENT) < np.linalg.norm(warm - AMBIENT)
-    assert f"step 0: entry {SIZE - 1} " in model.predict(WAVE, initial_state=far_end_hot).note
+    assert f"step 0: state_{SIZE} " in model.predict(WAVE, initial_state=far_end_hot).note
 
 
 def test_past_the_horizon_the_bound_ends_where_the_tests_did(model):

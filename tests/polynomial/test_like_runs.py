@@ -83,7 +83,7 @@ def test_a_cut_out_beside_the_calibration_ends_the_bound_before_it_trips(size, r
     ramp = 1 + 0.8 * TIME / STEPS
     run = model.predict(ramp)
     error = errors(solver, ramp, run)
-    assert "of the state leaves" in run.note
+    assert "the state leaves its calibrated range, state_" in run.note
     assert finite_steps(run) > 30
     assert (error <= 2 * run.error_bound).all()
     assert error[-1] > 10 * run.error_bound[: finite_steps(run)].max()

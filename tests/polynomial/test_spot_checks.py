@@ -3,9 +3,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import romcert
-from romcert.learning.job import resolve
 from romcert.learning.oracle import Oracle
+from romcert.learning.problem import resolve
 from romcert.learning.spot_checks import spread_steps, statistical_defects
+from romcert.model.case import Case
 from romcert.spec import JobSpec
 from tests.support.rod import INPUT, SIZE, rod
 
@@ -27,11 +28,11 @@ def test_defects_are_in_the_models_norm_and_expose_a_changed_solver():
     solver, inputs, steps = rod(cubic=0.05), 0.4 * INPUT, np.array([0, 7, 30, 59])
     family = {"kind": "random", "count": 4, "steps": 60, "max_frequency": 0.5}
     model = romcert.learn(solver, inputs=[family], rank=8, norm=np.full(SIZE, 4.0))
-    run = model.predict(inputs)
+    run, case = model.predict(inputs), Case.of(model, model.initial_state, {}, inputs)
 
     def defects(of):
         oracle = Oracle(of, resolve(of.info, JobSpec.of({"inputs": [inputs]})))
-        return statistical_defects(oracle, model, run, inputs, {}, steps)
+        return statistical_defects(oracle, case, steps, model.certificate.companion.norm)
 
     misses = solver.step(run.states()[steps], inputs[steps]) - run.states()[steps + 1]
     assert_allclose(defects(solver), 2 * np.linalg.norm(misses, axis=1), rtol=1e-6)

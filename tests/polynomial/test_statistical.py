@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from romcert.learning.job import resolve
 
 import romcert
-from romcert.learning.job import resolve
 from romcert.learning.polynomial.calibration import conformal_factors
 from romcert.learning.polynomial.screening import is_as_stable
 from romcert.spec import JobSpec

@@ -4,10 +4,11 @@ import numpy as np
 
 from romcert.learning.polynomial import terms
 from romcert.model import Model
+from romcert.model.dynamics.polynomial import Operators
 from romcert.model.frame import Frame
-from romcert.model.operators import Operators
 from romcert.model.outputs import Outputs
 from romcert.model.parameters import Parameter
+from romcert.system import Quantity, System, named
 
 FORMS = {
     "linear": {"degree": 1},
@@ -32,7 +33,10 @@ def random_model(name="random", **form):
     operators, rng = random_operators(**form), np.random.default_rng(1)
     frame = Frame(rng.standard_normal(30), np.linalg.qr(rng.random((30, operators.rank)))[0])
     outputs = Outputs.of(rng.standard_normal((2, 30)), frame)
-    return Model(name, 0.25, frame, operators, frame.reference, outputs)
+    inputs, parameters = named((), operators.input_size, "input"), operators.parameters
+    labels = tuple(Quantity(each.name) for each in parameters)
+    system = System(0.25, inputs, named((), 2, "output"), parameters=labels)
+    return Model(name, system, frame, operators, frame.reference, outputs)
 
 
 def values_for(model):

@@ -35,7 +35,7 @@ def export(
     elif suffix == ".html":
         from romcert.report import report
 
-        content = report(model).encode()
+        content = report(model.name, model._repr_html_()).encode()
     else:
         raise InvalidInput(f"{path.name!r} is none of .fmu, .c, .mat, .html, .json and .npz.")
     with replacing(path) as stream:

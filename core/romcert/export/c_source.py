@@ -11,7 +11,7 @@ from romcert.arrays import Matrix
 from romcert.errors import InvalidInput
 from romcert.model import Model
 from romcert.model.certificates import LinearCertificate
-from romcert.model.kernels import NEWTON_ITERATIONS
+from romcert.model.dynamics.kernels import NEWTON_ITERATIONS
 
 LARGEST_BASIS = 1_000_000
 """Entries of a basis that is still written into the source."""

@@ -1,19 +1,19 @@
 """Learn a model from a solver's answers. docs/jobs.md lists the options."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Unpack
 
 from numpy.typing import ArrayLike
 
 from romcert.journal import OnProgress
 from romcert.learning.audit import Audit, run_audit
 from romcert.learning.findings import Finding, Report
+from romcert.learning.jobs import run_check, run_job, run_plan, validate_job
 from romcert.learning.planning import Plan
-from romcert.learning.routes import run_check, run_job, run_plan, validate_job
 from romcert.model import Model
 from romcert.retrying import GuardedSolver
 from romcert.solver import Solver
-from romcert.spec import JobSpec
+from romcert.spec import JobSpec, Options, takes_options
 
 __all__ = [
     "Audit",
@@ -31,19 +31,26 @@ __all__ = [
 ]
 
 
+@takes_options
 def learn(
-    solver: Solver | None = None, *, progress: OnProgress | None = None, **options: Any
+    solver: Solver | None = None, *, progress: OnProgress | None = None, **options: Unpack[Options]
 ) -> Model:
-    """A model of `solver` or, without one, of stored `snapshots`."""
+    """A model of `solver` or, without one, of stored `snapshots`.
+
+    Give `inputs`, or `horizon` and `input_range`. All else has a default. A linear solver gets a
+    bound for every input in range. `progress` is called after every batch of queries.
+    """
     return run_job(_guarded(solver), JobSpec.of_keywords(options), progress=progress)
 
 
-def check(solver: Solver, **options: Any) -> Report:
+@takes_options
+def check(solver: Solver, **options: Unpack[Options]) -> Report:
     """Test whether a solver can be learned. The options of `learn` set the range to test."""
     return run_check(GuardedSolver(solver), JobSpec.of_keywords(options))
 
 
-def plan(solver: Solver | None = None, **options: Any) -> Plan:
+@takes_options
+def plan(solver: Solver | None = None, **options: Unpack[Options]) -> Plan:
     """What `learn` would do with these options, and its cost. This spends only the checks."""
     return run_plan(_guarded(solver), JobSpec.of_keywords(options))
 

@@ -10,14 +10,15 @@ from romcert import limits
 from romcert.arrays import Indices, Matrix, Vector, as_signal, finite, shaped
 from romcert.errors import InvalidInput, SolverError
 from romcert.files.documents import Tree
+from romcert.files.reader import Reader
 from romcert.journal import OnProgress
-from romcert.learning.job import resolve
 from romcert.learning.oracle import Oracle
+from romcert.learning.problem import resolve
 from romcert.learning.spot_checks import spread_steps, statistical_defects
 from romcert.linalg import lengths
 from romcert.model import Model, Run
+from romcert.model.case import Case
 from romcert.model.certificates import LinearCertificate, StatisticalCertificate
-from romcert.model.reader import Reader
 from romcert.signals import RandomFamily
 from romcert.solver import Solver, info_of
 from romcert.spec import JobSpec
@@ -125,7 +126,7 @@ def run_audit(
     rng, record = np.random.default_rng(seed), Reader(model.provenance, "provenance.")
     signal = _fresh(model, record, steps, rng) if inputs is None else inputs
     signal = as_signal(signal, "inputs", model.input_size)[:steps]
-    drawn = {each.name: each.value(rng.uniform(-1, 1)) for each in model.operators.parameters}
+    drawn = {each.name: each.value(rng.uniform(-1, 1)) for each in model.dynamics.parameters}
     values = drawn | dict(parameters or {})
     run = model.predict(signal, initial_state=initial_state, parameters=values)
     start = None
@@ -134,16 +135,16 @@ def run_audit(
     info = info_of(solver)
     oracle = Oracle(solver, resolve(info, _spec(model, solver, signal, start, values)), progress)
     if sample is None:
-        return _by_a_run(oracle, run, values)
-    return _by_steps(oracle, run, start, values, sample)
+        return _by_a_run(oracle, model, run, values)
+    return _by_steps(oracle, model, run, start, values, sample)
 
 
-def _by_a_run(oracle: Oracle, run: Run, values: dict[str, float]) -> Audit:
-    model, trial = run.model, replace(oracle.job.training[0], parameters=values)
+def _by_a_run(oracle: Oracle, model: Model, run: Run, values: dict[str, float]) -> Audit:
+    trial = replace(oracle.problem.training[0], parameters=values)
     oracle.planned = len(trial.inputs)
     oracle.begin("running the solver")
     certificate = model.certificate
-    norm = model.frame.metric if isinstance(certificate, LinearCertificate) else oracle.job.norm
+    norm = model.frame.metric if isinstance(certificate, LinearCertificate) else oracle.problem.norm
     norm = certificate.companion.norm if isinstance(certificate, StatisticalCertificate) else norm
     error = np.empty(len(trial.inputs) + 1)
     for _, rows, states in oracle.runs([trial], test=True):
@@ -152,10 +153,15 @@ def _by_a_run(oracle: Oracle, run: Run, values: dict[str, float]) -> Audit:
 
 
 def _by_steps(
-    oracle: Oracle, run: Run, start: Vector | None, values: dict[str, float], sample: int
+    oracle: Oracle,
+    model: Model,
+    run: Run,
+    start: Vector | None,
+    values: dict[str, float],
+    sample: int,
 ) -> Audit:
     """Only steps that have a finite bound are audited."""
-    certificate, inputs = run.model.certificate, oracle.job.training[0].inputs
+    certificate, inputs = model.certificate, oracle.problem.training[0].inputs
     bounded = 0 if run.error_bound is None else int(np.isfinite(run.error_bound[1:]).sum())
     if not bounded:
         return Audit(certificate.kind, np.empty(0), None, run.note, np.empty(0, np.int64))
@@ -163,11 +169,12 @@ def _by_steps(
     oracle.planned = len(steps)
     oracle.begin("auditing steps")
     if isinstance(certificate, LinearCertificate):
-        found, allowed = _linear_defects(oracle, run.model, certificate, start, inputs, steps)
+        found, allowed = _linear_defects(oracle, model, certificate, start, inputs, steps)
         return Audit(certificate.kind, found, allowed, run.note, steps)
     if not isinstance(certificate, StatisticalCertificate) or certificate.allowed_defect is None:
         raise InvalidInput("This model has no record of its steps' defects. Leave out `sample`.")
-    found = statistical_defects(oracle, run.model, run, inputs, values, steps)
+    case = Case(model, model.initial_state if start is None else start, values, inputs, run.reduced)
+    found = statistical_defects(oracle, case, steps, certificate.companion.norm)
     steps, found = steps[~np.isnan(found)], found[~np.isnan(found)]
     allowed = np.full(len(steps), certificate.allowed_defect)
     return Audit(certificate.kind, found, allowed, run.note, steps)
@@ -188,7 +195,7 @@ def _linear_defects(
     rich, frame, further = certificate.rich, model.frame, certificate.further_coordinates
     changes = inputs[: steps.max() + 1] - rich.base_input
     known = np.hstack([np.eye(len(further), model.rank), further])
-    states = rich.operators.simulate(certificate.start(model, start).coordinates, changes)
+    states = rich.operators.simulate(certificate.start(model, start)[0].coordinates, changes)
     before = states[steps] @ known @ known.T
     pairs = rich.operators.simulate(before, changes[steps, None])
     allowed = np.hstack(

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from romcert.arrays import Matrix, Vector
+from romcert.errors import InvalidInput
 from romcert.learning.findings import Finding, Report
-from romcert.learning.noise import ROUGHEST, SAFETY, Envelope
+from romcert.learning.noise import ROUGHEST, SAFETY, Noise
 from romcert.learning.oracle import Oracle
-from romcert.learning.probing import BEND, Line, Response
-from romcert.learning.working_range import Sounder, Sounding
+from romcert.learning.probing import BEND, HIGHEST_DEGREE, Line, Response, polynomial_degree
+from romcert.learning.problem import Problem
+from romcert.learning.working_range import AmplitudeSearch, LineTest
 
-JITTER = 1e-6
+REPEAT_TOLERANCE = 1e-6
 """Repeats that differ by less than this share of a step's size still allow a model.
 That is what another order of summation leaves after an iterative solve."""
-HIGHEST_DEGREE = 5
 CHAIN = 4
 """Steps in a row. A multistep code may use its history only after some start-up steps."""
 CARRY_HISTORY = (
@@ -25,7 +26,7 @@ CARRY_HISTORY = (
 
 
 @dataclass(frozen=True, eq=False)
-class Witness:
+class ReferenceQueries:
     """Queries and their answers, to notice later that the solver has changed or keeps a clock."""
 
     states: Matrix
@@ -37,7 +38,7 @@ class Witness:
     def mismatch(self, oracle: Oracle, row: int) -> float:
         rows = slice(row, row + 1)
         again = oracle.step(self.states[rows], self.inputs[rows], test=True)
-        return float(oracle.job.norm(again - self.answers[rows])[0])
+        return float(oracle.problem.norm(again - self.answers[rows])[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,20 +49,34 @@ class Diagnosis:
     """For each entry, how far from `centre` the solver was probed."""
     centre: Vector
     """The reference or, if the solver rejects one side of that, a state on the other side."""
-    noise: Envelope
-    witness: Witness
+    noise: Noise
+    known: ReferenceQueries
     degree: int | None
     """Along one line. None if it is no polynomial of low degree."""
     not_affine: str | None
     """Why the solver cannot have the certificate for affine solvers."""
 
+    def require_learnable(self, problem: Problem, has_data: bool = False) -> None:
+        """By single steps, the solver must be fit. And without motion, nothing tells the rank."""
+        self.report.require_fit()
+        start, sizing = problem.training[0].initial_state, problem.sizing
+        if sizing.rank or has_data or sizing.basis is not None or self.response.changes[0].any():
+            return
+        if not any(
+            each.inputs.any() or (each.initial_state != start).any() for each in problem.training
+        ):
+            raise InvalidInput(
+                "The training inputs are all zero, and the solver stays at its initial state. Give "
+                "signals that move it. The `start` of a declared step is a time, not a step number."
+            )
+
     def recheck(self, oracle: Oracle) -> None:
         """Ask the first query again, after all the others."""
         with oracle.moving_hidden_entries():
-            mismatch = self.witness.mismatch(oracle, 0)
-        limit = max(self.witness.allowed, JITTER * self.witness.size * bool(self.not_affine))
+            mismatch = self.known.mismatch(oracle, 0)
+        limit = max(self.known.allowed, REPEAT_TOLERANCE * self.known.size * bool(self.not_affine))
         if mismatch > limit:
-            self.report.replacing(_unrepeatable(mismatch / self.witness.size)).require_fit()
+            self.report.replacing(_unrepeatable(mismatch / self.known.size)).require_fit()
 
 
 def diagnose(oracle: Oracle) -> Diagnosis:
@@ -73,54 +88,54 @@ def diagnose(oracle: Oracle) -> Diagnosis:
 def _diagnose(oracle: Oracle) -> Diagnosis:
     started = time.perf_counter()
     response = Response.measure(oracle)
-    sounder = Sounder(oracle, response)
-    sounding = sounder.sound()
-    envelope = Envelope(SAFETY * sounding.noise, 0.0)
-    if sounding.straight:
-        sounding, envelope = sounder.measure_noise(sounding)
-    witness = _witness(oracle, sounding)
-    degree = _degree(sounding)
-    shape = _shape(sounding, degree)
-    restart = _restart(oracle, sounding, envelope)
-    resumed, repeated = (witness.mismatch(oracle, row) for row in (CHAIN - 1, 0))
+    search = AmplitudeSearch(oracle, response)
+    tested = search.find()
+    envelope = Noise(SAFETY * tested.noise, 0.0)
+    if tested.straight:
+        tested, envelope = search.measure_noise(tested)
+    known = _reference_queries(oracle, tested)
+    degree = _degree(tested)
+    shape = _shape(tested, degree)
+    restart = _restart(oracle, tested, envelope)
+    resumed, repeated = (known.mismatch(oracle, row) for row in (CHAIN - 1, 0))
     seconds = (time.perf_counter() - started) / oracle.steps
 
-    limit = max(witness.allowed, JITTER * witness.size)
+    limit = max(known.allowed, REPEAT_TOLERANCE * known.size)
     findings = (
-        _repeatability(repeated, witness)
+        _repeatability(repeated, known)
         if repeated <= limit
-        else _unrepeatable(repeated / witness.size),
-        _hidden_state(resumed / witness.size, resumed <= limit),
+        else _unrepeatable(repeated / known.size),
+        _hidden_state(resumed / known.size, resumed <= limit),
         restart,
         shape,
-        _noise(sounding),
+        _noise(tested),
         Finding("speed", True, f"{seconds:.3g} s a step."),
     )
     obstacle = None if shape.passed else shape.detail
-    if max(repeated, resumed) > witness.allowed:
+    if max(repeated, resumed) > known.allowed:
         obstacle = "The solver does not repeat its answers exactly."
     report = Report(findings, oracle.steps)
     return Diagnosis(
-        report, response, sounding.amplitude, sounding.centre, envelope, witness, degree, obstacle
+        report, response, tested.amplitude, tested.centre, envelope, known, degree, obstacle
     )
 
 
-def _witness(oracle: Oracle, sounding: Sounding) -> Witness:
-    states, inputs = sounding.line.queries(np.linspace(0.85, 0.3, CHAIN + 1))
+def _reference_queries(oracle: Oracle, tested: LineTest) -> ReferenceQueries:
+    states, inputs = tested.line.queries(np.linspace(0.85, 0.3, CHAIN + 1))
     for k in range(CHAIN):
         states[k + 1] = oracle.step(states[k, None], inputs[k, None], test=True)[0]
     # A sum in another order changes the last bits, and these may tip a printed digit.
-    floor, (quantum, _) = sounding.line.floor(), sounding.line.rounding()
-    allowed = max(2 * floor, min(BEND * sounding.scatter, 1e-12 / quantum * floor))
-    return Witness(states[:-1], inputs[:-1], states[1:], allowed, sounding.size or 1.0)
+    floor, (quantum, _) = tested.line.floor(), tested.line.rounding()
+    allowed = max(2 * floor, min(BEND * tested.scatter, 1e-12 / quantum * floor))
+    return ReferenceQueries(states[:-1], inputs[:-1], states[1:], allowed, tested.size or 1.0)
 
 
-def _repeatability(mismatch: float, witness: Witness) -> Finding:
-    if mismatch <= witness.allowed:
+def _repeatability(mismatch: float, known: ReferenceQueries) -> Finding:
+    if mismatch <= known.allowed:
         return Finding(
             "repeatability", True, "A query, asked again after others, gave the same answer."
         )
-    detail = f"A repeated query differs by {mismatch / witness.size:.1e} of its size."
+    detail = f"A repeated query differs by {mismatch / known.size:.1e} of its size."
     remedy = "For a bound that holds for every input, run the code on one thread with fixed seeds."
     return Finding("repeatability", None, detail, remedy)
 
@@ -140,8 +155,8 @@ def _hidden_state(share: float, passed: bool) -> Finding:
     return Finding("hidden state", False, detail, CARRY_HISTORY)
 
 
-def _restart(oracle: Oracle, sounding: Sounding, envelope: Envelope) -> Finding:
-    name, info = "restart fidelity", oracle.job.info
+def _restart(oracle: Oracle, tested: LineTest, envelope: Noise) -> Finding:
+    name, info = "restart fidelity", oracle.problem.info
     steps = min(10 if info.wrapped else 3, info.max_batch or 10) * info.rollout
     if steps < 3 and info.wrapped:
         remedy = "Give the worker a rollout, and let it run three steps or more in one call."
@@ -151,11 +166,11 @@ def _restart(oracle: Oracle, sounding: Sounding, envelope: Envelope) -> Finding:
     if steps < 3:
         detail = "There is no rollout of three steps. A certificate covers the repeated step."
         return Finding(name, None, detail)
-    states, inputs = sounding.line.queries(0.9 - 0.6 * (np.arange(steps) * 0.618 % 1))
+    states, inputs = tested.line.queries(0.9 - 0.6 * (np.arange(steps) * 0.618 % 1))
     rolled, restarted = oracle.restarts(states[0], inputs, sorted({0, 1, 2, steps - 1}))
-    job = oracle.job
-    defects = job.norm(rolled - restarted)
-    sizes = sounding.size + 2 * job.norm(rolled - job.reference).max()
+    problem = oracle.problem
+    defects = problem.norm(rolled - restarted)
+    sizes = tested.size + 2 * problem.norm(rolled - problem.reference).max()
     share = f"{defects.max() / (sizes or 1):.1e} of their size" if defects.any() else "nothing"
     if defects.max() <= min(2 * float(envelope(sizes)), ROUGHEST * sizes):
         return Finding(name, True, f"Restarted steps differ from one run by {share}.")
@@ -163,24 +178,25 @@ def _restart(oracle: Oracle, sounding: Sounding, envelope: Envelope) -> Finding:
     return Finding(name, False, detail, CARRY_HISTORY)
 
 
-def _degree(sounding: Sounding) -> int | None:
-    if sounding.straight:
+def _degree(tested: LineTest) -> int | None:
+    if tested.straight:
         return 1
-    if sounding.jumps:
+    if tested.jumps:
         return None
-    line, places = sounding.line, Line.SPREAD
+    line, places = tested.line, Line.SPREAD
     # Close-range differences see the fourth derivative of a smooth step as well as its noise.
-    allowed = BEND * max(min(sounding.scatter, line.misfit(places, HIGHEST_DEGREE)), line.floor())
-    fitting = (d for d in range(2, HIGHEST_DEGREE) if line.misfit(places, d) <= allowed)
-    return next(fitting, None)
+    level = max(min(tested.scatter, line.misfit(places, HIGHEST_DEGREE)), line.floor())
+    # What a polynomial of one degree less leaves over. The line is known to bend.
+    orders = [np.inf, np.inf, np.inf, *(line.misfit(places, d) for d in range(2, HIGHEST_DEGREE))]
+    return polynomial_degree(orders, level, HIGHEST_DEGREE - 1)
 
 
-def _shape(sounding: Sounding, degree: int | None) -> Finding:
+def _shape(tested: LineTest, degree: int | None) -> Finding:
     if degree == 1:
         return Finding("degree", True, "The step is affine in state and input, up to its noise.")
-    if sounding.jumps:
+    if tested.jumps:
         return not_affine("It jumps near the initial state and a zero input.")
-    share = sounding.line.bend() / sounding.size
+    share = tested.line.bend() / tested.size
     form = "is no polynomial of low degree" if degree is None else f"fits degree {degree}"
     return not_affine(f"It bends by {share:.1e} of its size, and {form}.")
 
@@ -193,9 +209,9 @@ def not_affine(evidence: str) -> Finding:
     return Finding("degree", False, f"The step is not affine. {evidence}", remedy)
 
 
-def _noise(sounding: Sounding) -> Finding:
-    share = sounding.scatter / (sounding.size or 1)
-    detail = f"Answers scatter by {share:.1e} of their size, in {sounding.line.rounding()[1]}."
+def _noise(tested: LineTest) -> Finding:
+    share = tested.scatter / (tested.size or 1)
+    detail = f"Answers scatter by {share:.1e} of their size, in {tested.line.rounding()[1]}."
     if share < 1e-9:
         return Finding("noise", True, detail)
     remedy = "For a tighter bound, print more digits and tighten the solver's tolerances."

@@ -17,7 +17,7 @@ ROUND_OFF = 2 * EPS
 
 
 @dataclass(frozen=True)
-class Envelope:
+class Noise:
     """One step errs by at most `absolute + relative × size`.
 
     The size is ‖x‖ + ‖x'‖ + Σ ‖B_i‖ |u_i|, from the reference state and the base input.
@@ -29,11 +29,14 @@ class Envelope:
     def __call__(self, size: Floats | float) -> Floats:
         return np.asarray(self.absolute + self.relative * size)
 
-    def __add__(self, other: "Envelope") -> "Envelope":
-        return Envelope(self.absolute + other.absolute, self.relative + other.relative)
+    def __add__(self, other: "Noise") -> "Noise":
+        return Noise(self.absolute + other.absolute, self.relative + other.relative)
 
-    def times(self, factor: float) -> "Envelope":
-        return Envelope(factor * self.absolute, factor * self.relative)
+    def times(self, factor: float) -> "Noise":
+        return Noise(factor * self.absolute, factor * self.relative)
+
+
+SILENT = Noise(0, 0)
 
 
 def quantum(answers: Matrix) -> tuple[float, str]:

@@ -9,8 +9,8 @@ import numpy as np
 from romcert.arrays import Floats, Matrix, Parameters
 from romcert.errors import OutOfReach, SolverError
 from romcert.journal import Journal, OnProgress, Progress, Stretch, pinned
-from romcert.learning.job import Job
-from romcert.learning.scenarios import Trial
+from romcert.learning.problem import Problem
+from romcert.learning.scenarios import Experiment
 from romcert.solver import Solver, chained
 
 CHUNK_VALUES = 2**22
@@ -27,18 +27,18 @@ class Oracle:
 
     def __init__(
         self,
-        solver: Solver,
-        job: Job,
+        solver: Solver | None,
+        problem: Problem,
         progress: OnProgress | None = None,
         journal: Journal | None = None,
     ) -> None:
-        self.job = job
+        self.problem = problem
         self.spent = Counter[str]()
         self.planned: int | None = None
-        self._fill = job.spec.fill
+        self._fill = problem.fill
         self._solver, self._progress, self._journal = solver, progress, journal
         self._stage, self._tests, self._pins = "", 0, Counter[str]()
-        self._rows = max(1, CHUNK_VALUES // job.info.state_size)
+        self._rows = max(1, CHUNK_VALUES // problem.info.state_size)
 
     @property
     def steps(self) -> int:
@@ -46,17 +46,17 @@ class Oracle:
 
     @property
     def steps_left(self) -> float:
-        return (self.job.spec.max_steps or np.inf) - self.steps
+        return (self.problem.max_steps or np.inf) - self.steps
 
     @property
     def batch_rows(self) -> int:
         """Queries that fit in one call, but never so few that a replica stays idle."""
-        return max(self._rows, self.job.info.concurrency)
+        return max(self._rows, self.problem.info.concurrency)
 
     @property
     def uninterrupted_steps(self) -> int:
         """The most steps that `whole_run` takes without a restart."""
-        info = self.job.info
+        info = self.problem.info
         most = min(WHOLE_RUN_VALUES // info.state_size, info.max_batch or WHOLE_RUN_VALUES)
         return most if info.rollout else 1
 
@@ -71,7 +71,7 @@ class Oracle:
         try:
             yield
         finally:
-            self._fill = self.job.spec.fill
+            self._fill = self.problem.fill
 
     def pin(self, array: Floats) -> Floats:
         """The stage's next pinned array. It may have other rows than `array`."""
@@ -99,7 +99,7 @@ class Oracle:
         answers = self._call(
             "rhs" if rhs else "step", self._whole(states), inputs, parameters, test
         )
-        return answers[:, self.job.observed]
+        return answers[:, self.problem.observed]
 
     def step_where_answered(self, states: Matrix, inputs: Matrix) -> tuple[Matrix, Matrix, Matrix]:
         """A test of these rows, less those that the solver rejects: states, inputs and answers."""
@@ -114,26 +114,29 @@ class Oracle:
                 taken.append(row)
         return states[taken], inputs[taken], answers[taken]
 
-    def whole_run(self, trial: Trial) -> Matrix:
+    def whole_run(self, trial: Experiment) -> Matrix:
         """A test: the (K + 1, N) states of one run, by a single rollout if the solver has one."""
-        parts, length = [trial.initial_state[None]], WHOLE_RUN_VALUES // self.job.info.state_size
+        parts, length = (
+            [trial.initial_state[None]],
+            WHOLE_RUN_VALUES // self.problem.info.state_size,
+        )
         for start in range(0, len(trial.inputs), length):
             inputs = trial.inputs[start : start + length]
             parts += self._run([Stretch(parts[-1][-1], inputs, trial.parameters)], True)
-        return np.vstack(parts)[:, self.job.observed]
+        return np.vstack(parts)[:, self.problem.observed]
 
     def runs(
-        self, trials: Sequence[Trial], *, test: bool = False
+        self, trials: Sequence[Experiment], *, test: bool = False
     ) -> Iterator[tuple[int, slice, Matrix]]:
         """The states of these runs, each in order from its initial one: (trial, steps, states)."""
         length = min(self._rows, LONGEST_STRETCH)
-        width = min(self.job.info.concurrency, CHUNKS_AT_ONCE * self._rows // length)
+        width = min(self.problem.info.concurrency, CHUNKS_AT_ONCE * self._rows // length)
         for first in range(0, len(trials), width):
             group = dict(enumerate(trials[first : first + width], first))
             # The hidden entries stay in this method.
             latest = {index: trial.initial_state for index, trial in group.items()}
             for index, state in latest.items():
-                yield index, slice(0, 1), state[None, self.job.observed]
+                yield index, slice(0, 1), state[None, self.problem.observed]
             for start in range(0, max(len(trial.inputs) for trial in group.values()), length):
                 going = {
                     index: Stretch(latest[index], inputs, trial.parameters)
@@ -143,30 +146,30 @@ class Oracle:
                 for index, states in zip(going, self._run([*going.values()], test), strict=True):
                     latest[index] = states[-1].copy()
                     steps = slice(start + 1, start + 1 + len(states))
-                    yield index, steps, states[:, self.job.observed]
+                    yield index, steps, states[:, self.problem.observed]
 
     def bursts(self, states: Matrix, inputs: Floats, parameters: Parameters) -> Iterator[Matrix]:
         """Short runs side by side, with inputs (steps, q, p): their states after each step."""
         whole = self._whole(states)
         for row in inputs:
             whole = self._call("step", whole, row, parameters, False)
-            yield whole[:, self.job.observed]
+            yield whole[:, self.problem.observed]
 
     def restarts(self, state: Floats, inputs: Matrix, at: list[int]) -> tuple[Matrix, Matrix]:
         """Steps `at` of one rollout, and the same steps each restarted from the state before."""
         start = self._whole(state[None])
         rolled = self._call("rollout", start[0], inputs, None, True)
         restarted = self._call("step", np.vstack([start, rolled])[at], inputs[at], None, True)
-        return rolled[at][:, self.job.observed], restarted[:, self.job.observed]
+        return rolled[at][:, self.problem.observed], restarted[:, self.problem.observed]
 
     def _whole(self, states: Matrix) -> Matrix:
         """Observed entries, with the hidden ones filled in by the job's rule."""
-        observed = self.job.observed
+        observed = self.problem.observed
         if isinstance(observed, slice):
             return states
-        whole = np.tile(self.job.training[0].initial_state, (len(states), 1))
+        whole = np.tile(self.problem.training[0].initial_state, (len(states), 1))
         if self._fill == "interpolate":
-            sizes = [each.size for each in self.job.info.fields] or [whole.shape[1]]
+            sizes = [each.size for each in self.problem.info.fields] or [whole.shape[1]]
             order = np.argsort(observed)
             for entries in np.split(np.arange(whole.shape[1]), np.cumsum(sizes)[:-1]):
                 known = order[np.isin(observed[order], entries)]
@@ -183,7 +186,7 @@ class Oracle:
             return self._journal.runs(stretches, self._tests if test else None)
 
     def _run_here(self, run: Stretch) -> Matrix:
-        if self.job.info.rollout:
+        if self.problem.info.rollout:
             return self._call("rollout", run.state, run.inputs, run.parameters)
         return chained(lambda x, u: self._call("step", x, u, run.parameters), run.state, run.inputs)
 
@@ -204,7 +207,7 @@ class Oracle:
             self._tests += test
             journal, number = self._journal, self._tests if test else None
             solver = self._solver if journal is None else journal.solver(number)
-            values = self.job.middle_parameters if parameters is None else parameters
+            values = self.problem.middle_parameters if parameters is None else parameters
             answers: Matrix = getattr(solver, method)(states, inputs, values)
         return answers
 
@@ -212,7 +215,7 @@ class Oracle:
     def _spending(self, steps: int) -> Iterator[None]:
         if steps > self.steps_left:
             raise OutOfReach(
-                f"max_steps = {self.job.spec.max_steps} is too few: after {self.steps} steps, the "
+                f"max_steps = {self.problem.max_steps} is too few: after {self.steps} steps, the "
                 f"stage {self._stage!r} needs {steps} more. No model is reachable within it."
             )
         self.spent[self._stage] += steps  # a failed step costs time too

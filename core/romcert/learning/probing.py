@@ -1,5 +1,6 @@
 """Tests of a solver along lines through its working range."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,42 +10,58 @@ from numpy.typing import ArrayLike
 
 from romcert.arrays import Floats, Matrix, Vector
 from romcert.learning import noise
-from romcert.learning.job import Job
 from romcert.learning.oracle import Oracle
+from romcert.learning.problem import Problem
 
 BEND = 10.0
 """A defect this many times the close-range noise is nonlinearity. A few samples of noise seldom
 lie below a tenth of its peak."""
+HIGHEST_DEGREE = 5
+"""To look for. Above it, a model of any useful rank has too many terms."""
+ABRUPT = 1e3
+"""A polynomial's highest terms stand this far above the noise. A series fades into it."""
+
+
+def polynomial_degree(orders: Sequence[float], level: float, highest: int) -> int | None:
+    """Of a step whose terms of each order have these sizes, if it is a polynomial."""
+    degree = next((d for d, size in enumerate(orders) if size <= BEND * level), len(orders)) - 1
+    return None if degree > highest or (degree > 2 and orders[degree] < ABRUPT * level) else degree
 
 
 @dataclass(frozen=True, eq=False)
 class Response:
     """The solver at the reference state: with the base input, and with each input swung alone."""
 
-    job: Job
+    problem: Problem
     answers: Matrix
 
     @classmethod
     def measure(cls, oracle: Oracle) -> "Response":
-        job = oracle.job
-        inputs = job.base_input + np.vstack([0 * job.base_input, np.diag(job.input_swing)])
-        states = np.broadcast_to(job.reference, (len(inputs), job.size))
-        return cls(job, oracle.step(states, inputs, test=True))
+        problem = oracle.problem
+        inputs = problem.base_input + np.vstack(
+            [0 * problem.base_input, np.diag(problem.input_swing)]
+        )
+        states = np.broadcast_to(problem.reference, (len(inputs), problem.size))
+        return cls(problem, oracle.step(states, inputs, test=True))
 
     @property
     def changes(self) -> Matrix:
         """The drift d, then B times each swing."""
-        return np.vstack([self.answers[0] - self.job.reference, self.answers[1:] - self.answers[0]])
+        return np.vstack(
+            [self.answers[0] - self.problem.reference, self.answers[1:] - self.answers[0]]
+        )
 
     @cached_property
     def input_gains(self) -> Vector:
-        return self.job.norm(self.changes[1:]) / np.abs(self.job.input_swing)
+        return self.problem.norm(self.changes[1:]) / np.abs(self.problem.input_swing)
 
     def sizes(self, states: Matrix, inputs: Matrix, answers: Matrix) -> Vector:
         """What the noise of each query is taken to grow with."""
-        job = self.job
-        driven = np.abs(inputs - job.base_input) @ self.input_gains
-        moved = ([job.norm(row - job.reference) for row in rows] for rows in (states, answers))
+        problem = self.problem
+        driven = np.abs(inputs - problem.base_input) @ self.input_gains
+        moved = (
+            [problem.norm(row - problem.reference) for row in rows] for rows in (states, answers)
+        )
         return np.asarray(sum(moved, driven))
 
 
@@ -98,15 +115,15 @@ class Line:
 
     def floor(self) -> float:
         """The noise that the number format alone can cause, at the larger end."""
-        job = self._oracle.job
-        size = max(self.size(0), self.size(1)) + float(job.norm(np.abs(job.reference)))
+        problem = self._oracle.problem
+        size = max(self.size(0), self.size(1)) + float(problem.norm(np.abs(problem.reference)))
         return max(self.rounding()[0] * size, self.fixed_rounding())
 
     def fixed_rounding(self) -> float:
-        job = self._oracle.job
+        problem = self._oracle.problem
         half_unit = noise.last_decimal(np.array(list(self._known.values()))) / 2
-        return half_unit * float(job.norm(np.ones(job.size)))
+        return half_unit * float(problem.norm(np.ones(problem.size)))
 
     def _changes(self, places: ArrayLike) -> Floats:
         answers = self.answers(places)
-        return self._oracle.job.whitening.whiten(answers - answers[0])
+        return self._oracle.problem.whitening.whiten(answers - answers[0])

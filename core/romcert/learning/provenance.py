@@ -9,36 +9,40 @@ import romcert
 from romcert.arrays import Vector
 from romcert.files.documents import Tree
 from romcert.learning.findings import Report
-from romcert.learning.job import Job
+from romcert.learning.problem import Problem
 from romcert.lifts import Lift
 from romcert.model.certificates import Assumption
 from romcert.schema import Record
+from romcert.spec import JobSpec
 
 CURVE_POINTS = 200
+"""As many as a figure in the report can show."""
 
 
-def common(job: Job, report: Report | None, spent: dict[str, int]) -> Tree:
-    solver = job.info.model_dump(mode="json", include={"name", "version", "state_size", "wrapped"})
-    spec = {name: _described(getattr(job.spec, name)) for name in sorted(job.spec.model_fields_set)}
+def common(problem: Problem, spec: JobSpec, report: Report | None, spent: dict[str, int]) -> Tree:
+    solver = problem.info.model_dump(
+        mode="json", include={"name", "version", "state_size", "wrapped"}
+    )
+    options = {name: _described(getattr(spec, name)) for name in sorted(spec.model_fields_set)}
     return {
         "romcert": romcert.__version__,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "solver": solver if report else None,
-        "spec": spec,
-        "seed": job.spec.seed,
+        "spec": options,
+        "seed": problem.seed,
         "steps": sum(spent.values()),
         "stages": dict(spent),
-        "horizon": job.horizon,
-        "input_range": job.box.tolist(),
+        "horizon": problem.horizon,
+        "input_range": problem.box.tolist(),
         "checks": None if report is None else report.to_tree(),
-    } | _observation(job)
+    } | _observation(problem)
 
 
-def _observation(job: Job) -> Tree:
-    if isinstance(job.observed, slice):
+def _observation(problem: Problem) -> Tree:
+    if isinstance(problem.observed, slice):
         return {}
-    start = job.training[0].initial_state
-    return {"observed": job.observed.tolist(), "whole_start": start.tolist()}
+    start = problem.training[0].initial_state
+    return {"observed": problem.observed.tolist(), "whole_start": start.tolist()}
 
 
 def curves(dt: float, **series: Vector) -> Tree:

@@ -3,12 +3,38 @@
 import numpy as np
 
 from romcert.arrays import Vector
+from romcert.errors import OutOfReach
+from romcert.spec.groups import Sizing
 
 DEFAULT_TOLERANCE = 1e-4
 """Aimed for when a job names no rank. Unlike a stated tolerance, it may be missed."""
 
 
-def rank_for_energy(singular_values: Vector, energy: float, rest: float = 0.0) -> int:
+def fixed_rank(sizing: Sizing) -> int | None:
+    """The rank that the job states, or that of a basis which it uses whole."""
+    if sizing.rank or sizing.tolerance or sizing.energy or sizing.basis is None:
+        return sizing.rank
+    return int(sizing.basis.shape[1])
+
+
+def candidate_ranks(sizing: Sizing, singular_values: Vector, rest: float = 0.0) -> range:
+    """The one rank that the job implies or, if an error is to decide, all that there are."""
+    available = len(singular_values) if sizing.basis is None else sizing.basis.shape[1]
+    rank = fixed_rank(sizing)
+    if sizing.energy:
+        rank = _rank_for_energy(singular_values[:available], sizing.energy, rest)
+    return range(rank or 1, (rank or available) + 1)
+
+
+def unreachable(sizing: Sizing, cause: str, error: float, rank: int) -> OutOfReach:
+    """`error` is the least that was reached. A tenth more leaves room for another attempt."""
+    return OutOfReach(
+        f"The tolerance {sizing.tolerance:g} is unreachable because of {cause}. A tolerance of "
+        f"{1.1 * error:.2g} is reachable, at rank {rank}."
+    )
+
+
+def _rank_for_energy(singular_values: Vector, energy: float, rest: float) -> int:
     """The fewest modes that hold this share of the squares. `rest` is in no mode."""
     squares = singular_values**2
     left_out = np.append(squares[::-1].cumsum()[::-1], 0) + rest

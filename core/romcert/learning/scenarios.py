@@ -11,12 +11,13 @@ from romcert.arrays import Floats, Matrix, Vector, as_signal, shaped
 from romcert.errors import InvalidInput
 from romcert.journal import Journal, pinned
 from romcert.signals import Declared
-from romcert.spec import JobSpec, Scenario
+from romcert.spec.groups import Training
+from romcert.spec.values import Scenario
 from romcert.wire.info import SolverInfo
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Experiment:
     """A run. `parameters` holds only the values that the user gave it."""
 
     inputs: Matrix
@@ -29,7 +30,7 @@ class Resolver:
     """Turns the signals and states of a spec into trials that fit a solver."""
 
     info: SolverInfo
-    spec: JobSpec
+    spec: Training
     journal: Journal | None = None
 
     def initial_states(self) -> Matrix:
@@ -59,7 +60,7 @@ class Resolver:
             limits.within(limits.ARRAY_BYTES, size, f"The size of {name} in bytes")
         return signals
 
-    def paired(self, signals: list[Matrix], states: Matrix) -> list[Trial]:
+    def paired(self, signals: list[Matrix], states: Matrix) -> list[Experiment]:
         """One signal or one state serves all runs; otherwise they pair up in order."""
         runs = max(len(signals), len(states))
         if {len(signals), len(states)} - {1, runs}:
@@ -67,15 +68,15 @@ class Resolver:
                 f"There are {len(signals)} input signals for {len(states)} initial states. "
                 "Give as many of each, or only one of either."
             )
-        return [Trial(signals[i % len(signals)], states[i % len(states)]) for i in range(runs)]
+        return [Experiment(signals[i % len(signals)], states[i % len(states)]) for i in range(runs)]
 
     def trials(
         self,
         given: Sequence[Floats | Declared | Scenario],
         name: str,
-        training: list[Trial],
+        training: list[Experiment],
         rng: Generator,
-    ) -> list[Trial]:
+    ) -> list[Experiment]:
         """Validation or calibration runs. What one leaves open comes from a random training run."""
         trials = []
         for index, each in enumerate(given):
@@ -87,7 +88,7 @@ class Resolver:
                 like = training[rng.integers(len(training))]
                 inputs = like.inputs if signal is None else signal
                 start = like.initial_state if state is None else state
-                trials.append(Trial(inputs, start, dict(run.parameters)))
+                trials.append(Experiment(inputs, start, dict(run.parameters)))
             limits.within(limits.SIGNALS, len(trials), f"The number of runs in {name}")
         return trials
 

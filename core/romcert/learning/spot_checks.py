@@ -7,9 +7,9 @@ import numpy as np
 from romcert.arrays import Indices, Matrix, Parameters, Vector
 from romcert.errors import SolverError
 from romcert.learning.oracle import Oracle
-from romcert.model import Model
-from romcert.model.certificates import StatisticalCertificate
-from romcert.model.run import Run
+from romcert.model.case import Case
+from romcert.model.norm import Norm
+from romcert.model.surrogate import Surrogate
 
 
 def spread_steps(points: Matrix, count: int) -> Indices:
@@ -31,30 +31,27 @@ def spread_steps(points: Matrix, count: int) -> Indices:
     return np.sort(chosen)
 
 
-def statistical_defects(
-    oracle: Oracle, model: Model, run: Run, inputs: Matrix, parameters: Parameters, steps: Indices
-) -> Vector:
+def statistical_defects(oracle: Oracle, case: Case, steps: Indices, norm: Norm) -> Vector:
     """For each k of `steps`: the solver's step from the run's state k, against its state k + 1.
 
     NaN where the solver rejects the state, which says nothing about the model's step.
     """
-    before, after = run.reduced[steps], run.reduced[steps + 1]
-    return answered_defects(oracle, model, before, inputs[steps], after, parameters)
+    before, after = case.reduced[steps], case.reduced[steps + 1]
+    return answered_defects(
+        oracle, case.model, before, case.inputs[steps], after, case.parameters, norm
+    )
 
 
 def answered_defects(
     oracle: Oracle,
-    model: Model,
+    model: Surrogate,
     before: Matrix,
     inputs: Matrix,
     after: Matrix,
     parameters: Parameters,
+    norm: Norm,
 ) -> Vector:
     """The same for any rows of reduced states `before` and `after` a step of the model."""
-    certificate = model.certificate
-    norm = oracle.job.norm  # an audit's job does not know the norm that the model was learned in
-    if isinstance(certificate, StatisticalCertificate):
-        norm = certificate.companion.norm
 
     def defects(rows: Indices) -> Vector:
         with np.errstate(all="ignore"):

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh, splu, spsolve_triangular
 from romcert.arrays import Floats, Matrix, Vector, shaped
 from romcert.errors import InvalidInput
 from romcert.model.norm import Norm
-from romcert.spec import Sparse
+from romcert.spec.values import Sparse
 from romcert.wire.info import StateField
 
 

@@ -2,5 +2,6 @@
 
 from romcert.model.model import Model, load
 from romcert.model.run import Run
+from romcert.model.session import Moment, Session
 
-__all__ = ["Model", "Run", "load"]
+__all__ = ["Model", "Moment", "Run", "Session", "load"]

@@ -7,8 +7,8 @@ import numpy as np
 from romcert import lifts, limits
 from romcert.arrays import Floats, Matrix, Vector
 from romcert.files.documents import Tree
+from romcert.files.reader import Reader
 from romcert.model.norm import Norm
-from romcert.model.reader import Reader
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,68 +3,44 @@
 import io
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from romcert import limits
-from romcert.arrays import Floats, Matrix, Vector
+from romcert.arrays import Parameters, shaped
 from romcert.errors import InvalidInput
 from romcert.files import documents
 from romcert.files.atomic import replacing
 from romcert.files.documents import Tree
+from romcert.files.reader import Reader
 from romcert.model import prediction, summary
 from romcert.model.certificates import KINDS, Certificate, Uncertified
+from romcert.model.dynamics import read_dynamics
 from romcert.model.frame import Frame
-from romcert.model.operators import Operators
 from romcert.model.outputs import Outputs
 from romcert.model.parameters import named
-from romcert.model.reader import Reader
 from romcert.model.run import Run
+from romcert.model.session import Session
+from romcert.model.surrogate import Surrogate
+from romcert.system import System
 
 FORMAT, VERSION = "romcert-model", 2
 
 
-@dataclass(frozen=True)
-class Field:
-    """A named run of state entries. Its Euclidean error is at most `gain` times the state's."""
-
-    name: str
-    size: int
-    gain: float = 1.0
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
-    name: str
-    dt: float
-    frame: Frame
-    operators: Operators
-    initial_state: Vector
-    """Where a prediction starts, unless it is told otherwise."""
-    outputs: Outputs | None = None
-    fields: tuple[Field, ...] = ()
+class Model(Surrogate):
+    """A learned model, with what it promises and the record of how it was made."""
+
     certificate: Certificate = field(default_factory=Uncertified)
     provenance: Tree = field(default_factory=dict)
 
-    @property
-    def basis(self) -> Matrix:
-        return self.frame.basis
-
-    @property
-    def rank(self) -> int:
-        return self.frame.rank
-
-    @property
-    def state_size(self) -> int:
-        return len(self.initial_state)
-
-    @property
-    def input_size(self) -> int:
-        return self.operators.input_size
+    def __post_init__(self) -> None:
+        object.__setattr__(
+            self, "certificate", replace(self.certificate, inputs=self.system.inputs)
+        )
 
     def predict(
         self,
@@ -81,21 +57,19 @@ class Model:
         In a batch, `initial_state` and each parameter may have one value for each run.
         A continuous model answers at any `times`, by the SciPy integrator `method`.
         """
-        values = named(parameters)
-        return prediction.predict(self, inputs, initial_state, values, bound, times, method)
+        used, values = self.certificate if bound else None, named(parameters)
+        return prediction.predict(self, used, inputs, initial_state, values, times, method)
 
-    def start(self, states: Floats | None) -> Floats:
-        """The coordinates of initial states, or of the model's own."""
-        if states is None and self.initial_state is self.frame.reference:
-            return np.zeros(self.rank)
-        start = self.frame.compress(self.initial_state if states is None else states)
-        if not np.isfinite(start).all():
-            raise InvalidInput("The initial state is too large, or outside the lift's domain.")
-        return start
+    def session(
+        self, *, initial_state: ArrayLike | None = None, parameters: Parameters | None = None
+    ) -> Session:
+        """A run that goes on by `step(u)`, with the states and the bound that `predict` gives."""
+        values = {name: float(shaped(value, name)) for name, value in named(parameters).items()}
+        return Session(self, self.certificate, prediction.starts(self, initial_state), values)
 
     def summary(self) -> dict[str, Any]:
         """The main facts, as plain values."""
-        return summary.facts(self)
+        return summary.facts(self, self.certificate, self.provenance)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as `.npz` or `.json`."""
@@ -114,12 +88,11 @@ class Model:
             "format": FORMAT,
             "version": VERSION,
             "name": self.name,
-            "dt": self.dt,
+            **self.system.to_tree(),
             "frame": self.frame.to_tree(),
-            "operators": self.operators.to_tree(),
+            "operators": self.dynamics.to_tree(),
             "initial_state": None if at_reference else self.initial_state,
             "outputs": None if self.outputs is None else self.outputs.to_tree(),
-            "fields": [asdict(each) for each in self.fields],
             "certificate": self.certificate.to_tree(),
             "provenance": self.provenance,
         }
@@ -133,28 +106,30 @@ class Model:
             raise InvalidInput(f"This model has format version {version}. Upgrade romcert.")
         frame = Frame.read(tree.table("frame"))
         own_start = tree.has("initial_state") or frame.lift is not None
+        dynamics = read_dynamics(tree.table("operators"), frame.rank)
+        outputs = Outputs.read(tree.table("outputs"), frame) if tree.has("outputs") else None
+        sizes = dynamics.input_size, 0 if outputs is None else len(outputs.offset)
         model = cls(
             tree.value("name", str),
-            tree.number("dt", low=1e-300),
+            System.read(tree, *sizes, [each.name for each in dynamics.parameters]),
             frame,
-            Operators.read(tree.table("operators"), frame.rank),
+            dynamics,
             tree.array("initial_state", frame.state_size) if own_start else frame.reference,
-            Outputs.read(tree.table("outputs"), frame) if tree.has("outputs") else None,
-            tuple(map(_read_field, tree.tables("fields"))),
+            outputs,
             provenance=documents.plain(tree.value("provenance", dict)),
         )
         certificate = tree.table("certificate")
-        if (kind := certificate.value("kind", str)) not in KINDS:
-            raise certificate.fault("kind", f"must be one of {', '.join(KINDS)}")
-        return replace(model, certificate=KINDS[kind].read(certificate, model))
+        calibrated = model if version > 1 else _as_learned(model)
+        kind = certificate.choice("kind", KINDS)
+        return replace(model, certificate=kind.read(certificate, calibrated))
 
     def __repr__(self) -> str:
-        return summary.text(self)
+        return summary.text(self.summary())
 
     def _repr_html_(self) -> str:
         from romcert.report import model_fragment
 
-        return model_fragment(self)
+        return model_fragment(self.summary(), self.provenance, self.basis)
 
 
 def load(source: str | os.PathLike[str] | bytes) -> Model:
@@ -180,6 +155,11 @@ def _read(stream: IO[bytes]) -> Model:
     )
 
 
-def _read_field(tree: Reader) -> Field:
-    size = tree.count("size", 1, limits.STATE_SIZE)
-    return Field(tree.value("name", str), size, tree.number("gain", low=0))
+def _as_learned(model: Model) -> Model:
+    """Format 1 has no record of where a calibration started, and its initial state may be edited.
+
+    It started at the reference, unless an option moved that.
+    """
+    spec = model.provenance.get("spec")
+    moved = not isinstance(spec, dict) or spec.get("centre") or model.frame.lift is not None
+    return model if moved else replace(model, initial_state=model.frame.reference)

@@ -8,7 +8,7 @@ import numpy as np
 
 from romcert.arrays import Floats, Indices, Vector
 from romcert.files.documents import Tree
-from romcert.model.reader import Reader
+from romcert.files.reader import Reader
 
 
 @dataclass(frozen=True, eq=False)

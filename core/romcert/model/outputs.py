@@ -6,8 +6,8 @@ import numpy as np
 
 from romcert.arrays import Floats, Matrix, Vector
 from romcert.files.documents import Tree
+from romcert.files.reader import Reader
 from romcert.model.frame import Frame
-from romcert.model.reader import Reader
 
 CHUNK_VALUES = 2**22
 

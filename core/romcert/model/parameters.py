@@ -8,7 +8,7 @@ import numpy as np
 
 from romcert.arrays import Parameters, Vector
 from romcert.errors import InvalidInput
-from romcert.model.reader import Reader
+from romcert.files.reader import Reader
 
 Value = TypeVar("Value")
 

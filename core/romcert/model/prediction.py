@@ -1,64 +1,90 @@
 """From the arguments of `Model.predict` to a `Run`."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from romcert import limits
-from romcert.arrays import Floats, Vector, as_signal, finite, real, shaped
+from romcert.arrays import Floats, Matrix, Vector, as_signal, finite, real, shaped
 from romcert.errors import InvalidInput
 from romcert.model.case import Case
+from romcert.model.certificates import Certificate, Uncertified
 from romcert.model.run import Run
-
-if TYPE_CHECKING:
-    from romcert.model.model import Model
+from romcert.model.surrogate import Surrogate
 
 
 def predict(
-    model: "Model",
+    model: Surrogate,
+    certificate: Certificate | None,
     inputs: ArrayLike,
     initial_state: ArrayLike | None,
     parameters: Mapping[str, ArrayLike],
-    bound: bool,
     times: ArrayLike | None,
     method: str,
 ) -> Run:
+    """Without a `certificate`, no bound is computed."""
     signals = _signals(inputs, model.input_size)
     batch = signals.shape[:-2]
     moments = _times(model, signals.shape[-2], times)
-    size = (model.state_size,)
-    if initial_state is not None and not real(initial_state, "initial_state").ndim:
-        initial_state = np.full(size, initial_state)
-    states = (
-        None if initial_state is None else _per_run(initial_state, "initial_state", batch, size)
-    )
+    states = starts(model, initial_state, batch)
     values = {name: _per_run(value, name, batch, ()) for name, value in parameters.items()}
 
-    def case(run: tuple[int, ...], known: Floats | None = None) -> Case:
-        state = states if states is None or states.ndim == 1 else states[run]
+    def given(run: tuple[int, ...]) -> tuple[Vector, dict[str, float], Matrix]:
         own = {name: float(value[run] if value.ndim else value) for name, value in values.items()}
-        return Case(model, signals[run], state, own, moments, method, known)
+        return states if states.ndim == 1 else states[run], own, signals[run]
+
+    def solved(start: Vector, own: dict[str, float], signal: Matrix) -> Floats:
+        fixed, first = model.dynamics.at(own), model.start(start)
+        if fixed.continuous:
+            return fixed.between_steps(first, signal, model.dt, moments, method)
+        return fixed.advance(first, signal, model.dt)
 
     runs = [(index,) for index in range(len(signals))] if batch else [()]
-    if model.operators.continuous or any(value.ndim for value in values.values()):
-        reduced = _stacked([case(run).reduced for run in runs], batch)
+    if model.dynamics.continuous or any(value.ndim for value in values.values()):
+        reduced = _stacked([solved(*given(run)) for run in runs], batch)
     else:
-        fixed = model.operators.at({name: float(value) for name, value in values.items()})
-        reduced = fixed.simulate(model.start(states), signals)
-    outputs = None if model.outputs is None else model.outputs(model.frame, reduced)
-    if not bound:
-        return Run(model, moments, reduced, outputs)
+        reduced = solved(states, given(runs[0])[1], signals)
+    run = Run(model, moments, reduced, model.observe(reduced))
+    if certificate is None or isinstance(certificate, Uncertified):
+        return replace(run, note=certificate.promise if certificate else None)
 
-    found = [b for run in runs if (b := model.certificate.bounds(case(run, reduced[run])))]
-    if not found:
-        return Run(model, moments, reduced, outputs, note=model.certificate.promise)
-    notes = (f"Run {i}: " * len(batch) + b.note for i, b in enumerate(found) if b.note)
-    on_state = _stacked([each.state for each in found], batch)
-    on_outputs = [each.outputs for each in found if each.outputs is not None]
-    on_each = _stacked(on_outputs, batch) if on_outputs else None
-    return Run(model, moments, reduced, outputs, on_state, on_each, next(notes, None))
+    if times is None:
+        found = [_bounds(certificate, Case(model, *given(at), reduced[at])) for at in runs]
+    else:
+        cases = ((Case.of(model, *given(at)), reduced[at]) for at in runs)
+        found = [_bounds_between(certificate, *case, moments, method) for case in cases]
+    bounds = _stacked([each for each, _ in found], batch)
+    notes = (f"Run {index}: " * len(batch) + note for index, (_, note) in enumerate(found) if note)
+    on_outputs = None if model.outputs is None else bounds[..., 1:]
+    return replace(run, error_bound=bounds[..., 0], output_bound=on_outputs, note=next(notes, None))
+
+
+def starts(model: Surrogate, given: ArrayLike | None, batch: tuple[int, ...] = ()) -> Floats:
+    """The model's own initial state, one value for all entries, one state, or one for each run."""
+    if given is None:
+        return model.initial_state
+    states = finite(given, "initial_state")
+    states = states if states.ndim else np.full(model.state_size, states)
+    return _per_run(states, "initial_state", batch, (model.state_size,))
+
+
+def _bounds(certificate: Certificate, case: Case) -> tuple[Matrix, str | None]:
+    tracker = certificate.tracker(case.model, case.start, case.parameters)
+    assert tracker is not None
+    return tracker.advance(case.inputs, case.reduced), tracker.note
+
+
+def _bounds_between(
+    certificate: Certificate, case: Case, reduced: Matrix, times: Vector, method: str
+) -> tuple[Matrix, str | None]:
+    """A time has a finite bound if the step that it leads to has one."""
+    stepwise, note = _bounds(certificate, case)
+    bounds = stepwise[np.ceil(times / case.model.dt - 1e-9).astype(int).clip(0, len(case.inputs))]
+    if inside := int(np.isfinite(bounds[:, 0]).sum()):
+        bounds[:inside] = certificate.between_steps(case, times[:inside], reduced[:inside], method)
+    return bounds, note if inside < len(times) else None
 
 
 def _signals(inputs: ArrayLike, input_size: int) -> Floats:
@@ -79,10 +105,10 @@ def _signals(inputs: ArrayLike, input_size: int) -> Floats:
     return signals
 
 
-def _times(model: "Model", steps: int, times: ArrayLike | None) -> Vector:
+def _times(model: Surrogate, steps: int, times: ArrayLike | None) -> Vector:
     if times is None:
         return model.dt * np.arange(steps + 1.0)
-    if not model.operators.continuous:
+    if not model.dynamics.continuous:
         raise InvalidInput("Only a continuous model takes `times`; this one steps by dt.")
     moments, end = shaped(times, "times", "times"), steps * model.dt
     if not len(moments) or moments[0] < 0 or (np.diff(moments) < 0).any():

@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from romcert.arrays import Floats, Vector
+from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
+from romcert.model.surrogate import Surrogate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from romcert.model.model import Model
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
     """For a batch, every array but `times` has the run as its first axis."""
 
-    model: "Model" = field(repr=False)
+    model: Surrogate = field(repr=False)
     times: Vector
     reduced: Floats
     """(K + 1, n)."""
@@ -40,7 +40,11 @@ class Run:
         """For each named field, a bound on the Euclidean norm of its error, in its own units."""
         if self.error_bound is None:
             return {}
-        return {each.name: each.gain * self.error_bound for each in self.model.fields}
+        return {
+            each.name: each.gain * self.error_bound
+            for each in self.model.system.fields
+            if each.gain
+        }
 
     def to_tree(self, *, states: bool = False) -> Tree:
         fields = {name: value for name, value in vars(self).items() if name != "model"}
@@ -50,7 +54,11 @@ class Run:
         """The outputs in their error bands, and the bound on the state."""
         from romcert.report.plots import plot_run
 
-        return plot_run(self)
+        if self.reduced.ndim == 3:
+            raise InvalidInput(
+                "A batch cannot be plotted. Predict the one run that you want to see."
+            )
+        return plot_run(self.model.name, self.model.system, self.to_tree())
 
     def __repr__(self) -> str:
         runs = f"{len(self.reduced)} runs of " if self.reduced.ndim == 3 else ""

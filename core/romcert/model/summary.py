@@ -2,30 +2,29 @@
 
 import textwrap
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from romcert.model.model import Model
-    from romcert.model.operators import Operators
+from romcert.files.documents import Tree
+from romcert.model.certificates import Certificate
+from romcert.model.surrogate import Surrogate
 
 
-def facts(model: "Model") -> dict[str, Any]:
-    certificate, steps = model.certificate, model.provenance.get("steps")
-    error = model.provenance.get("validation_error")
+def facts(model: Surrogate, certificate: Certificate, provenance: Tree) -> Tree:
+    steps, error = provenance.get("steps"), provenance.get("validation_error")
     return {
         "name": model.name,
         "state_size": model.state_size,
         "input_size": model.input_size,
-        "output_size": 0 if model.outputs is None else len(model.outputs.offset),
+        "output_size": len(model.system.outputs),
+        "labels": model.system.labels(),
         "rank": model.rank,
         "dt": model.dt,
-        "dynamics": _dynamics(model.operators),
+        "dynamics": model.dynamics.description,
         "lift": None if model.frame.lift is None else model.frame.lift.name,
-        "parameters": {each.name: [each.low, each.high] for each in model.operators.parameters},
+        "parameters": {each.name: [each.low, each.high] for each in model.dynamics.parameters},
         "solver_steps": steps if isinstance(steps, int) else None,
         "training_error": error if isinstance(error, float) else None,
-        "horizon": model.provenance.get("horizon"),
-        "input_range": model.provenance.get("input_range"),
+        "horizon": provenance.get("horizon"),
+        "input_range": provenance.get("input_range"),
         "certificate": certificate.kind,
         "promise": certificate.promise,
         "scope": certificate.scope,
@@ -33,13 +32,13 @@ def facts(model: "Model") -> dict[str, Any]:
     }
 
 
-def text(model: "Model") -> str:
-    known = facts(model)
+def text(known: Tree) -> str:
     error = known["training_error"]
     ranges = (f"{name} in [{a:g}, {b:g}]" for name, (a, b) in known["parameters"].items())
     rows = {
-        "size": f"{model.state_size:,} states reduced to {model.rank}; "
-        f"{model.input_size} input(s), {known['output_size']} output(s), dt = {model.dt:g}",
+        "size": "{state_size:,} states reduced to {rank}; dt = {dt:g}".format_map(known),
+        "inputs": ", ".join(known["labels"]["inputs"][:20]),
+        "outputs": ", ".join(known["labels"]["outputs"][:20]),
         "dynamics": known["dynamics"],
         "lift": known["lift"],
         "parameters": ", ".join(ranges),
@@ -53,13 +52,4 @@ def text(model: "Model") -> str:
         for label, value in rows.items()
         if value
     )
-    return "\n".join([f"Model {model.name!r}", *lines])
-
-
-def _dynamics(operators: "Operators") -> str:
-    names = {0: "constant", 1: "affine", 2: "quadratic", 3: "cubic"}
-    parts = [names.get(operators.degree, f"polynomial of degree {operators.degree}")]
-    parts += ["in continuous time"] * operators.continuous
-    parts += [f"implicit with θ = {operators.theta:g}"] * bool(operators.theta)
-    parts += [f"with a memory of {operators.lag} steps"] * bool(operators.lag)
-    return ", ".join(parts)
+    return "\n".join([f"Model {known['name']!r}", *lines])

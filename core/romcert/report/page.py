@@ -9,8 +9,9 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
-from romcert.model import Model
-from romcert.model.reader import Reader
+from romcert.arrays import Matrix
+from romcert.files.documents import Tree
+from romcert.files.reader import Reader
 from romcert.report.plots import model_figures
 
 _drawing = threading.Lock()  # matplotlib's text layout is not thread-safe
@@ -20,21 +21,22 @@ def stylesheet() -> str:
     return files("romcert.report").joinpath("templates/style.css").read_text(encoding="utf-8")
 
 
-def model_fragment(model: Model) -> str:
+def model_fragment(summary: Tree, provenance: Tree, basis: Matrix) -> str:
     """The model's sections, to place inside a page."""
-    record = Reader(model.provenance, "provenance.")
+    record = Reader(provenance, "provenance.")
     with _drawing:
-        figures = [(title, text, _image(figure)) for title, text, figure in model_figures(model)]
+        drawn = model_figures(summary, record, basis)
+        figures = [(title, text, _image(figure)) for title, text, figure in drawn]
     checks = record.table("checks").value("findings", list) if record.has("checks") else []
     stages = record.value("stages", dict) if record.has("stages") else {}
-    context = {"record": model.provenance, "figures": figures, "checks": checks, "stages": stages}
-    return _templates().get_template("model.html").render(model=model.summary(), **context)
+    context = {"record": provenance, "figures": figures, "checks": checks, "stages": stages}
+    return _templates().get_template("model.html").render(model=summary, **context)
 
 
-def report(model: Model) -> str:
+def report(name: str, body: str) -> str:
     """A whole page that needs no other file."""
     template = _templates().get_template("report.html")
-    return template.render(name=model.name, style=stylesheet(), body=model_fragment(model))
+    return template.render(name=name, style=stylesheet(), body=body)
 
 
 @cache

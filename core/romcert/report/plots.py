@@ -8,11 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from romcert.arrays import Floats
-from romcert.errors import InvalidInput
-from romcert.model import Model, Run
-from romcert.model.certificates import LinearCertificate
-from romcert.model.reader import Reader
+from romcert.arrays import Floats, Matrix
+from romcert.files.documents import Tree
+from romcert.files.reader import Reader
+from romcert.system import System, named
 
 COLOURS = ("#1f5fbf", "#d9730d", "#2b8a5a", "#8a4fc4", "#c23b5a", "#5c6b7a")
 POINTS = 1000
@@ -44,34 +43,37 @@ def plot_errors(axes: Axes, x: Floats, series: Mapping[str, Floats], **style: An
     axes.legend(frameon=False)
 
 
-def plot_run(run: Run) -> Figure:
-    if run.reduced.ndim == 3:
-        raise InvalidInput("A batch cannot be plotted. Predict the one run that you want to see.")
-    figure, axes = panels(1 if run.error_bound is None else 2)
-    values, name = (run.reduced, "coordinate") if run.outputs is None else (run.outputs, "output")
-    for index, column in enumerate(values.T[: len(COLOURS)]):
-        axes[0].plot(run.times, column, label=f"{name} {index + 1}")
-        if run.output_bound is not None:
-            width = np.where(np.isfinite(run.output_bound), run.output_bound, np.nan)[:, index]
+def plot_run(title: str, system: System, run: Tree) -> Figure:
+    times, bounds, error = run["times"], run["output_bound"], run["error_bound"]
+    figure, axes = panels(1 if error is None else 2)
+    values = run["outputs"] if system.outputs else run["reduced"]
+    shown = system.outputs or named((), values.shape[1], "reduced")
+    for index, (colour, quantity) in enumerate(zip(COLOURS, shown, strict=False)):
+        axes[0].plot(times, column := values[:, index], label=quantity.label)
+        if bounds is not None:
+            width = np.where(np.isfinite(bounds), bounds, np.nan)[:, index]
             band = column - width, column + width
-            axes[0].fill_between(run.times, *band, color=COLOURS[index], alpha=0.25, linewidth=0)
-    axes[0].set_xlabel("time")
-    axes[0].set_title(run.model.name, parse_math=False)
-    axes[0].legend(frameon=False)
-    if run.error_bound is not None:
-        plot_errors(axes[1], run.times, {"bound": run.error_bound})
-        axes[1].set(xlabel="time", title="Error of the state")
+            axes[0].fill_between(times, *band, color=colour, alpha=0.25, linewidth=0)
+    axes[0].set_title(title, parse_math=False)
+    for text in axes[0].legend(frameon=False).texts:
+        text.set_parse_math(False)
+    if error is not None:
+        plot_errors(axes[1], times, {"bound": error})
+        axes[1].set_title("Error of the state")
+    for each in axes:
+        each.set_xlabel(system.time.label, parse_math=False)
     return figure
 
 
-def model_figures(model: Model) -> Iterator[tuple[str, str, Figure]]:
+def model_figures(
+    summary: Tree, record: Reader, basis: Matrix
+) -> Iterator[tuple[str, str, Figure]]:
     """The title, caption and figure of each view that the model's record allows."""
-    record = Reader(model.provenance, "provenance.")
-    linear = isinstance(model.certificate, LinearCertificate)
+    linear = summary["certificate"] in ("deterministic", "probabilistic")
     source = " The error is taken against the certificate's richer model." * linear
     if record.has("ranks"):
         figure, axes = _recorded(record.table("ranks"), "rank", marker=".")
-        axes.axvline(model.rank, color=COLOURS[5], linestyle=":")
+        axes.axvline(summary["rank"], color=COLOURS[5], linestyle=":")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         caption = "The largest on the training runs, relative to how far they move."
         yield "Error against rank", f"{caption} The dotted line is this model.", figure
@@ -80,8 +82,8 @@ def model_figures(model: Model) -> Iterator[tuple[str, str, Figure]]:
         caption = f"On the {'first' if linear else 'worst'} training run, in the model's norm."
         yield "Error against time", caption + source, figure
     figure, (axes,) = panels(size=CARD)
-    entries = np.unique(np.linspace(0, len(model.basis) - 1, POINTS).astype(int))
-    for index, mode in enumerate(model.basis.T[:4]):
+    entries = np.unique(np.linspace(0, len(basis) - 1, POINTS).astype(int))
+    for index, mode in enumerate(basis.T[:4]):
         axes.plot(entries, mode[entries], linewidth=1.2, label=str(index + 1))
     axes.set_xlabel("entry of the state")
     figure.legend(frameon=False, loc="outside upper center", ncols=4, columnspacing=0.8)

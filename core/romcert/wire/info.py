@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, model_valida
 from romcert import limits
 from romcert.arrays import shaped
 from romcert.schema import Array, Record
+from romcert.system import named
 
 
 class StateField(Record):
@@ -14,6 +15,7 @@ class StateField(Record):
 
     name: str = Field(min_length=1)
     size: PositiveInt
+    unit: str = ""
     scale: PositiveFloat | None = Field(None, description="The size of a typical change.")
 
 
@@ -39,6 +41,9 @@ class SolverInfo(Record):
     )
     initial_state: Array | None = Field(None, description="(N,). Zero if absent.")
     outputs: Array | None = Field(None, description="(outputs, N): the default of each job.")
+    input_names: tuple[str, ...] = Field((), description='With units, as in "cpu [W]".')
+    output_names: tuple[str, ...] = ()
+    units: dict[str, str] = Field({}, description='Of each parameter, and of "time".')
     fields: tuple[StateField, ...] = ()
     parameters: dict[str, tuple[float, float]] = Field(
         {}, description="The allowed range of each parameter."
@@ -62,6 +67,9 @@ class SolverInfo(Record):
             shaped(self.initial_state, "initial_state", self.state_size)
         if self.outputs is not None:
             shaped(self.outputs, "outputs", "outputs", self.state_size)
+        named(self.input_names, self.input_size, "input")
+        if self.outputs is not None:
+            named(self.output_names, len(self.outputs), "output")
         covered = sum(field.size for field in self.fields)
         if self.fields and covered != self.state_size:
             raise ValueError(f"fields cover {covered} entries, but state_size is {self.state_size}")

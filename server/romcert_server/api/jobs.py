@@ -103,7 +103,7 @@ def _vetted_name(service: Coordinator, new: NewJob) -> str:
             as_signal(new.audit.inputs, "inputs", model.summary["input_size"])
         return model.name
     info = None if new.solver is None else store.solvers.info(new.solver)
-    checked = validate_job(info, new.spec, checking=new.kind == "check")
+    checked, _ = validate_job(info, new.spec, checking=new.kind == "check")
     return new.spec.name or (
         checked.name if new.solver is None else store.solvers.get(new.solver).name
     )

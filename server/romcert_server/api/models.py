@@ -51,9 +51,7 @@ def get_model_file(id: str, service: Service, npz: WantsNpz) -> Response:
 @router.get("/{id}/page", response_class=HTMLResponse)
 def get_model_page(id: str, service: Service) -> str:
     """The sections of the model's page, as a fragment of HTML."""
-    from romcert.report import model_fragment
-
-    return model_fragment(service.store.models.load(id))
+    return service.store.models.load(id)._repr_html_()
 
 
 @router.get("/{id}/export/{suffix}")

@@ -10,7 +10,7 @@ from contextlib import closing
 
 import numpy as np
 
-from romcert.model.operators import Operators
+from romcert.model.dynamics.polynomial import Operators
 from romcert_server import logs
 from romcert_server.attempt.execution import execute
 from romcert_server.attempt.link import Link

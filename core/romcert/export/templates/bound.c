@@ -1,4 +1,5 @@
 {% set rich = certificate.rich %}
+{% set position, swept_steps = rich_start %}
 {% set tested = certificate.tested %}
 /* The certificate. m->rich is [1; y; u - base input], and m->tail bounds |x - W y|. */
 static const double rc_rich_coefficients[] = {{ rich.operators.coefficients | values }};
@@ -16,7 +17,7 @@ static const double *const rc_lasting = NULL;
 static const double rc_rich_outputs[] = {{ certificate.output_matrix | values }};
 static const double rc_output_gains[] = {{ certificate.output_gains | values }};
 static const double rc_rounding[] = {{ certificate.rounding | values }};
-static const double rc_rich_start[] = {{ rich_start.coordinates | values }};
+static const double rc_rich_start[] = {{ position.coordinates | values }};
 {% if tested %}
 static const double rc_input_range[] = {{ tested.input_range | values }};
 {% endif %}
@@ -29,7 +30,7 @@ static int rc_tested(const romcert_model *m, long steps) {
     (void)m, (void)steps;
     return 1;
 {% else %}
-    if (steps < {{ rich_start.swept_steps + (rich_start.swept_steps > 0) }}) return 1;
+    if (steps < {{ swept_steps + (swept_steps > 0) }}) return 1;
 {% if tested.state_range is not none and rich_basis is none %}
     (void)m;
     return 0; /* the basis is too large for this file */
@@ -50,7 +51,7 @@ static int rc_tested(const romcert_model *m, long steps) {
 
 static void rc_start_bound(romcert_model *m) {
     memcpy(m->rich + 1, rc_rich_start, sizeof rc_rich_start);
-    m->tail = {{ rich_start.missed }};
+    m->tail = {{ position.tail }};
     for (int i = 0; i < rc_rate_count; i++) m->sums[i] = m->tail;
     if (!rc_tested(m, 0)) m->tail = INFINITY;
 }

@@ -1,61 +1,63 @@
 """Turn the final draft into a model, with its certificate and the evidence for it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from romcert.files.documents import Tree
 from romcert.learning.affine.draft import Draft, Reduction
 from romcert.learning.affine.growth import FAILURE_PROBABILITY
+from romcert.learning.affine.krylov import Krylov
+from romcert.learning.affine.problem import LinearProblem
 from romcert.learning.affine.sweep import Swept
 from romcert.learning.affine.whole_runs import CheckedRun
 from romcert.learning.diagnosis import Diagnosis
 from romcert.learning.noise import SAFETY
+from romcert.learning.oracle import Oracle
 from romcert.learning.provenance import curves, restart_assumption
 from romcert.linalg import lengths
 from romcert.model import Model
 from romcert.model.certificates import Assumption, LinearCertificate
 from romcert.model.certificates.scope import Scope
+from romcert.model.dynamics.polynomial import Operators
 from romcert.model.frame import Frame
-from romcert.model.operators import Operators
-from romcert.model.outputs import Outputs
+
+METHOD = "re-projection in a Krylov space"
 
 
 def assemble(
-    draft: Draft, chosen: Reduction, swept: Swept, runs: list[CheckedRun], diagnosis: Diagnosis
+    krylov: Krylov,
+    draft: Draft,
+    chosen: Reduction,
+    swept: Swept,
+    runs: list[CheckedRun],
+    diagnosis: Diagnosis,
 ) -> Model:
-    job, krylov, reduced = draft.job, draft.krylov, chosen.operators
+    problem, reduced = draft.problem, chosen.operators
     size = draft.basis.shape[1]
     further = np.eye(size)[:, reduced.rank :]
-    frame = Frame(job.reference, draft.changes(np.eye(reduced.rank, size)).T, job.norm)
-    outputs = job.whitening.functionals(
-        np.empty((0, job.size)) if job.outputs is None else job.outputs
+    frame = Frame(problem.reference, krylov.changes(draft.basis.T[: reduced.rank]).T, problem.norm)
+    outputs = problem.whitening.functionals(
+        np.empty((0, problem.size)) if problem.outputs is None else problem.outputs
     )
     skew = np.linalg.norm(frame.project(frame.basis.T) - np.eye(frame.rank), 2)
     certificate = LinearCertificate(
-        kind="deterministic" if job.spec.growth else "probabilistic",
-        assumptions=_assumptions(draft, diagnosis, runs),
+        kind="deterministic" if problem.promises.growth else "probabilistic",
+        assumptions=_assumptions(draft, diagnosis, _linearity(draft.problem, krylov.oracle, runs)),
         rich=draft.rich,
-        failure_probability=0.0 if job.spec.growth else FAILURE_PROBABILITY,
-        tested=None if job.declared_linear else _scope(draft, swept),
-        further_basis=draft.changes(further.T).T,
+        failure_probability=0.0 if problem.promises.growth else FAILURE_PROBABILITY,
+        tested=None if problem.declared_linear else _scope(draft, swept),
+        further_basis=krylov.changes(draft.basis.T[reduced.rank :]).T,
         further_coordinates=further,
-        entry_gains=job.whitening.entry_gains(job.size),
+        entry_gains=problem.whitening.entry_gains(problem.size),
         rounding=draft.round_off + np.array([0, 4 * skew]),
         output_matrix=krylov.basis.coordinates(outputs)[:, : len(draft.basis)] @ draft.basis,
         output_gains=lengths(outputs),
     )
-    constant = reduced.constant - reduced.input @ job.base_input
+    constant = reduced.constant - reduced.input @ problem.base_input
     operators = Operators.affine(reduced.linear, reduced.input, constant)
-    return Model(
-        job.name,
-        job.info.dt,
-        frame,
-        operators.with_fixed(job.parameters),
-        frame.reference,
-        None if job.outputs is None else Outputs.of(job.outputs, frame),
-        job.model_fields(),
-        certificate,
-        _provenance(draft, chosen),
-    )
+    model = problem.model(frame, operators.with_fixed(problem.parameters))
+    return replace(model, certificate=certificate, provenance=_provenance(draft, chosen))
 
 
 def _scope(draft: Draft, swept: Swept) -> Scope:
@@ -63,27 +65,26 @@ def _scope(draft: Draft, swept: Swept) -> Scope:
     exercises = {each.start: each for each in draft.training}.values()
     return Scope(
         swept.input_range,
-        float(draft.job.norm(np.abs(states).max(axis=0))),
+        float(draft.problem.norm(np.abs(states).max(axis=0))),
         states,
-        np.array([each.first(draft.krylov, draft.basis) for each in exercises]),
-        draft.job.horizon if swept.complete else 0,
+        np.array([each.first(draft.evidence, draft.basis) for each in exercises]),
+        draft.problem.horizon if swept.complete else 0,
     )
 
 
-def _linearity(draft: Draft, runs: list[CheckedRun]) -> Assumption:
-    job, oracle = draft.job, draft.krylov.oracle
+def _linearity(problem: LinearProblem, oracle: Oracle, runs: list[CheckedRun]) -> Assumption:
     queries = oracle.spent["testing the range"]
-    if job.declared_linear:
+    if problem.declared_linear:
         return Assumption(
             "The step is affine in state and input everywhere.",
-            f"Declared by the {'user' if job.spec.affine else 'solver'}, and not refuted by "
-            f"{queries} steps. No whole run was made.",
+            f"Declared by the {'user' if problem.promises.affine else 'solver'}, and not "
+            f"refuted by {queries} steps. No whole run was made.",
         )
     longest = oracle.uninterrupted_steps
     how = (
         "each step from the answer before" if longest == 1 else f"in rollouts of {longest:,} steps"
     )
-    how = "each in one rollout" if longest >= job.horizon else how
+    how = "each in one rollout" if longest >= problem.horizon else how
     return Assumption(
         "The step is affine in state and input within the scope, and the same at every time.",
         f"Every step of {len(runs)} whole run(s) of the solver, {how}, agrees with one linear map "
@@ -92,25 +93,25 @@ def _linearity(draft: Draft, runs: list[CheckedRun]) -> Assumption:
 
 
 def _assumptions(
-    draft: Draft, diagnosis: Diagnosis, runs: list[CheckedRun]
+    draft: Draft, diagnosis: Diagnosis, linearity: Assumption
 ) -> tuple[Assumption, ...]:
-    job, noise, report = draft.job, draft.noise, diagnosis.report
-    if declared := job.spec.growth:
+    problem, noise, report = draft.problem, draft.evidence.step_noise, diagnosis.report
+    if declared := problem.promises.growth:
         growth = Assumption(
             f"l steps stretch no difference of states by more than {declared.constant:g} × "
-            f"{declared.rate:g}^l in the {job.norm.name} norm.",
-            f"Declared by the user, and not refuted by {draft.krylov.queried} queries.",
+            f"{declared.rate:g}^l in the {problem.norm.name} norm.",
+            f"Declared by the user, and not refuted by {draft.evidence.queried} queries.",
         )
     else:
-        largest = draft.rich.growth(np.linspace(0, job.horizon, 200)).max()
+        largest = draft.rich.growth(np.linspace(0, problem.horizon, 200)).max()
         growth = Assumption(
             f"Within the horizon, differences of states grow at most {largest:.3g} times in the "
-            f"{job.norm.name} norm.",
-            f"{draft.krylov.seeds['probes'].shape[1]} Gaussian probes.",
+            f"{problem.norm.name} norm.",
+            f"{draft.evidence.probes.shape[1]} Gaussian probes.",
         )
     return (
         restart_assumption(report),
-        _linearity(draft, runs),
+        linearity,
         Assumption(
             f"One step's noise is at most {noise.absolute:.2g} + {noise.relative:.2g} × its size.",
             f"{report['noise'].detail} The limit is {SAFETY:g} times what was measured or, where "
@@ -122,14 +123,14 @@ def _assumptions(
 
 def _provenance(draft: Draft, chosen: Reduction) -> Tree:
     rank, size = chosen.operators.rank, draft.basis.shape[1]
-    top = rank if draft.job.spec.basis is not None else min(size, rank + 1 + rank // 2)
+    top = rank if draft.problem.sizing.basis is not None else min(size, rank + 1 + rank // 2)
     ranks = sorted({*np.linspace(1, top, 8).astype(int).tolist(), rank})
     tried, scale = [draft.reduction(each) for each in ranks], draft.distance or 1
     rich, tail = draft.trace(draft.training[0], draft.rich)
     error = lengths(draft.gap(draft.training[0], rich, chosen.operators))
     return {
-        "method": "re-projection in a Krylov space",
-        "krylov_vectors": len(draft.krylov.basis),
+        "method": METHOD,
+        "krylov_vectors": len(draft.evidence.image),
         "projection": chosen.projection,
         "exact": chosen.projection == "Galerkin",
         "evidence": "Fresh queries agree with the learned map to within the solver's noise.",
@@ -138,5 +139,5 @@ def _provenance(draft: Draft, chosen: Reduction) -> Tree:
             "error": [min(each.error / scale, 1e100) for each in tried],
             "bound": [min(each.bound / scale, 1e100) for each in tried],
         },
-        "training": curves(draft.job.info.dt, error=error, bound=error + tail),
+        "training": curves(draft.problem.info.dt, error=error, bound=error + tail),
     }

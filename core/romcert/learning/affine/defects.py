@@ -13,7 +13,7 @@ from numpy.random import Generator
 from romcert.arrays import Matrix, Vector
 from romcert.errors import RomcertError
 from romcert.learning.affine.krylov import Krylov
-from romcert.learning.noise import SAFETY, Envelope
+from romcert.learning.noise import SAFETY, Noise
 from romcert.linalg import lengths, spectral_radius
 
 TOLERATED = 0.01
@@ -70,7 +70,7 @@ class Yardstick:
         missed, leftover, explained, _ = self._against_map(
             states[worst], inputs[worst], answers[worst]
         )
-        if self.krylov.queried < self.krylov.job.size and (moved := leftover.any(axis=1)).any():
+        if self.krylov.queried < self.krylov.problem.size and (moved := leftover.any(axis=1)).any():
             images, errors = self.krylov.apply(leftover[moved])
             missed[moved] -= images
             explained[moved] += errors
@@ -99,12 +99,14 @@ class Yardstick:
         self, states: Matrix, inputs: Matrix, answers: Matrix
     ) -> tuple[Matrix, Matrix, Vector, Vector]:
         """The answers minus the map's; the states outside the span; the noise; the sizes."""
-        krylov, job = self.krylov, self.krylov.job
-        changes = job.whitening.whiten(states - job.reference)
+        krylov, problem = self.krylov, self.krylov.problem
+        changes = problem.whitening.whiten(states - problem.reference)
         inside = krylov.basis.coordinates(changes)[:, : krylov.queried]
-        forcing = np.column_stack([np.ones(len(inputs)), inputs - job.base_input])
+        forcing = np.column_stack([np.ones(len(inputs)), inputs - problem.base_input])
         expected = inside @ krylov.image.T + forcing @ krylov.seeds["forcing"].T
-        missed = job.whitening.whiten(answers - job.reference) - krylov.basis.combine(expected)
+        missed = problem.whitening.whiten(answers - problem.reference) - krylov.basis.combine(
+            expected
+        )
         sizes = krylov.response.sizes(states, inputs, answers)
         learned = np.abs(inside) @ krylov.column_noise + np.abs(forcing) @ krylov.forcing_noise
         return missed, changes - krylov.basis.combine(inside), krylov.noise(sizes) + learned, sizes
@@ -113,10 +115,10 @@ class Yardstick:
 def memory(krylov: Krylov) -> float:
     """The number of steps over which a lasting defect adds up."""
     radius = spectral_radius(krylov.image[: krylov.queried])
-    return 1 / max(1 - radius, 1 / krylov.job.horizon)
+    return 1 / max(1 - radius, 1 / krylov.problem.horizon)
 
 
-def noise_of_probes(krylov: Krylov, rng: Generator) -> Envelope:
+def noise_of_probes(krylov: Krylov, rng: Generator) -> Noise:
     """The noise so far, raised to hold one probe that mixes all the vectors queried."""
     mix = rng.standard_normal(krylov.queried)
     mix /= np.linalg.norm(mix)

@@ -23,13 +23,13 @@ each factor of ten, up to four, by which the leak is too large."""
 
 class Explorer:
     def __init__(self, krylov: Krylov, reserve: int) -> None:
-        self.krylov, self.job = krylov, krylov.job
-        self.allowed_leak = 1e-2 / self.job.horizon
+        self.krylov, self.problem = krylov, krylov.problem
+        self.allowed_leak = 1e-2 / self.problem.horizon
         self.reserve = reserve
         """Steps to leave of `max_steps` for the tests that follow."""
         self.starved = False
-        self._rng = self.job.rng("growth probes")
-        self._mixes, self._next_test = self.job.rng("superposition"), 64
+        self._rng = self.problem.rng("growth probes")
+        self._mixes, self._next_test = self.problem.rng("superposition"), 64
         self._leaks: tuple[int, list[Leak]] | None = None
 
     @property
@@ -40,13 +40,13 @@ class Explorer:
     def sources(self) -> Matrix:
         """What drives the state, each at its real size. An initial state acts only once."""
         seeds = self.krylov.seeds
-        forcing = seeds["forcing"] * np.append(1, np.abs(self.job.input_swing))
-        return np.hstack([forcing, seeds["starts"] / self.job.horizon])
+        forcing = seeds["forcing"] * np.append(1, np.abs(self.problem.input_swing))
+        return np.hstack([forcing, seeds["starts"] / self.problem.horizon])
 
     def add_probes(self) -> None:
         """Go on to the next stage of Gaussian probes."""
         count = next(stage for stage in STAGES if stage > self.probes) - self.probes
-        self.krylov.seed("probes", self._rng.standard_normal((count, self.job.size)))
+        self.krylov.seed("probes", self._rng.standard_normal((count, self.problem.size)))
         self.krylov.enclose("probes")
         self._leaks = None
         self._converge()
@@ -63,7 +63,7 @@ class Explorer:
         krylov = self.krylov
         while (lacking := size - krylov.queried) > 0:
             if not krylov.frontier:
-                krylov.seed("filling", self._rng.standard_normal((lacking, self.job.size)))
+                krylov.seed("filling", self._rng.standard_normal((lacking, self.problem.size)))
             krylov.expand(np.eye(krylov.frontier)[:, :lacking])
 
     def test_superposition(self) -> None:
@@ -104,7 +104,9 @@ class Explorer:
         """The leaks of the forced response and of the probes, and how many times too large."""
         forced, probed = self._measure()
         # A declared growth bound needs the probes only as a test, which can be coarser.
-        factor = 1 if self.job.spec.growth else probe_factor(self.probes, self.job.horizon)
+        factor = (
+            1 if self.problem.promises.growth else probe_factor(self.probes, self.problem.horizon)
+        )
         return [
             (forced, forced.share / self.allowed_leak),
             (probed, probed.total * factor / PROBE_FEEDBACK),
@@ -114,5 +116,5 @@ class Explorer:
         krylov = self.krylov
         if self._leaks is None or self._leaks[0] != krylov.queried:
             blocks = [self.sources, krylov.seeds["probes"]]
-            self._leaks = krylov.queried, leaks(krylov.image, blocks, self.job.horizon)
+            self._leaks = krylov.queried, leaks(krylov.image, blocks, self.problem.horizon)
         return self._leaks[1]

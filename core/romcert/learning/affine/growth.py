@@ -6,15 +6,18 @@ from scipy.special import gammaincinv
 
 from romcert.arrays import Indices, Matrix, Vector
 from romcert.errors import InvalidInput
-from romcert.learning.affine.krylov import Krylov
+from romcert.learning.affine.evidence import Evidence
 from romcert.model.certificates.growth import GrowthBound
-from romcert.spec import Growth
+from romcert.spec.values import Growth
 
 FAILURE_PROBABILITY = 1e-6
+"""δ. A tenth of it loosens the tail by under a factor of two, which costs a few queries."""
 STAGES = (4, 8, 16, 32, 64)
 """Numbers of probes. Any stage may turn out to be the last, so each gets a share of δ."""
 BLOCKS = 512
+"""Of powers that share a bound. Closing it costs their square, and more gain under 1%."""
 HUGE = 1e100
+"""As good as infinite, while its square is still a number."""
 
 
 def probe_factor(probes: int, horizon: int) -> float:
@@ -24,10 +27,10 @@ def probe_factor(probes: int, horizon: int) -> float:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def probed_growth(krylov: Krylov) -> GrowthBound | None:
+def probed_growth(evidence: Evidence) -> GrowthBound | None:
     """None if the probes' leak and noise are too large for any finite bound."""
-    horizon, probes = krylov.job.horizon, krylov.seeds["probes"]
-    lengths, faults = _follow(krylov, probes[: krylov.queried], horizon + 1)
+    horizon, probes = evidence.horizon, evidence.probes
+    lengths, faults = _follow(evidence, probes[: evidence.queried], horizon + 1)
     factor = probe_factor(probes.shape[1], horizon)
     lengths[0] = max(lengths[0], 1 / factor)  # γ₀ ≥ 1 needs no luck
     starts = np.arange(0, horizon + 1, -(-(horizon + 1) // BLOCKS))
@@ -46,16 +49,16 @@ def probed_growth(krylov: Krylov) -> GrowthBound | None:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def declared_growth(krylov: Krylov, declared: Growth) -> GrowthBound:
+def declared_growth(evidence: Evidence, declared: Growth) -> GrowthBound:
     """The user's bound, unless the answers so far prove it false."""
-    size, horizon = krylov.queried, krylov.job.horizon
-    power, steps = krylov.image, 1
+    size, horizon = evidence.queried, evidence.horizon
+    power, steps = evidence.image, 1
     while steps <= horizon and np.isfinite(power).all():
         _, values, right = np.linalg.svd(power, full_matrices=False)
         allowed = declared.constant * np.float64(declared.rate) ** steps
         if values[0] > allowed:
             # If the bound holds, the true power differs from ours by the faults that it carries.
-            faults = _follow(krylov, right[:1].T, steps, leak=steps > 1)[1]
+            faults = _follow(evidence, right[:1].T, steps, leak=steps > 1)[1]
             doubt = declared.constant * declared.rate ** np.arange(steps)[::-1] @ faults
             if values[0] - doubt > allowed * (1 + 1e-12):
                 raise InvalidInput(
@@ -68,11 +71,13 @@ def declared_growth(krylov: Krylov, declared: Growth) -> GrowthBound:
     return GrowthBound(np.array([declared.rate]), weights, horizon, weights)
 
 
-def _follow(krylov: Krylov, block: Matrix, steps: int, leak: bool = True) -> tuple[Vector, Vector]:
+def _follow(
+    evidence: Evidence, block: Matrix, steps: int, leak: bool = True
+) -> tuple[Vector, Vector]:
     """For l < steps: ‖H^l block‖, and a bound on the error of the step that starts there."""
     size, width = block.shape
-    step, outward = krylov.image[:size], krylov.image[size:] * leak
-    noise, lengths, faults = krylov.column_noise, [], []
+    step, outward = evidence.image[:size], evidence.image[size:] * leak
+    noise, lengths, faults = evidence.column_noise, [], []
     chunk, power = block, step
     while chunk.shape[1] < min(steps * width, 512):
         chunk, power = np.hstack([chunk, power @ chunk]), power @ power

@@ -7,8 +7,11 @@ basis have been stepped; the rest, the frontier, hold what has leaked out of the
 import numpy as np
 
 from romcert.arrays import EPS, Matrix, Vector
+from romcert.learning.affine.evidence import Evidence
+from romcert.learning.affine.problem import LinearProblem
 from romcert.learning.affine.subspace import Subspace
 from romcert.learning.diagnosis import Diagnosis
+from romcert.learning.noise import SILENT, Noise
 from romcert.learning.oracle import Oracle
 from romcert.linalg import signed
 
@@ -22,24 +25,24 @@ class Krylov:
     `seeds` holds the coordinates of named vectors, one per column.
     """
 
-    def __init__(self, oracle: Oracle, diagnosis: Diagnosis) -> None:
-        self.oracle, self.job, self.response = oracle, oracle.job, diagnosis.response
+    def __init__(self, problem: LinearProblem, oracle: Oracle, diagnosis: Diagnosis) -> None:
+        self.oracle, self.problem, self.response = oracle, problem, diagnosis.response
         self.noise = diagnosis.noise
-        self.basis = Subspace(self.job.size)
+        self.basis = Subspace(self.problem.size)
         self.image = np.empty((0, 0))
         self.seeds: dict[str, Matrix] = {}
         self.amplitude, self.centre = diagnosis.amplitude, diagnosis.centre
         """Probes reach this far in each entry, from this state."""
         self._centre_answer = self.response.answers[0]
-        if self.centre is not self.job.reference:
-            self._centre_answer = oracle.step(self.centre[None], self.job.base_input[None])[0]
-        query = self.centre[None], self.job.base_input[None], self._centre_answer[None]
+        if self.centre is not self.problem.reference:
+            self._centre_answer = oracle.step(self.centre[None], self.problem.base_input[None])[0]
+        query = self.centre[None], self.problem.base_input[None], self._centre_answer[None]
         self._centre_size = float(self.response.sizes(*query)[0])
         self._lengths, self._sizes = np.empty(0), np.empty(0)
         self._newest = 0
 
-        forcing = self.response.changes / np.append(1, self.job.input_swing)[:, None]
-        self.seed("forcing", self.job.whitening.whiten(forcing))
+        forcing = self.response.changes / np.append(1, self.problem.input_swing)[:, None]
+        self.seed("forcing", self.problem.whitening.whiten(forcing))
 
     @property
     def queried(self) -> int:
@@ -58,11 +61,30 @@ class Krylov:
     @property
     def forcing_noise(self) -> Vector:
         """The same for the drift and for each column of B."""
-        changes, swing = self.job.norm(self.response.changes), np.abs(self.job.input_swing)
+        changes, swing = self.problem.norm(self.response.changes), np.abs(self.problem.input_swing)
         of_inputs = (self.noise(changes[0] + 2 * changes[1:]) + self.base_noise) / swing
         return np.asarray(
             np.append(self.base_noise, of_inputs) + ARITHMETIC * changes / np.append(1, swing)
         )
+
+    def evidence(self, surplus: Noise = SILENT) -> Evidence:
+        """What is known now. `surplus` is the noise of runs beyond that of the probes."""
+        return Evidence(
+            self.image.copy(),
+            self.column_noise,
+            self.seeds["forcing"].copy(),
+            self.forcing_noise,
+            self.seeds["probes"].copy(),
+            self.seeds["starts"].copy(),
+            self.noise + surplus,
+            self.response.input_gains,
+            self.problem.base_input,
+            self.problem.horizon,
+        )
+
+    def changes(self, coordinates: Matrix) -> Matrix:
+        """Rows of coordinates in the solver's own entries, from the reference."""
+        return self.problem.whitening.unwhiten(self.basis.combine(coordinates))
 
     def seed(self, name: str, vectors: Matrix) -> None:
         """Add columns to `seeds[name]`, without querying them."""
@@ -119,7 +141,7 @@ class Krylov:
 
     def _probes(self, vectors: Matrix) -> tuple[Matrix, Vector]:
         """States in the direction of each row, and how many times the row they are."""
-        changes = self.job.whitening.unwhiten(vectors)
+        changes = self.problem.whitening.unwhiten(vectors)
         # Half the amplitude: the ends of the tested line lie between that and the whole.
         lengths = np.array([0.5 / np.abs(row / self.amplitude).max() for row in changes])
         states = changes * lengths[:, None]
@@ -128,12 +150,12 @@ class Krylov:
 
     def _ask(self, states: Matrix, lengths: Vector, test: bool = False) -> tuple[Matrix, Vector]:
         """A times the vectors of these probes, and the sizes of the queries."""
-        inputs = np.tile(self.job.base_input, (len(states), 1))
+        inputs = np.tile(self.problem.base_input, (len(states), 1))
         answers = self.oracle.step(states, inputs, test=test)
         sizes = self.response.sizes(states, inputs, answers)
         answers -= self._centre_answer
         answers /= lengths[:, None]
-        return self.job.whitening.whiten(answers), sizes
+        return self.problem.whitening.whiten(answers), sizes
 
     def _probe_noise(self, sizes: Vector) -> Vector:
         """Of the difference between a probe's answer and the centre's."""
@@ -141,7 +163,7 @@ class Krylov:
 
     def _adopt(self, states: Matrix) -> Vector:
         """Put an earlier attempt's queries first in the frontier, and return their lengths."""
-        changes = self.job.whitening.whiten(states - self.centre)
+        changes = self.problem.whitening.whiten(states - self.centre)
         lengths = np.linalg.norm(changes, axis=1)
         self._turn_frontier(self._absorb(changes / lengths[:, None])[self.queried :])
         return np.asarray(lengths)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from romcert.arrays import Indices, Matrix, Vector
-from romcert.learning.affine.compression import compress, project
-from romcert.learning.affine.draft import Exercise
+from romcert.learning.affine.compression import compress
+from romcert.learning.affine.draft import DraftRun
+from romcert.learning.affine.evidence import Evidence
 from romcert.learning.affine.exploration import Explorer
 from romcert.learning.affine.krylov import Krylov
 from romcert.linalg import lengths
-from romcert.model.operators import Operators
+from romcert.model.dynamics.polynomial import Operators
 from romcert.model.outputs import row_chunks
 
 WORK = 2e10
@@ -25,21 +26,21 @@ class Sketch:
     """A rough model in the Krylov space, good enough to tell where runs go."""
 
     krylov: Krylov
+    evidence: Evidence
     basis: Matrix
     operators: Operators
 
     @classmethod
     def of(cls, explorer: Explorer) -> "Sketch":
-        basis = compress(explorer, 1)[0]
-        return cls(explorer.krylov, basis, project(explorer.krylov, basis)[0])
+        basis, evidence = compress(explorer, 1)[0], explorer.krylov.evidence()
+        return cls(explorer.krylov, evidence, basis, evidence.project(basis)[0])
 
-    def run(self, exercise: Exercise) -> Matrix:
-        return exercise.states(self.krylov, self.basis, self.operators)
+    def run(self, exercise: DraftRun) -> Matrix:
+        return exercise.states(self.evidence, self.basis, self.operators)
 
     def changes(self, coordinates: Matrix) -> Matrix:
         """In the solver's own entries, from the reference."""
-        whitened = self.krylov.basis.combine(coordinates @ self.basis.T)
-        return self.krylov.job.whitening.unwhiten(whitened)
+        return self.krylov.changes(coordinates @ self.basis.T)
 
     def reach(self, input_range: Matrix, starts: set[int]) -> Matrix:
         """The lowest and highest change of each entry under any input in range.
@@ -47,17 +48,17 @@ class Sketch:
         An entry goes farthest if each input's sign follows that of its impulse response. So its
         range is the run under the middle input, ± the sum of those responses' magnitudes.
         """
-        job, rich = self.krylov.job, self.operators
+        problem, rich = self.krylov.problem, self.operators
         middle, half = input_range.mean(axis=0), np.diff(input_range, axis=0)[0] / 2
-        held, times = np.tile(middle, (job.horizon, 1)), self._times(len(half) + len(starts))
-        centres = np.stack([self.run(Exercise(held, start))[times] for start in starts], axis=1)
+        held, times = np.tile(middle, (problem.horizon, 1)), self._times(len(half) + len(starts))
+        centres = np.stack([self.run(DraftRun(held, start))[times] for start in starts], axis=1)
         free = Operators.affine(rich.linear, rich.input[:, :0], 0 * rich.constant)
         impulses = np.empty((len(times), len(half), rich.rank))
         for index, column in enumerate((rich.input * half).T):
             impulses[:, index] = free.simulate(column, held[:, :0])[times]
 
-        low, high = extremes = np.zeros((2, job.size))
-        spread = np.zeros(job.size)
+        low, high = extremes = np.zeros((2, problem.size))
+        spread = np.zeros(problem.size)
         rows = self._entries(np.concatenate([centres, impulses], axis=1).reshape(-1, rich.rank))
         for width in np.diff(times, append=times[-1]):
             for _ in starts:
@@ -68,9 +69,9 @@ class Sketch:
                 spread += width * np.abs(next(rows))
         return extremes
 
-    def extent(self, exercises: list[Exercise]) -> Matrix:
+    def extent(self, exercises: list[DraftRun]) -> Matrix:
         """The same along these runs alone."""
-        low, high = extremes = np.zeros((2, self.krylov.job.size))
+        low, high = extremes = np.zeros((2, self.krylov.problem.size))
         for exercise in exercises:
             for entries in self._entries(self.run(exercise)[self._times(len(exercises))]):
                 np.minimum(low, entries, out=low)
@@ -78,19 +79,21 @@ class Sketch:
         return extremes
 
     def _times(self, runs: int) -> Indices:
-        job = self.krylov.job
-        affordable = max(FEWEST_TIMES, int(WORK / (runs * len(self.basis) * job.size)))
-        if affordable > job.horizon:
-            return np.arange(job.horizon + 1)
-        return np.unique(np.geomspace(1, job.horizon + 1, affordable).round().astype(np.int64) - 1)
+        problem = self.krylov.problem
+        affordable = max(FEWEST_TIMES, int(WORK / (runs * len(self.basis) * problem.size)))
+        if affordable > problem.horizon:
+            return np.arange(problem.horizon + 1)
+        return np.unique(
+            np.geomspace(1, problem.horizon + 1, affordable).round().astype(np.int64) - 1
+        )
 
     def _entries(self, coordinates: Matrix) -> Iterator[Vector]:
-        for rows in row_chunks(coordinates, self.krylov.job.size):
+        for rows in row_chunks(coordinates, self.krylov.problem.size):
             yield from self.changes(rows)
 
     def near_rest(self, inputs: Matrix, distances: Vector) -> Iterator[tuple[Matrix, Vector]]:
         """For each input: changes at these distances from its steady state, on the slowest way."""
-        rich, base = self.operators, self.krylov.job.base_input
+        rich, base = self.operators, self.krylov.problem.base_input
         settle = np.linalg.pinv(np.eye(rich.rank) - rich.linear)
         slowest = settle @ settle.sum(axis=1, keepdims=True)
         offsets = np.outer(distances, slowest / (lengths(slowest.T) + 1e-300))

@@ -6,20 +6,21 @@ import numpy as np
 from scipy.linalg import schur
 
 from romcert.arrays import Matrix
-from romcert.learning.affine.krylov import Krylov
+from romcert.learning.affine.evidence import Evidence
 from romcert.learning.affine.leaks import gramian_factor
 from romcert.linalg import spectral_radius
-from romcert.model.operators import Operators
+from romcert.model.dynamics.polynomial import Operators
 
 SLACK = 1e-13
+"""The round-off in an eigenvalue that is exactly 1, as of an insulated body."""
 
 
-def allowed_radius(krylov: Krylov) -> float:
+def allowed_radius(evidence: Evidence) -> float:
     """1, unless the solver has a growing mode that stands well clear of its own uncertainty."""
-    size = krylov.queried
-    values, vectors = np.linalg.eig(krylov.image[:size])
-    doubt = np.linalg.norm(krylov.image[size:] @ vectors, axis=0)
-    doubt += krylov.column_noise @ np.abs(vectors)
+    size = evidence.queried
+    values, vectors = np.linalg.eig(evidence.image[:size])
+    doubt = np.linalg.norm(evidence.image[size:] @ vectors, axis=0)
+    doubt += evidence.column_noise @ np.abs(vectors)
     growing = np.abs(values) - 1 > 100 * doubt
     return 1 + 2 * float((np.abs(values[growing]) - 1).max(initial=0))
 

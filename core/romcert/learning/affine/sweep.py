@@ -13,10 +13,10 @@ import numpy as np
 from romcert.arrays import Matrix, Vector
 from romcert.errors import SolverError
 from romcert.learning.affine.defects import Defects, NotAffine, Yardstick
-from romcert.learning.affine.draft import Exercise
+from romcert.learning.affine.draft import DraftRun
+from romcert.learning.affine.problem import LinearProblem
 from romcert.learning.affine.reach import Sketch
-from romcert.learning.job import Job
-from romcert.learning.noise import Envelope
+from romcert.learning.noise import Noise
 from romcert.learning.scenarios import spanning_signals
 from romcert.learning.spot_checks import spread_steps
 
@@ -51,34 +51,34 @@ class Swept:
     complete: bool
     """Within the horizon, no input in range leads out of `state_range`."""
     motion: float
-    surplus: Envelope
+    surplus: Noise
     """The noise of these steps beyond that of the probes."""
 
 
-def sweep_steps(job: Job) -> int:
+def sweep_steps(problem: LinearProblem) -> int:
     """What one sweep costs."""
-    if job.declared_linear:
+    if problem.declared_linear:
         return 12
-    corners = 5 * (2 + job.size.bit_length())
-    others = 0 if job.any_input else max(0, len(job.training) - TRAINING_RUNS)
-    small = 2 * len(SMALL_SHARES) + 2 * job.info.input_size
+    corners = 5 * (2 + problem.size.bit_length())
+    others = 0 if problem.any_input else max(0, len(problem.training) - TRAINING_RUNS)
+    small = 2 * len(SMALL_SHARES) + 2 * problem.info.input_size
     return LEVELS + CROSSINGS + 8 * NATURAL + corners + small + others * _sample_size(others)
 
 
-def sweep(sketch: Sketch, training: list[Exercise], sampled: list[Exercise]) -> Swept:
+def sweep(sketch: Sketch, training: list[DraftRun], sampled: list[DraftRun]) -> Swept:
     """The widest scope that passes. It holds every input that the job asked for."""
-    job, starts = sketch.krylov.job, {each.start for each in training}
-    asked = Sweep(sketch, job.box, sketch.reach(job.box, starts))
-    if job.declared_linear:
+    problem, starts = sketch.krylov.problem, {each.start for each in training}
+    asked = Sweep(sketch, problem.box, sketch.reach(problem.box, starts))
+    if problem.declared_linear:
         return asked.briefly()
     inputs = asked.widened()
     wide = asked
-    if not np.array_equal(inputs, job.box):
+    if not np.array_equal(inputs, problem.box):
         wide = Sweep(sketch, inputs, sketch.reach(inputs, starts))
     scopes = [(wide, True), (wide, False), (asked, False)]
     # A limit may lie beyond the user's own runs, if not beyond all in their range of inputs.
-    if job.spec.input_range is None and all(len(each.inputs) == job.horizon for each in training):
-        scopes.append((Sweep(sketch, job.box, sketch.extent(training), complete=False), True))
+    if not problem.stated_range and all(len(each.inputs) == problem.horizon for each in training):
+        scopes.append((Sweep(sketch, problem.box, sketch.extent(training), complete=False), True))
     *wider, (narrowest, roomy) = dict.fromkeys(scopes)
     doubtful = None
     for each, with_room in wider:
@@ -98,23 +98,23 @@ class Sweep:
     def __init__(
         self, sketch: Sketch, input_range: Matrix, reach: Matrix, complete: bool = True
     ) -> None:
-        self._sketch, self._krylov, self._job = sketch, sketch.krylov, sketch.krylov.job
+        self._sketch, self._krylov, self._problem = sketch, sketch.krylov, sketch.krylov.problem
         self._oracle, self._inputs = sketch.krylov.oracle, input_range
         self._reach, self._complete = self._oracle.pin_bits(reach), complete
-        motion = float(self._job.norm(np.abs(reach).max(axis=0)))
+        motion = float(self._problem.norm(np.abs(reach).max(axis=0)))
         self._yardstick = Yardstick(self._krylov, motion)
 
     def widened(self) -> Matrix:
         """Without a stated `input_range`, half as wide again, at each end that passes alone."""
-        job, (low, high) = self._job, self._inputs
-        if job.spec.input_range is not None:
+        problem, (low, high) = self._problem, self._inputs
+        if problem.stated_range:
             return self._inputs
         # An input that is held throughout is a step from zero.
         low, high = np.where(low == high, [np.minimum(low, 0), np.maximum(high, 0)], self._inputs)
         ends = np.array([low - (high - low) / 4, high + (high - low) / 4])
         for side, index in np.argwhere(ends != self._inputs):
-            alone = np.where(np.arange(len(low)) == index, ends[side], job.base_input)[None]
-            if not self._passes(job.reference[None], alone):
+            alone = np.where(np.arange(len(low)) == index, ends[side], problem.base_input)[None]
+            if not self._passes(problem.reference[None], alone):
                 ends[side, index] = self._inputs[side, index]
         return ends
 
@@ -122,15 +122,15 @@ class Sweep:
         """For a solver that is declared linear: its extremes, and its noise at each size."""
         ends, shares = self._answered(self._reach)[0], SMALL_SHARES[3:18:4, None]
         self._enclose(ends)
-        rest, far = self._job.base_input, self._job.base_input + self._job.input_swing
-        small = self._job.reference + shares * ends[1], rest + shares * (far - rest)
+        rest, far = self._problem.base_input, self._problem.base_input + self._problem.input_swing
+        small = self._problem.reference + shares * ends[1], rest + shares * (far - rest)
         found = [self._test(each) for each in (self._corners(ends), small)]
         surplus = max((each.uncovered / (each.sizes + 1e-300)).max(initial=0) for each in found)
-        return Swept(self._inputs, ends, True, self._yardstick.motion, Envelope(0, surplus))
+        return Swept(self._inputs, ends, True, self._yardstick.motion, Noise(0, surplus))
 
-    def throughout(self, roomy: bool, sampled: list[Exercise], doubtful: Steps | None) -> Swept:
+    def throughout(self, roomy: bool, sampled: list[DraftRun], doubtful: Steps | None) -> Swept:
         """`doubtful` steps failed in a wider scope. They are asked again, moved into this one."""
-        reference = self._job.reference
+        reference = self._problem.reference
         box, limits = self._answered(self._reach + self._room(roomy))
         found = []
         if doubtful is not None:
@@ -149,14 +149,14 @@ class Sweep:
                 f"The solver answers only {answered} of {asked} steps from states that the job's "
                 "inputs can reach, too few to test that it is linear. Narrow `input_range`."
             )
-        surplus = Envelope(max(each.uncovered.max(initial=0) for each in found), 0)
+        surplus = Noise(max(each.uncovered.max(initial=0) for each in found), 0)
         complete = self._complete and np.array_equal(self._reach, self._reach.clip(*limits))
         return Swept(self._inputs, limits, complete, self._yardstick.motion, surplus)
 
-    def _designs(self, box: Matrix, sampled: list[Exercise]) -> Iterator[Iterator[Steps]]:
+    def _designs(self, box: Matrix, sampled: list[DraftRun]) -> Iterator[Iterator[Steps]]:
         """Few and telling steps first, since a nonlinear solver should fail early."""
-        rng, inner = self._job.rng("sweep"), self._reach.clip(*box)
-        diagonals = [np.where(signs, box, box[::-1]) for signs in _opposed(self._job.size)]
+        rng, inner = self._problem.rng("sweep"), self._reach.clip(*box)
+        diagonals = [np.where(signs, box, box[::-1]) for signs in _opposed(self._problem.size)]
         for ends in diagonals:
             self._enclose(ends)
             yield iter([self._corners(ends)])
@@ -170,8 +170,8 @@ class Sweep:
             diagonals, np.array_split(range(CROSSINGS), len(diagonals)), strict=True
         ):
             yield self._along(ends, places[rows], corners[rows])
-        signals = spanning_signals(self._inputs, self._job.horizon, rng) if len(low) else []
-        yield (self._sample(Exercise(signal), NATURAL, box) for signal in signals)
+        signals = spanning_signals(self._inputs, self._problem.horizon, rng) if len(low) else []
+        yield (self._sample(DraftRun(signal), NATURAL, box) for signal in signals)
         yield (self._sample(each, _sample_size(len(sampled)), box) for each in sampled)
 
     def _input_corners(self, rng: np.random.Generator) -> Matrix:
@@ -185,45 +185,47 @@ class Sweep:
     def _room(self, roomy: bool) -> Matrix:
         widths = np.diff(self._reach, axis=0)[0]
         room = np.empty(len(widths))
-        for entries in self._job.field_slices:
+        for entries in self._problem.field_slices:
             room[entries] = (ROOM if roomy else LEAST_ROOM) * widths[entries].max()
         return np.array([-room, room])
 
     def _corners(self, ends: Matrix) -> Steps:
         """Each end under both ends of the inputs, since a cut-out acts only on one that is on."""
-        count, rng = self._inputs.shape[1], self._job.rng(f"corners {self._krylov.queried}")
+        count, rng = self._inputs.shape[1], self._problem.rng(f"corners {self._krylov.queried}")
         inputs = np.where(rng.random(count) < 0.5, self._inputs, self._inputs[::-1])
         inputs = inputs if count else inputs[:1]
-        return self._job.reference + np.repeat(ends, len(inputs), axis=0), np.tile(inputs, (2, 1))
+        return self._problem.reference + np.repeat(ends, len(inputs), axis=0), np.tile(
+            inputs, (2, 1)
+        )
 
     def _along(self, ends: Matrix, places: Vector, inputs: Matrix) -> Iterator[Steps]:
         """States at these places on a line. Small batches let a nonlinear solver fail early."""
-        rows = min(self._oracle.batch_rows, max(CROSSINGS, self._job.info.concurrency))
+        rows = min(self._oracle.batch_rows, max(CROSSINGS, self._problem.info.concurrency))
         for some in (slice(start, start + rows) for start in range(0, len(places), rows)):
             changes = ends[0] + places[some, None] * (ends[1] - ends[0])
-            yield self._job.reference + changes, inputs[some]
+            yield self._problem.reference + changes, inputs[some]
 
     def _quiet(self, box: Matrix) -> Iterator[Steps]:
         """Tiny inputs meet a dead zone. Next to a steady state, an iteration stops at once."""
-        job, rest = self._job, np.clip(0, *self._inputs)
+        problem, rest = self._problem, np.clip(0, *self._inputs)
         if len(rest):
             ways = np.where(self._inputs == rest, self._inputs[::-1], self._inputs) - rest
             inputs = rest + SMALL_SHARES[:, None] * np.resize(ways, (len(SMALL_SHARES), len(rest)))
-            yield np.tile(job.reference, (len(inputs), 1)), inputs
+            yield np.tile(problem.reference, (len(inputs), 1)), inputs
         loads = rest + np.outer(0.8 / 4.0 ** np.arange(5), full_load(self._inputs) - rest)
         distances = SMALL_SHARES * self._yardstick.motion
         for changes, held in self._sketch.near_rest(loads, distances):
             if (inside := ((box[0] <= changes) & (changes <= box[1])).all(axis=1)).any():
-                states = job.reference + self._oracle.pin_bits(changes[inside])
+                states = problem.reference + self._oracle.pin_bits(changes[inside])
                 yield states, np.tile(held, (len(states), 1))
                 return
 
-    def _sample(self, exercise: Exercise, count: int, box: Matrix) -> Steps:
+    def _sample(self, exercise: DraftRun, count: int, box: Matrix) -> Steps:
         run = self._sketch.run(exercise)[:-1]
         steps = spread_steps(np.hstack([run, exercise.inputs]), count)
         changes = self._oracle.pin_bits(self._sketch.changes(run[steps]))
         inside = (changes == changes.clip(*box)).all(axis=1)
-        return self._job.reference + changes[inside], exercise.inputs[steps[inside]]
+        return self._problem.reference + changes[inside], exercise.inputs[steps[inside]]
 
     def _answered(self, box: Matrix) -> tuple[Matrix, Matrix]:
         """The part of `box` that the solver takes, and the same up to where it rejects states.
@@ -243,22 +245,22 @@ class Sweep:
 
     def _retreat(self, end: Vector) -> Vector:
         """A change that the solver takes: `end`, within the values that the probes' centre has."""
-        centre, reference = self._krylov.centre, self._job.reference
+        centre, reference = self._krylov.centre, self._problem.reference
         state = reference + end
-        for entries in self._job.field_slices:
+        for entries in self._problem.field_slices:
             state[entries] = state[entries].clip(centre[entries].min(), centre[entries].max())
         return (state if self._answers(state - reference) else centre) - reference
 
     def _between(self, good: Vector, bad: Vector) -> Vector:
         """Halfway for the entries that have farthest to go, since a field has one limit for all."""
         way = bad - good
-        for entries in self._job.field_slices:
+        for entries in self._problem.field_slices:
             half = np.abs(way[entries]).max() / 2
             way[entries] = way[entries].clip(-half, half)
         return good + way
 
     def _answers(self, change: Vector) -> bool:
-        state, middle = self._job.reference + change, self._inputs.mean(axis=0)
+        state, middle = self._problem.reference + change, self._inputs.mean(axis=0)
         with suppress(SolverError):
             self._oracle.step(state[None], middle[None], test=True)
             return True
@@ -272,7 +274,7 @@ class Sweep:
         return False
 
     def _enclose(self, changes: Matrix) -> None:
-        self._krylov.enclose_vectors(self._job.whitening.whiten(changes))
+        self._krylov.enclose_vectors(self._problem.whitening.whiten(changes))
 
     def _test(self, steps: Steps, *, anywhere: bool = False) -> Defects:
         """The defects of those steps that the solver takes. It may reject an unreachable state."""

@@ -10,23 +10,22 @@ import numpy as np
 from romcert.arrays import Indices, Matrix, Vector
 from romcert.errors import Diverged
 from romcert.learning.findings import Report
-from romcert.learning.job import Job
 from romcert.learning.oracle import Oracle
 from romcert.learning.polynomial.extents import Extents
 from romcert.learning.polynomial.margins import tested_limits
+from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.polynomial.recordings import drawn, spread
 from romcert.learning.provenance import restart_assumption
-from romcert.learning.scenarios import Trial
+from romcert.learning.scenarios import Experiment
 from romcert.learning.spot_checks import spread_steps, statistical_defects
 from romcert.linalg import triangle
 from romcert.model import Model
 from romcert.model.case import Case
 from romcert.model.certificates import Assumption, Certificate, StatisticalCertificate, Uncertified
 from romcert.model.certificates.statistical import Companion, shapes
+from romcert.model.dynamics.polynomial import Operators
 from romcert.model.frame import Frame
-from romcert.model.operators import Operators
 from romcert.model.outputs import Outputs
-from romcert.model.run import Run
 
 SPOT_STEPS = 6
 """For each calibration run: its first, middle and last step, and three outlying ones."""
@@ -36,7 +35,7 @@ SPOT_STEPS = 6
 class Predicted:
     """A calibration run on which neither the model nor its companion diverges."""
 
-    trial: Trial
+    trial: Experiment
     case: Case
     distances: Matrix
 
@@ -51,24 +50,28 @@ def conformal_factors(scores: Matrix, coverage: float) -> Vector:
     return np.asarray(np.maximum(np.sort(scores, axis=0)[place - 1] * (1 + 1e-9), 1e-300))
 
 
-def companion(job: Job, model: Model, frame: Frame, operators: Operators, size: float) -> Companion:
+def companion(
+    problem: PolynomialProblem, model: Model, frame: Frame, operators: Operators, size: float
+) -> Companion:
     separation = None
     if frame.lift is None:
-        both = job.whitening.whiten(np.vstack([model.basis.T, -frame.basis.T]))
+        both = problem.whitening.whiten(np.vstack([model.basis.T, -frame.basis.T]))
         separation = triangle(both.T)
-    outputs = None if job.outputs is None else Outputs.of(job.outputs, frame)
-    return Companion(frame, operators, outputs, job.norm, separation, 1e-13 * (size or 1))
+    outputs = None if problem.outputs is None else Outputs.of(problem.outputs, frame)
+    return Companion(frame, operators, outputs, problem.norm, separation, 1e-13 * (size or 1))
 
 
-def calibrate(oracle: Oracle, model: Model, richer: Companion, report: Report) -> Certificate:
-    job, coverage = oracle.job, oracle.job.spec.coverage
-    trials = drawn(job, job.calibration, job.rng("calibration parameters"))
+def calibrate(
+    problem: PolynomialProblem, oracle: Oracle, model: Model, richer: Companion, report: Report
+) -> Certificate:
+    coverage = problem.coverage
+    trials = drawn(problem, problem.calibration, problem.rng("calibration parameters"))
     horizon = min(len(trial.inputs) for trial in trials)
-    runs = _predict(job, model, richer, [replace(t, inputs=t.inputs[:horizon]) for t in trials])
+    runs = _predict(problem, model, richer, [replace(t, inputs=t.inputs[:horizon]) for t in trials])
     if not runs:
         return _diverging(len(trials), len(trials))
-    extents = Extents.of(model, [run.case for run in runs], job.norm)
-    least = _least_means(job, model, richer)
+    extents = Extents.of(model, [run.case for run in runs], problem.norm)
+    least = _least_means(problem, model, richer)
     scores, errors = _scores(oracle, runs, least, extents.gauges.entries)
     diverged = np.full((len(trials) - len(runs), 2), np.inf)
     factors = conformal_factors(np.vstack([scores, diverged]), coverage)
@@ -109,20 +112,25 @@ def _diverging(failed: int, runs: int) -> Uncertified:
     )
 
 
-def _predict(job: Job, model: Model, richer: Companion, trials: list[Trial]) -> list[Predicted]:
+def _predict(
+    problem: PolynomialProblem, model: Model, richer: Companion, trials: list[Experiment]
+) -> list[Predicted]:
     runs = []
     for trial in trials:
-        times = model.dt * np.arange(len(trial.inputs) + 1.0)
-        case = Case(model, trial.inputs, trial.initial_state[job.observed], trial.parameters, times)
+        start = trial.initial_state[problem.observed]
         with suppress(Diverged):  # its score is infinite, and costs no solver steps
-            runs.append(Predicted(trial, case, richer.distances(case)))
+            case = Case.of(model, start, trial.parameters, trial.inputs)
+            rich = richer.stepper(start, trial.parameters, model.dt).advance(trial.inputs)
+            runs.append(Predicted(trial, case, richer.distances(model, case.reduced, rich)))
     return runs
 
 
-def _least_means(job: Job, model: Model, richer: Companion) -> Vector:
+def _least_means(problem: PolynomialProblem, model: Model, richer: Companion) -> Vector:
     """The largest of the training, so that the calibration runs stay exchangeable with new ones."""
-    means = [run.distances.mean(axis=0) for run in _predict(job, model, richer, spread(job)[:20])]
-    nothing = np.zeros(1 + (0 if job.outputs is None else len(job.outputs)))
+    means = [
+        run.distances.mean(axis=0) for run in _predict(problem, model, richer, spread(problem)[:20])
+    ]
+    nothing = np.zeros(1 + (0 if problem.outputs is None else len(problem.outputs)))
     return np.asarray(np.nan_to_num(np.max([nothing, *means], axis=0), posinf=0))
 
 
@@ -130,14 +138,14 @@ def _scores(
     oracle: Oracle, runs: list[Predicted], least_means: Vector, entries: Indices
 ) -> tuple[Matrix, Matrix]:
     """For each run: the largest error ÷ e_k, of the state and of any output; that of each gauge."""
-    job, frame = oracle.job, runs[0].case.model.frame
-    outputs = np.empty((0, job.size)) if job.outputs is None else job.outputs
+    problem, frame = oracle.problem, runs[0].case.model.frame
+    outputs = np.empty((0, problem.size)) if problem.outputs is None else problem.outputs
     scores, gauged = np.zeros((len(runs), 2)), np.zeros((len(runs), len(entries) + frame.rank))
     bounds = [shapes(run.distances, least_means) for run in runs]
     for index, steps, states in oracle.runs([run.trial for run in runs], test=True):
         reduced = runs[index].case.reduced[steps]
         errors = states - frame.expand(reduced)
-        sizes = np.column_stack([job.norm(errors), np.abs(errors @ outputs.T)])
+        sizes = np.column_stack([problem.norm(errors), np.abs(errors @ outputs.T)])
         ratios = np.nan_to_num(sizes / bounds[index][steps], nan=np.inf, posinf=np.inf).max(axis=0)
         scores[index] = np.maximum(scores[index], [ratios[0], ratios[1:].max(initial=0)])
         if frame.lift is not None:
@@ -151,7 +159,6 @@ def _largest_defect(oracle: Oracle, cases: list[Case], rounding: float) -> float
     largest = rounding
     for case in cases:
         steps = spread_steps(np.hstack([case.reduced[:-1], case.inputs]), SPOT_STEPS)
-        run = Run(case.model, case.times, case.reduced, None)
-        defects = statistical_defects(oracle, case.model, run, case.inputs, case.parameters, steps)
+        defects = statistical_defects(oracle, case, steps, oracle.problem.norm)
         largest = defects.max(initial=largest, where=np.isfinite(defects))
     return float(largest)

@@ -6,29 +6,32 @@ from romcert.arrays import Matrix, Parameters
 from romcert.learning.polynomial import terms
 from romcert.learning.polynomial.lattice import Lattice
 from romcert.learning.polynomial.recordings import values_at
-from romcert.learning.polynomial.sampling import Cloud, Sampler
+from romcert.learning.polynomial.sampling import Sampler, TrainingRegion
 from romcert.learning.polynomial.terms import Family
-from romcert.model.operators import Operators
+from romcert.model.dynamics.polynomial import Operators
 
 FRESH_QUERIES = 6
 
 
 def designed(
-    sampler: Sampler, cloud: Cloud, families: set[Family], values: Parameters | None = None
+    sampler: Sampler,
+    region: TrainingRegion,
+    families: set[Family],
+    values: Parameters | None = None,
 ) -> Operators:
     """At fixed parameter `values` or, without them, with the parameters as variables."""
-    job, rank = sampler.oracle.job, sampler.frame.rank
-    size, varied = len(cloud.centre), job.varied if values is None else ()
+    problem, rank = sampler.problem, sampler.frame.rank
+    size, varied = len(region.centre), problem.varied if values is None else ()
     monomials = terms.monomials(terms.closed(families), rank, size - rank)
     centre, extent = (
-        np.append(cloud.centre, np.zeros(len(varied))),
-        np.append(cloud.extent, np.ones(len(varied))),
+        np.append(region.centre, np.zeros(len(varied))),
+        np.append(region.extent, np.ones(len(varied))),
     )
     lattice = Lattice.around(monomials, centre, extent)
     points, answers = lattice.points(), np.empty((len(monomials), rank))
     for setting in np.unique(points[:, size:], axis=0) if varied else np.empty((1, 0)):
         rows = (points[:, size:] == setting).all(axis=1)
-        answers[rows] = sampler(points[rows, :size], values or values_at(job, varied, setting))
+        answers[rows] = sampler(points[rows, :size], values or values_at(problem, varied, setting))
     coefficients = lattice.interpolate(answers).T
 
     wanted = terms.monomials(families, rank, size - rank)
@@ -40,21 +43,21 @@ def designed(
 
 
 def check_exactness(
-    sampler: Sampler, cloud: Cloud, operators: Operators, noise: float
+    sampler: Sampler, region: TrainingRegion, operators: Operators, noise: float
 ) -> tuple[bool, str]:
     """Whether fresh queries, along the training runs, agree with `operators` to the noise."""
-    job, rng = sampler.oracle.job, sampler.oracle.job.rng("exactness")
-    points, rank = cloud.jittered(FRESH_QUERIES, rng), operators.rank
-    points[:, rank:] = np.clip(points[:, rank:], *job.box)
+    problem, rng = sampler.problem, sampler.problem.rng("exactness")
+    points, rank = region.jittered(FRESH_QUERIES, rng), operators.rank
+    points[:, rank:] = np.clip(points[:, rank:], *problem.box)
     # The corners of the input box, where a solver that saturates does so first.
-    points[1, rank:], points[-1, rank:] = job.box
+    points[1, rank:], points[-1, rank:] = problem.box
     defects = []
-    for group in points[:, None] if job.varied else [points]:
-        values = values_at(job, job.varied, rng.uniform(-1, 1, len(job.varied)))
+    for group in points[:, None] if problem.varied else [points]:
+        values = values_at(problem, problem.varied, rng.uniform(-1, 1, len(problem.varied)))
         fixed = operators.at({each.name: values[each.name] for each in operators.parameters})
         predicted = fixed.monomials(group) @ fixed.coefficients.T
         defects.append(np.linalg.norm(sampler(group, values, test=True) - predicted, axis=1).max())
-    allowed = 10 * noise * _amplification(operators, cloud, points)
+    allowed = 10 * noise * _amplification(operators, region, points)
     exact = bool(max(defects) <= allowed)
     verdict = "within" if exact else "above"
     return exact, (
@@ -63,7 +66,7 @@ def check_exactness(
     )
 
 
-def _amplification(operators: Operators, cloud: Cloud, points: Matrix) -> float:
+def _amplification(operators: Operators, region: TrainingRegion, points: Matrix) -> float:
     """How much unit noise at the designed points moves the fit at `points`."""
     base = operators.at({each.name: each.low for each in operators.parameters}).monomials
     families = {
@@ -72,9 +75,9 @@ def _amplification(operators: Operators, cloud: Cloud, points: Matrix) -> float:
     }
     monomials = terms.monomials(terms.closed(families), operators.rank, operators.input_size)
     trial = np.random.default_rng(0).standard_normal((len(monomials), 8))
-    fitted = monomials(points) @ Lattice.around(monomials, cloud.centre, cloud.extent).interpolate(
-        trial
-    )
+    fitted = monomials(points) @ Lattice.around(
+        monomials, region.centre, region.extent
+    ).interpolate(trial)
     return float(
         3 ** len(operators.parameters[:2]) * (1 + float(np.sqrt((fitted**2).mean(axis=1)).max()))
     )

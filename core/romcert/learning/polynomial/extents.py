@@ -8,7 +8,7 @@ from romcert.arrays import Floats, Indices, Matrix, Vector
 from romcert.linalg import lengths, triangle
 from romcert.model import Model
 from romcert.model.case import Case
-from romcert.model.certificates.envelope import FIRST_STEP, Envelope, Gauges
+from romcert.model.certificates.envelope import Envelope, Gauges
 from romcert.model.norm import Norm
 
 WATCHED_ENTRIES = 128
@@ -33,8 +33,14 @@ class Extents:
         usual_start = np.mean([case.reduced[0] for case in cases], axis=0)
         ties = _ties(np.vstack([case.inputs for case in cases]))
         gauges = Gauges(_distinct_entries(model.basis, states), ties, usual_start, norm)
-        runs = [_extremes(gauges.traits(case)) for case in cases]
-        extremes = {name: np.array([run[name] for run in runs]) for name in FIRST_STEP}
+        runs = [
+            _extremes(
+                gauges.at_start(model, case.start, case.parameters)
+                | gauges.along(model, case.inputs, case.reduced)
+            )
+            for case in cases
+        ]
+        extremes = {name: np.array([run[name] for run in runs]) for name in runs[0]}
         motion = float(np.ptp(states, axis=0).max())
         rounding = 1e-12 * (motion + norm(cases[0].start) + lengths(usual_start[None]))
         swings = np.ptp(extremes["inputs"], axis=(0, 1))
@@ -67,7 +73,7 @@ class Extents:
 
     def envelope(self, state_limits: Matrix) -> Envelope:
         """With the limits that the solver's answers leave for the states."""
-        limits = {name: self.limits(name) for name in FIRST_STEP} | {"states": state_limits}
+        limits = {name: self.limits(name) for name in self.extremes} | {"states": state_limits}
         unlike = set[int]()
         for name, runs in self.extremes.items():
             unlike |= set(np.flatnonzero(_leave(runs, limits[name])).tolist())

@@ -9,7 +9,7 @@ import numpy as np
 from romcert.arrays import Floats, Matrix, Vector
 from romcert.errors import InvalidInput
 from romcert.learning.bases import StreamingPod, orthonormal_rows
-from romcert.learning.job import Job
+from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.polynomial.recordings import Recording
 from romcert.learning.whitening import Whitening
 from romcert.linalg import orthonormal, signed
@@ -24,7 +24,7 @@ UNCHOSEN_RANK = 60
 class Modes:
     """Whitened orthonormal rows, best first. Separate bases take turns."""
 
-    job: Job
+    problem: PolynomialProblem
     reference: Vector
     whitening: Whitening
     rows: Matrix
@@ -34,11 +34,11 @@ class Modes:
 
     def frame(self, rank: int) -> Frame:
         basis = self.whitening.unwhiten(self.rows[:rank]).T
-        return Frame(self.reference, basis, self.whitening.norm, self.job.spec.lift)
+        return Frame(self.reference, basis, self.whitening.norm, self.problem.coordinates.lift)
 
     def changes(self, recording: Recording) -> Iterator[Matrix]:
         for states in recording.chunks():
-            yield self.whitening.whiten(_lifted(self.job, states) - self.reference)
+            yield self.whitening.whiten(_lifted(self.problem, states) - self.reference)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,22 +70,24 @@ class Projected:
         return np.asarray(self.outside + (self.coordinates[:, rank:] ** 2).sum(axis=1))
 
 
-def find_modes(job: Job, recordings: list[Recording]) -> Modes:
+def find_modes(problem: PolynomialProblem, recordings: list[Recording]) -> Modes:
     """Enough modes for the model, and for a companion of twice its rank."""
-    spec, blocks = job.spec, _blocks(job)
-    if spec.lift is not None:
+    blocks = _blocks(problem)
+    if problem.coordinates.lift is not None:
         for recording in recordings:
             sample = next(recording.chunks())
-            spec.lift.verify(sample[:: -(-len(sample) // 20)])
-    reference, whitening = _centred_and_scaled(job, recordings, blocks)
+            problem.coordinates.lift.verify(sample[:: -(-len(sample) // 20)])
+    reference, whitening = _centred_and_scaled(problem, recordings, blocks)
     size = len(reference)
     given = orthonormal_rows(
-        whitening.whiten(np.empty((0, size)) if spec.basis is None else spec.basis.T)
+        whitening.whiten(
+            np.empty((0, size)) if problem.sizing.basis is None else problem.sizing.basis.T
+        )
     )
-    empty = Modes(job, reference, whitening, given, np.empty(0), 0.0)
-    wanted = min(size, 2 * (spec.rank or len(given) or UNCHOSEN_RANK))
+    empty = Modes(problem, reference, whitening, given, np.empty(0), 0.0)
+    wanted = min(size, 2 * (problem.sizing.rank or len(given) or UNCHOSEN_RANK))
 
-    parts = blocks if separate_bases(job) else [slice(0, size)]
+    parts = blocks if separate_bases(problem) else [slice(0, size)]
     pods = [StreamingPod(part.stop - part.start, wanted + 10) for part in parts]
     along = np.zeros(len(given))
     for changes in (chunk for recording in recordings for chunk in empty.changes(recording)):
@@ -97,54 +99,66 @@ def find_modes(job: Job, recordings: list[Recording]) -> Modes:
             pod.add(changes[:, part])
 
     found, values = _in_turns(pods, parts, size, wanted - len(given))
-    rows = _filled(np.vstack([given, found]), spec.rank or 1, job)
+    rows = _filled(np.vstack([given, found]), problem.sizing.rank or 1, problem)
     rest = max(0.0, sum(pod.total for pod in pods) - float(values @ values))
     values = np.concatenate([np.sqrt(along), values, np.zeros(len(rows))])[: len(rows)]
-    return Modes(job, reference, whitening, rows, values, rest)
+    return Modes(problem, reference, whitening, rows, values, rest)
 
 
-def separate_bases(job: Job) -> bool:
+def separate_bases(problem: PolynomialProblem) -> bool:
     """A lift that adds variables confines them to a manifold, which a joint basis jumps off."""
-    spec = job.spec
-    if spec.bases != "auto" or spec.basis is not None or spec.lift is None:
-        return spec.bases == "separate"
-    return spec.lift.lifted_size(job.size) > job.size
+    if (
+        problem.coordinates.bases != "auto"
+        or problem.sizing.basis is not None
+        or problem.coordinates.lift is None
+    ):
+        return problem.coordinates.bases == "separate"
+    return problem.coordinates.lift.lifted_size(problem.size) > problem.size
 
 
-def _blocks(job: Job) -> list[slice]:
-    if job.spec.lift is None:
-        return job.field_slices
-    ends = np.cumsum([0, *job.spec.lift.variables(job.size).values()]).tolist()
+def _blocks(problem: PolynomialProblem) -> list[slice]:
+    if problem.coordinates.lift is None:
+        return problem.field_slices
+    ends = np.cumsum([0, *problem.coordinates.lift.variables(problem.size).values()]).tolist()
     return [slice(start, end) for start, end in pairwise(ends)]
 
 
-def _lifted(job: Job, states: Matrix) -> Matrix:
-    return states if job.spec.lift is None else job.spec.lift.checked_lift(states)
+def _lifted(problem: PolynomialProblem, states: Matrix) -> Matrix:
+    return (
+        states
+        if problem.coordinates.lift is None
+        else problem.coordinates.lift.checked_lift(states)
+    )
 
 
 def _centred_and_scaled(
-    job: Job, recordings: list[Recording], blocks: list[slice]
+    problem: PolynomialProblem, recordings: list[Recording], blocks: list[slice]
 ) -> tuple[Vector, Whitening]:
-    spec, lifted = job.spec, job.spec.lift is not None
-    by_default = lifted and spec.basis is None
-    centre, scale = (by_default if each is None else each for each in (spec.centre, spec.scale))
-    reference = _lifted(job, job.reference[None])[0]
+    lifted = problem.coordinates.lift is not None
+    by_default = lifted and problem.sizing.basis is None
+    centre, scale = (
+        by_default if each is None else each
+        for each in (problem.coordinates.centre, problem.coordinates.scale)
+    )
+    reference = _lifted(problem, problem.reference[None])[0]
     if lifted and not by_default and not centre:
         reference = 0 * reference
-    whitening = Whitening(Norm()) if lifted else job.whitening
+    whitening = Whitening(Norm()) if lifted else problem.whitening
     if not centre and not scale:
         return reference, whitening
 
     sums, count = np.zeros((2, len(reference))), 0
     for states in (chunk for recording in recordings for chunk in recording.chunks()):
-        changes = _lifted(job, states) - reference
+        changes = _lifted(problem, states) - reference
         sums, count = sums + np.array([changes.sum(0), (changes**2).sum(0)]), count + len(changes)
     shift = sums[0] / max(count, 1) * centre
     if scale:
         variances = sums[1] / max(count, 1) - shift**2
         spreads = [max(variances[block].mean(), 0) or 1.0 for block in blocks]
         sizes = [block.stop - block.start for block in blocks]
-        weights = np.square(1.0 if spec.lift is None else spec.lift.weights)
+        weights = np.square(
+            1.0 if problem.coordinates.lift is None else problem.coordinates.lift.weights
+        )
         whitening = Whitening(Norm(np.repeat(weights / spreads, sizes)))
     return reference + shift, whitening
 
@@ -159,9 +173,9 @@ def _in_turns(
     return signed(rows.T).T, np.array([pods[j].values[i] for i, j in turns])
 
 
-def _filled(rows: Floats, least: int, job: Job) -> Matrix:
+def _filled(rows: Floats, least: int, problem: PolynomialProblem) -> Matrix:
     """Orthonormal, and with random rows where the snapshots span fewer than the rank."""
-    more = job.rng("filling").standard_normal((max(0, least - len(rows)), rows.shape[1]))
-    if len(more) and separate_bases(job):
+    more = problem.rng("filling").standard_normal((max(0, least - len(rows)), rows.shape[1]))
+    if len(more) and separate_bases(problem):
         raise InvalidInput(f"The snapshots span only {len(rows)} modes. Lower the rank.")
     return orthonormal(np.vstack([rows, more]).T).T

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from romcert.arrays import Parameters
-from romcert.learning.job import Job
 from romcert.learning.polynomial import terms
 from romcert.learning.polynomial.lattice import Lattice, leja
+from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.polynomial.recordings import natural, values_at
-from romcert.learning.polynomial.selection import Candidate, Judge, Unstable
+from romcert.learning.polynomial.selection import Candidate, RolloutScorer, Unstable
 from romcert.model.parameters import Parameter
 
 MOST_NODES = 250
@@ -24,22 +24,24 @@ class Interpolator:
     Nodes are nested, so a higher degree reuses all earlier fits.
     """
 
-    def __init__(self, job: Job, fit: Callable[[Parameters], list[Candidate]]) -> None:
-        self._job, self._fit = job, fit
+    def __init__(
+        self, problem: PolynomialProblem, fit: Callable[[Parameters], list[Candidate]]
+    ) -> None:
+        self._problem, self._fit = problem, fit
         self._fitted: dict[tuple[float, ...], list[Candidate]] = {}
 
     def candidates(
         self, degree: int, scales: tuple[Parameter, ...] | None = None
     ) -> Iterator[Candidate]:
         """Polynomials of this total degree, in the variables of `scales`."""
-        job, placed = self._job, natural(self._job.varied)
-        if not job.varied:
-            yield from self._fit(job.middle_parameters)
+        problem, placed = self._problem, natural(self._problem.varied)
+        if not problem.varied:
+            yield from self._fit(problem.middle_parameters)
             return
-        scales = scales or job.varied
+        scales = scales or problem.varied
         powers = terms.complete(len(placed), degree)
         spots = np.tile(leja(degree + 1), (len(placed), 1))
-        values = [values_at(job, placed, column) for column in spots.T]
+        values = [values_at(problem, placed, column) for column in spots.T]
         nodes = np.array([[each.variable(at[each.name]) for at in values] for each in scales])
         fitted = [self._at(tuple(point)) for point in Lattice(powers, spots).points()]
         lattice = Lattice(powers, nodes)
@@ -59,33 +61,37 @@ class Interpolator:
                 operators=operators,
             )
 
-    def refined(self, judge: Judge) -> Candidate:
+    def refined(self, scorer: RolloutScorer) -> Candidate:
         """Raise the degree until the error nears the projection error, or stops falling."""
-        job = self._job
-        options = list(dict.fromkeys([job.varied, natural(job.varied)]))
-        degrees = [job.spec.parameter_samples - 1] if job.spec.parameter_samples else _degrees(job)
+        problem = self._problem
+        options = list(dict.fromkeys([problem.varied, natural(problem.varied)]))
+        degrees = (
+            [problem.form.parameter_samples - 1]
+            if problem.form.parameter_samples
+            else _degrees(problem)
+        )
         found: list[Candidate] = []
-        for degree in degrees if job.varied else [0]:
+        for degree in degrees if problem.varied else [0]:
             tried = [each for scales in options for each in self.candidates(degree, scales)]
             with suppress(Unstable):
-                found.append(judge.best(tried))
+                found.append(scorer.best(tried))
             if not found:
                 continue
             errors = [each.error or 0 for each in found]
             stalled = len(errors) > 2 and min(errors[-2:]) > 0.8 * min(errors[:-2])
-            if stalled or errors[-1] <= 1.5 * judge.projection_error:
+            if stalled or errors[-1] <= 1.5 * scorer.projection_error:
                 break
-        return judge.best(found)
+        return scorer.best(found)
 
     def _at(self, variables: tuple[float, ...]) -> list[Candidate]:
         if variables not in self._fitted:
-            values = values_at(self._job, natural(self._job.varied), np.array(variables))
+            values = values_at(self._problem, natural(self._problem.varied), np.array(variables))
             self._fitted[variables] = self._fit(values)
         return self._fitted[variables]
 
 
-def _degrees(job: Job) -> list[int]:
-    count = len(job.varied)
+def _degrees(problem: PolynomialProblem) -> list[int]:
+    count = len(problem.varied)
     fitting = [
         d for d in range(2, HIGHEST_DEGREE + 1) if terms.count([(d, 0)], count + 1, 0) <= MOST_NODES
     ]

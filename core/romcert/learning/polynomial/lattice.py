@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from romcert.arrays import Indices, Matrix, Vector
-from romcert.model.monomials import Monomials
+from romcert.model.dynamics.monomials import Monomials
 
 
 @cache

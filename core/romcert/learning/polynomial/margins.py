@@ -14,10 +14,10 @@ from romcert.arrays import Indices, Matrix, Vector
 from romcert.errors import Diverged
 from romcert.learning.oracle import Oracle
 from romcert.learning.spot_checks import answered_defects
-from romcert.model import Model
 from romcert.model.case import Case
 from romcert.model.certificates.envelope import Gauges
 from romcert.model.certificates.statistical import DEFECT_ALLOWANCE
+from romcert.model.surrogate import Surrogate
 
 HALVINGS = 7
 """They place a failure within 1% of its ray, which tells apart the entries of a smooth field."""
@@ -49,9 +49,9 @@ class Ray:
 
     def models_step(self, stretch: float) -> Vector:
         case = self.case
-        one = Case(case.model, self.input[None], None, case.parameters, case.times[:2])
         try:
-            return np.asarray(one.solve(case.model.operators, self.at(stretch))[1])
+            fixed = case.model.dynamics.at(case.parameters)
+            return np.asarray(fixed.advance(self.at(stretch), self.input[None], case.model.dt)[1])
         except Diverged:
             return np.full(case.model.rank, np.nan)
 
@@ -110,7 +110,7 @@ def _rays(
 
 
 def _bisect(
-    oracle: Oracle, model: Model, rays: list[Ray], largest_defect: float
+    oracle: Oracle, model: Surrogate, rays: list[Ray], largest_defect: float
 ) -> tuple[Matrix, Matrix]:
     """States of the rays at which the step is right, and the first state beyond each leap."""
     ends = np.array([[RAY_START] * len(rays), [ray.length for ray in rays]])
@@ -147,7 +147,9 @@ def _defects(oracle: Oracle, rays: list[Ray], stretches: Vector) -> Vector:
         before = np.array([rays[index].at(stretches[index]) for index in group])
         after = np.array([rays[index].models_step(stretches[index]) for index in group])
         inputs, model = np.array([rays[index].input for index in group]), rays[0].case.model
-        defects[group] = answered_defects(oracle, model, before, inputs, after, dict(values))
+        defects[group] = answered_defects(
+            oracle, model, before, inputs, after, dict(values), oracle.problem.norm
+        )
     return defects
 
 

@@ -10,65 +10,57 @@ from dataclasses import replace
 import numpy as np
 
 from romcert.arrays import Floats, Parameters, Vector
-from romcert.learning.job import Job
 from romcert.learning.polynomial import fits, terms
 from romcert.learning.polynomial.frames import Projected
 from romcert.learning.polynomial.interpolation import Interpolator
-from romcert.learning.polynomial.sampling import Cloud, Sampler, shrinking
+from romcert.learning.polynomial.problem import PolynomialProblem
+from romcert.learning.polynomial.sampling import Sampler, TrainingRegion, shrinking
 from romcert.learning.polynomial.selection import Candidate
 from romcert.learning.polynomial.terms import Family
-from romcert.model.monomials import Monomials
-from romcert.model.operators import Operators
+from romcert.model.dynamics.monomials import Monomials
+from romcert.model.dynamics.polynomial import Operators
 
-AUTOMATIC_LAGS = (0, 1, 2, 4, 8, 16)
 JOINT = "a joint fit to the training runs"
 BURSTS_PER_UNKNOWN = 20
+"""Bursts from training states are nearly dependent, so the fit needs many."""
 SMALL = 1e-3
 """The size of an impulse to a nonlinear solver, as a share of the training's extent."""
 
 
-def lags(job: Job) -> tuple[int, ...]:
-    """The lags to try, or none for a job without memory."""
-    lag = job.spec.lag
-    if lag == "auto" or (lag is None and job.spec.observed is not None):
-        return AUTOMATIC_LAGS
-    return () if lag is None else (lag,)
-
-
-def wanted(job: Job, fit: str) -> bool:
-    return job.spec.memory_fit in ("auto", fit)
-
-
 def fitted_to_runs(
-    job: Job, runs: list[Projected], rank: int, families: set[Family], markov: Candidate | None
+    problem: PolynomialProblem,
+    runs: list[Projected],
+    rank: int,
+    families: set[Family],
+    markov: Candidate | None,
 ) -> Iterator[Candidate]:
     """By ridge regression: the delay terms alone with `markov` frozen, or everything jointly."""
-    base = terms.monomials(families, rank, job.info.input_size)
-    for lag in lags(job):
-        if lag and markov is not None and wanted(job, "delays"):
-            yield from fits.delays_to_recordings(job, runs, markov.operators, lag)
-        if wanted(job, "joint"):
+    base = terms.monomials(families, rank, problem.info.input_size)
+    for lag in problem.memory.lags:
+        if lag and markov is not None and problem.memory.allows("delays"):
+            yield from fits.delays_to_recordings(problem, runs, markov.operators, lag)
+        if problem.memory.allows("joint"):
             name = f"{JOINT}, lag {lag}"
-            yield from fits.to_recordings(job, runs, rank, base, lag, name)
+            yield from fits.to_recordings(problem, runs, rank, base, lag, name)
 
 
-def stage_wise(sampler: Sampler, cloud: Cloud, markov: Candidate) -> Iterator[Candidate]:
+def stage_wise(sampler: Sampler, region: TrainingRegion, markov: Candidate) -> Iterator[Candidate]:
     """`markov` with delay terms from bursts."""
-    job = sampler.oracle.job
-    delayed = [lag for lag in lags(job) if lag]
+    problem = sampler.problem
+    delayed = [lag for lag in problem.memory.lags if lag]
     if not delayed:
         return
 
     def at(values: Parameters) -> list[Candidate]:
-        fixed = markov.operators.at({each.name: values[each.name] for each in job.varied})
+        fixed = markov.operators.at({each.name: values[each.name] for each in problem.varied})
         found = {}
-        if wanted(job, "impulses"):
+        if problem.memory.allows("impulses"):
             found["impulses"] = impulse_operators(
-                sampler, SMALL * cloud.extent, max(delayed), values
+                sampler, SMALL * region.extent, max(delayed), values
             )[1:, :, :-1]
-        if wanted(job, "snapshots"):
+        if problem.memory.allows("snapshots"):
             found["snapshots"] = shrinking(
-                cloud, lambda near: _from_snapshots(sampler, near, fixed, max(delayed), values)
+                region, lambda near: _from_snapshots(sampler, near, fixed, max(delayed), values)
             )
         return [
             Candidate(
@@ -78,14 +70,14 @@ def stage_wise(sampler: Sampler, cloud: Cloud, markov: Candidate) -> Iterator[Ca
             for source, delays in found.items()
         ]
 
-    for each in Interpolator(job, at).candidates(2, markov.operators.parameters):
+    for each in Interpolator(problem, at).candidates(2, markov.operators.parameters):
         yield replace(each, operators=fits.extended(markov.operators, each.operators))
 
 
 def affine_with_memory(sampler: Sampler, sizes: Vector, lag: int, at_rest: bool) -> Candidate:
     """For an affine solver the impulses give all operators, each equal to its closed form."""
-    job, rank = sampler.oracle.job, sampler.frame.rank
-    found = impulse_operators(sampler, sizes, lag, job.middle_parameters, at_rest)
+    problem, rank = sampler.problem, sampler.frame.rank
+    found = impulse_operators(sampler, sizes, lag, problem.middle_parameters, at_rest)
     # The drift is an input that is always 1, so its delay terms add up.
     markov = Operators.affine(found[0, :, :rank], found[0, :, rank:-1], found[:, :, -1].sum(axis=0))
     operators = fits.extended(markov, _only_delays(found[1:, :, :-1])) if lag else markov
@@ -118,14 +110,14 @@ def impulse_operators(
 
 
 def _from_snapshots(
-    sampler: Sampler, cloud: Cloud, markov: Operators, lag: int, values: Parameters
+    sampler: Sampler, region: TrainingRegion, markov: Operators, lag: int, values: Parameters
 ) -> Floats:
     """Stage l fits `[D_l, E_l]` to what the earlier stages miss in step l + 1 of bursts."""
-    rank, width, rng = markov.rank, len(cloud.centre), sampler.oracle.job.rng("bursts")
-    places = rng.integers(max(1, len(cloud.points) - lag), size=BURSTS_PER_UNKNOWN * width)
-    later = np.minimum(places + np.arange(lag + 1)[:, None], len(cloud.points) - 1)
-    inputs = cloud.points[later, rank:]
-    states = sampler.bursts(cloud.points[places, :rank], inputs, values)
+    rank, width, rng = markov.rank, len(region.centre), sampler.problem.rng("bursts")
+    places = rng.integers(max(1, len(region.points) - lag), size=BURSTS_PER_UNKNOWN * width)
+    later = np.minimum(places + np.arange(lag + 1)[:, None], len(region.points) - 1)
+    inputs = region.points[later, rank:]
+    states = sampler.bursts(region.points[places, :rank], inputs, values)
     variables, changes = np.concatenate([states[:-1], inputs], axis=2), np.diff(states, axis=0)
     between = np.concatenate([states[:-1] + markov.theta * changes, inputs], axis=2)
     missed = changes - markov.monomials(between) @ markov.coefficients.T

@@ -11,9 +11,9 @@ from numpy.random import Generator
 from romcert.arrays import Floats, Indices, Matrix, Vector, as_signal
 from romcert.errors import InvalidInput
 from romcert.files.snapshots import stored_chunks
-from romcert.learning.job import Job
 from romcert.learning.oracle import Oracle
-from romcert.learning.scenarios import Trial
+from romcert.learning.polynomial.problem import PolynomialProblem
+from romcert.learning.scenarios import Experiment
 from romcert.model.parameters import Parameter, variables_of
 
 IN_MEMORY = 2**28
@@ -35,9 +35,9 @@ class Recording:
             yield chunk[:, self.columns]
 
 
-def record(oracle: Oracle, trials: list[Trial]) -> list[Recording]:
+def record(oracle: Oracle, trials: list[Experiment]) -> list[Recording]:
     """All runs share one array, or one temporary file."""
-    size, firsts = oracle.job.size, np.cumsum([0, *(len(trial.inputs) + 1 for trial in trials)])
+    size, firsts = oracle.problem.size, np.cumsum([0, *(len(trial.inputs) + 1 for trial in trials)])
     chunks = ((firsts[index] + steps.start, states) for index, steps, states in oracle.runs(trials))
     if 8 * size * firsts[-1] <= IN_MEMORY:
         whole = np.empty((firsts[-1], size))
@@ -56,66 +56,66 @@ def record(oracle: Oracle, trials: list[Trial]) -> list[Recording]:
     ]
 
 
-def stored(job: Job) -> list[Recording]:
+def stored(problem: PolynomialProblem) -> list[Recording]:
     """The user's snapshots. Those without inputs take the job's, if the lengths agree."""
-    recordings, given = [], job.spec.snapshots
+    recordings, given = [], problem.snapshots
     for index, each in enumerate(given):
         name, states = f"snapshots[{index}]", each.states
         if (
             states.ndim != 2
             or not len(states)
-            or states.shape[1] not in (job.size, job.info.state_size)
+            or states.shape[1] not in (problem.size, problem.info.state_size)
         ):
-            hint = " Transpose it?" if states.shape[:1] == (job.size,) else ""
+            hint = " Transpose it?" if states.shape[:1] == (problem.size,) else ""
             raise InvalidInput(
-                f"{name} has shape {states.shape}; expected (steps + 1, {job.size}).{hint}"
+                f"{name} has shape {states.shape}; expected (steps + 1, {problem.size}).{hint}"
             )
-        inputs = None if job.info.input_size else np.empty((len(states) - 1, 0))
+        inputs = None if problem.info.input_size else np.empty((len(states) - 1, 0))
         if each.inputs is not None:
-            inputs = as_signal(each.inputs, f"{name}.inputs", job.info.input_size)
+            inputs = as_signal(each.inputs, f"{name}.inputs", problem.info.input_size)
             if len(inputs) != len(states) - 1:
                 raise InvalidInput(
                     f"{name} has {len(states)} states, so it needs {len(states) - 1} inputs."
                 )
         elif (
-            job.spec.inputs
-            and len(given) == len(job.training)
-            and len(job.training[index].inputs) == len(states) - 1
+            not problem.any_input
+            and len(given) == len(problem.training)
+            and len(problem.training[index].inputs) == len(states) - 1
         ):
-            inputs = job.training[index].inputs
-        fixed = {one.name: one.low for one in job.parameters if one.low == one.high}
+            inputs = problem.training[index].inputs
+        fixed = {one.name: one.low for one in problem.parameters if one.low == one.high}
         values = fixed | each.parameters
-        known = len(states) > 1 and len(values) >= len(job.parameters)
+        known = len(states) > 1 and len(values) >= len(problem.parameters)
         if known:
-            variables_of(job.parameters, values)
-        columns = slice(None) if states.shape[1] == job.size else job.observed
+            variables_of(problem.parameters, values)
+        columns = slice(None) if states.shape[1] == problem.size else problem.observed
         recordings.append(Recording(states, inputs if known else None, values, columns))
     return recordings
 
 
-def spread(job: Job) -> list[Trial]:
+def spread(problem: PolynomialProblem) -> list[Experiment]:
     """The training runs, repeated as often as it takes to cover the parameter box."""
-    varied, rng = job.varied, job.rng("training parameters")
+    varied, rng = problem.varied, problem.rng("training parameters")
     if not varied:
-        return drawn(job, job.training, rng)
-    count = max(len(job.training), 3 if len(varied) == 1 else 4 * len(varied))
+        return drawn(problem, problem.training, rng)
+    count = max(len(problem.training), 3 if len(varied) == 1 else 4 * len(varied))
     # A Latin design that includes the ends, where states differ most, and misses the middle.
     levels = np.linspace(-1, 1, count)
     levels[1:-1] -= 0.6 / (count - 1)
     design = np.column_stack([rng.permutation(levels) for _ in varied])
-    trials = [job.training[index % len(job.training)] for index in range(count)]
+    trials = [problem.training[index % len(problem.training)] for index in range(count)]
     return [
-        Trial(trial.inputs, trial.initial_state, values_at(job, natural(varied), row))
+        Experiment(trial.inputs, trial.initial_state, values_at(problem, natural(varied), row))
         for trial, row in zip(trials, design, strict=True)
     ]
 
 
-def drawn(job: Job, trials: list[Trial], rng: Generator) -> list[Trial]:
+def drawn(problem: PolynomialProblem, trials: list[Experiment], rng: Generator) -> list[Experiment]:
     """The trials, with a uniform random value for each parameter that they leave open."""
 
-    def complete(trial: Trial) -> Trial:
-        values = {each.name: float(rng.uniform(each.low, each.high)) for each in job.parameters}
-        return Trial(trial.inputs, trial.initial_state, values | trial.parameters)
+    def complete(trial: Experiment) -> Experiment:
+        values = {each.name: float(rng.uniform(each.low, each.high)) for each in problem.parameters}
+        return Experiment(trial.inputs, trial.initial_state, values | trial.parameters)
 
     return [complete(trial) for trial in trials]
 
@@ -128,11 +128,13 @@ def natural(parameters: tuple[Parameter, ...]) -> tuple[Parameter, ...]:
     )
 
 
-def values_at(job: Job, scales: tuple[Parameter, ...], variables: Vector) -> dict[str, float]:
+def values_at(
+    problem: PolynomialProblem, scales: tuple[Parameter, ...], variables: Vector
+) -> dict[str, float]:
     """All parameter values, given the variables of the varied ones."""
     # Rounded, so that another machine's last bits ask the solver the same question.
     values = (float(f"{each.value(at):.15g}") for each, at in zip(scales, variables, strict=True))
-    return job.middle_parameters | {
+    return problem.middle_parameters | {
         each.name: min(max(value, each.low), each.high)
         for each, value in zip(scales, values, strict=True)
     }

@@ -6,7 +6,7 @@ from romcert.arrays import EPS, Matrix, Vector
 from romcert.errors import OutOfReach
 from romcert.learning.polynomial.lattice import Lattice
 from romcert.linalg import triangle
-from romcert.model.monomials import Monomials
+from romcert.model.dynamics.monomials import Monomials
 
 
 class Regression:

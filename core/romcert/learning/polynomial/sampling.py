@@ -9,21 +9,22 @@ from numpy.random import Generator
 
 from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.errors import SolverError
-from romcert.learning.job import Job
 from romcert.learning.oracle import Oracle
 from romcert.learning.polynomial.frames import Projected
+from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.model.frame import Frame
 from romcert.model.outputs import row_chunks
 
 T = TypeVar("T")
 JITTER = 0.3
-"""In standard deviations of each coordinate."""
+"""In standard deviations of each coordinate: enough to leave the runs' thin manifold, and little
+enough that a low degree still fits."""
 ONE_SIDED = np.array([48, -36, 16, -3]) / 12
 """A fourth-order first derivative from the changes after 1 to 4 steps."""
 
 
 @dataclass(frozen=True, eq=False)
-class Cloud:
+class TrainingRegion:
     """Where the training lies in the variables (z, u)."""
 
     points: Matrix
@@ -35,8 +36,11 @@ class Cloud:
     """(2, variables). A solver may fail or bend just outside the range of its inputs."""
 
     @classmethod
-    def of(cls, job: Job, runs: list[Projected], rank: int) -> "Cloud":
-        rng, drawn_from = job.rng("cloud"), np.vstack([trial.inputs for trial in job.training])
+    def of(cls, problem: PolynomialProblem, runs: list[Projected], rank: int) -> "TrainingRegion":
+        rng, drawn_from = (
+            problem.rng("cloud"),
+            np.vstack([trial.inputs for trial in problem.training]),
+        )
 
         def points(run: Projected) -> Matrix:
             states = run.coordinates[:, :rank]
@@ -48,13 +52,13 @@ class Cloud:
 
         rows = np.vstack([points(run) for run in runs])
         low, high = (
-            np.append(rows.min(0)[:rank], job.box[0]),
-            np.append(rows.max(0)[:rank], job.box[1]),
+            np.append(rows.min(0)[:rank], problem.box[0]),
+            np.append(rows.max(0)[:rank], problem.box[1]),
         )
         half, deviation = (high - low) / 2, rows.std(axis=0)
-        widest = half[:rank].max() or 1e-3 * float(job.norm(job.reference)) or 1.0
+        widest = half[:rank].max() or 1e-3 * float(problem.norm(problem.reference)) or 1.0
         # Small modes get wide steps, or round-off would swamp their coefficients.
-        inputs = np.where(half[rank:] > 0, half[rank:], np.abs(job.input_swing) / 4)
+        inputs = np.where(half[rank:] > 0, half[rank:], np.abs(problem.input_swing) / 4)
         extent = np.append(np.maximum(half[:rank], widest / 10), inputs)
         floor = np.append(np.full(rank, 1e-6 * widest), inputs / 10)
         limited = np.append(np.zeros(rank), half[rank:]) > 0
@@ -67,18 +71,18 @@ class Cloud:
         noise = rng.standard_normal((count, len(self.centre)))
         return np.asarray((self.points[places] + share * self.deviation * noise).clip(*self.limits))
 
-    def shrunk(self, factor: float) -> "Cloud":
+    def shrunk(self, factor: float) -> "TrainingRegion":
         return replace(self, extent=factor * self.extent, deviation=factor * self.deviation)
 
 
-def shrinking(cloud: Cloud, work: Callable[[Cloud], T]) -> T:
+def shrinking(region: TrainingRegion, work: Callable[[TrainingRegion], T]) -> T:
     """Do `work` nearer to the training each time that the solver rejects a point."""
     for factor in (1, 0.3, 0.1):
         try:
-            return work(cloud.shrunk(factor))
+            return work(region.shrunk(factor))
         except SolverError:
             continue
-    return work(cloud.shrunk(0.01))
+    return work(region.shrunk(0.01))
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +92,7 @@ class Sampler:
     `derivative` is None for a discrete model, or else "rhs", "euler" or "burst".
     """
 
+    problem: PolynomialProblem
     oracle: Oracle
     frame: Frame
     derivative: str | None = None
@@ -124,7 +129,7 @@ class Sampler:
             if self.derivative is None:
                 return self._change(states, rates)
             rates = rates - states * (self.derivative == "euler")
-        rates = np.asarray(rates) / (1 if self.derivative == "rhs" else oracle.job.info.dt)
+        rates = np.asarray(rates) / (1 if self.derivative == "rhs" else oracle.problem.info.dt)
         return frame.project(rates if frame.lift is None else frame.lift.lift_ddts(states, rates))
 
     def _states(self, reduced: Matrix) -> Matrix:

@@ -4,36 +4,39 @@ The calibration's own signals may take no part in learning, but a declared famil
 """
 
 from romcert.errors import Diverged
-from romcert.learning.job import Job
+from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.polynomial.recordings import drawn
-from romcert.learning.polynomial.selection import Judge
-from romcert.learning.scenarios import Resolver, Trial
+from romcert.learning.polynomial.selection import RolloutScorer
+from romcert.learning.scenarios import Experiment
 from romcert.model import Model
+from romcert.model.dynamics import Operators
 from romcert.model.frame import Frame
-from romcert.model.operators import Operators
-from romcert.signals import RandomFamily
 
 RUNS = 100
 """They cost no solver steps, and are five times the fewest runs that calibrate a 95% bound."""
 
 
-def is_as_stable(job: Job, model: Model, frame: Frame, operators: Operators) -> bool:
+def is_as_stable(
+    problem: PolynomialProblem, model: Model, frame: Frame, operators: Operators
+) -> bool:
     """Whether `operators` get through every new run that the model gets through."""
-    families = [each for each in job.spec.calibration if isinstance(each, RandomFamily)]
+    families = problem.families
     more = [each.model_copy(update={"count": -(-RUNS // len(families))}) for each in families]
-    rng = job.rng("screening")
-    trials = Resolver(job.info, job.spec).trials(more, "calibration", job.training, rng)
+    rng = problem.rng("screening")
+    trials = problem.resolver.trials(more, "calibration", problem.training, rng)
     return not any(
-        _diverges(job, frame, operators, trial)
-        and not _diverges(job, model.frame, model.operators, trial)
-        for trial in drawn(job, trials, rng)
+        _diverges(problem, frame, operators, trial)
+        and not _diverges(problem, model.frame, model.operators, trial)
+        for trial in drawn(problem, trials, rng)
     )
 
 
-def _diverges(job: Job, frame: Frame, operators: Operators, trial: Trial) -> bool:
-    stepper = Judge.discrete(operators, trial.parameters, job.info.dt)
+def _diverges(
+    problem: PolynomialProblem, frame: Frame, operators: Operators, trial: Experiment
+) -> bool:
+    stepper = RolloutScorer.discrete(operators, trial.parameters, problem.info.dt)
     try:
-        stepper.simulate(frame.compress(trial.initial_state[job.observed]), trial.inputs)
+        stepper.simulate(frame.compress(trial.initial_state[problem.observed]), trial.inputs)
     except Diverged:
         return True
     return False

@@ -7,14 +7,14 @@ import numpy as np
 
 from romcert.arrays import Matrix
 from romcert.errors import Diverged, OutOfReach
-from romcert.learning.job import Job
 from romcert.learning.polynomial.frames import Projected
+from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.linalg import spectral_radius
-from romcert.model.operators import Operators
+from romcert.model.dynamics.polynomial import Operators
 
 FOLDS = 4
 LARGEST_COMPANION = 1000
-WORTHWHILE = 0.97
+MUST_GAIN = 0.97
 """A later, more elaborate candidate must bring the error down to this share."""
 
 
@@ -39,9 +39,9 @@ def is_poor(error: float | None, projection_error: float) -> bool:
     return (error or 0) > max(3 * projection_error, 0.01)
 
 
-class Judge:
-    def __init__(self, job: Job, runs: list[Projected], rank: int) -> None:
-        self._job, self._rank, self._dt = job, rank, job.info.dt
+class RolloutScorer:
+    def __init__(self, problem: PolynomialProblem, runs: list[Projected], rank: int) -> None:
+        self._problem, self._rank, self._dt = problem, rank, problem.info.dt
         self.runs = [run for run in runs if run.inputs is not None]
         self._missed = sum(float(run.missed(rank).sum()) for run in self.runs)
         self._total = sum(float(run.missed(0).sum()) for run in self.runs) or 1.0
@@ -78,7 +78,7 @@ class Judge:
         scored = [each for each in map(self.scored, candidates) if (each.error or 0) < np.inf]
         while scored:
             lowest = min(each.error or 0 for each in scored)
-            choice = next(each for each in scored if WORTHWHILE * (each.error or 0) <= lowest)
+            choice = next(each for each in scored if MUST_GAIN * (each.error or 0) <= lowest)
             if self._stable(choice):
                 return choice
             scored.remove(choice)
@@ -104,7 +104,7 @@ class Judge:
     def _stable(self, candidate: Candidate) -> bool:
         """A linear model by its eigenvalues; any other on inputs that it was not fitted to."""
         if candidate.operators.degree <= 1:
-            values = [run.parameters for run in self.runs] or [self._job.middle_parameters]
+            values = [run.parameters for run in self.runs] or [self._problem.middle_parameters]
             growth = max(
                 _radius(self.discrete(candidate.operators, each, self._dt)) for each in values
             )
@@ -112,10 +112,10 @@ class Judge:
         if candidate.exact:
             return True
         reach = 5 * max((np.abs(run.coordinates).max() for run in self.runs), default=0)
-        rollouts = (self._rollout(candidate.operators, *each) for each in self._strangers())
+        rollouts = (self._rollout(candidate.operators, *each) for each in self._unseen_inputs())
         return all(np.abs(states).max() <= reach for states in rollouts)
 
-    def _strangers(self) -> Iterator[tuple[Projected, Matrix]]:
+    def _unseen_inputs(self) -> Iterator[tuple[Projected, Matrix]]:
         """Each run with a weaker and a stronger input, and with one that turns into another's."""
         for run, other in zip(self.runs, self.runs[1:] + self.runs[:1], strict=True):
             assert run.inputs is not None
@@ -124,7 +124,7 @@ class Judge:
             blend = np.linspace(0, 1, steps)[:, None]
             mixed = (1 - blend) * run.inputs[:steps] + blend * other.inputs[:steps]
             for inputs in (0.6 * run.inputs, 1.4 * run.inputs, mixed) if mixed.size else ():
-                yield run, np.clip(inputs, *self._job.box)
+                yield run, np.clip(inputs, *self._problem.box)
 
     @property
     def _solver_grows(self) -> bool:

@@ -9,13 +9,12 @@ import numpy as np
 from romcert.arrays import EPS, Vector
 from romcert.learning.polynomial import terms
 from romcert.learning.polynomial.recordings import values_at
-from romcert.learning.polynomial.sampling import Cloud, Sampler
+from romcert.learning.polynomial.sampling import Sampler, TrainingRegion
 from romcert.learning.polynomial.terms import Family
+from romcert.learning.probing import BEND, HIGHEST_DEGREE, polynomial_degree
 
-HIGHEST_DEGREE = 5
 HIGHEST_IN_A_PARAMETER = 3
-ABRUPT = 1e3
-"""A polynomial's last difference stands this far above the noise. A series fades into it."""
+"""Beyond a cubic, interpolating between fits needs fewer queries than further terms do."""
 
 
 @dataclass(frozen=True)
@@ -34,19 +33,19 @@ class Structure:
 class _Plane:
     """The step on a grid spanned by a state direction, an input direction and the parameters."""
 
-    def __init__(self, sampler: Sampler, cloud: Cloud, highest: int) -> None:
-        self._sampler, self._job = sampler, sampler.oracle.job
-        rng, rank = self._job.rng("structure"), sampler.frame.rank
+    def __init__(self, sampler: Sampler, region: TrainingRegion, highest: int) -> None:
+        self._sampler, self._problem = sampler, sampler.problem
+        rng, rank = self._problem.rng("structure"), sampler.frame.rank
         span = (
-            cloud.extent
-            * rng.uniform(0.6, 1, len(cloud.extent))
-            * rng.choice([-1, 1], len(cloud.extent))
+            region.extent
+            * rng.uniform(0.6, 1, len(region.extent))
+            * rng.choice([-1, 1], len(region.extent))
         )
-        self._start = cloud.centre - span * rng.uniform(0.8, 1, len(span))
+        self._start = region.centre - span * rng.uniform(0.8, 1, len(span))
         self._steps = np.array([np.arange(len(span)) < rank, np.arange(len(span)) >= rank]) * span
         self._steps *= 1.8 / (highest + 1)
         self._answers: dict[Family, Vector] = {}
-        self.axes = 2 + len(self._job.varied)
+        self.axes = 2 + len(self._problem.varied)
 
     def difference(self, family: Family) -> float:
         """The mixed difference of these orders, scaled to the noise of one answer."""
@@ -66,7 +65,7 @@ class _Plane:
             [self._answer(origin), self._sampler(points, self._values(origin), test=True)]
         )
         state = frame.reference + frame.basis @ self._start[: frame.rank]
-        rate = 1 if self._sampler.derivative is None else 1 / self._job.info.dt
+        rate = 1 if self._sampler.derivative is None else 1 / self._problem.info.dt
         scatter = np.linalg.norm(np.diff(answers, 4, axis=0)) / 70**0.5
         return max(float(scatter), EPS * rate * float(frame.metric(state)))
 
@@ -78,20 +77,20 @@ class _Plane:
 
     def _values(self, index: Family) -> dict[str, float]:
         variables = -0.9375 + 1.875 / (HIGHEST_IN_A_PARAMETER + 1) * np.array(index[2:])
-        return values_at(self._job, self._job.varied, variables)
+        return values_at(self._problem, self._problem.varied, variables)
 
 
-def probe(sampler: Sampler, cloud: Cloud) -> Structure:
-    spec = sampler.oracle.job.spec
-    highest = max(HIGHEST_DEGREE, spec.degree or 0)
-    plane = _Plane(sampler, cloud, highest)
+def probe(sampler: Sampler, region: TrainingRegion) -> Structure:
+    problem = sampler.problem
+    highest = max(HIGHEST_DEGREE, problem.form.degree or 0)
+    plane = _Plane(sampler, region, highest)
     level, unvaried = plane.noise(), (0,) * (plane.axes - 2)
-    axes = [0, 1] if sampler.oracle.job.info.input_size else [0]
+    axes = [0, 1] if sampler.problem.info.input_size else [0]
     found = _present(plane, level, {(0, 0, *unvaried): np.inf}, axes, highest)
     families = {family[:2] for family in found}
     degree = max(map(sum, families))
     largest = [max(size for f, size in found.items() if sum(f) == d) for d in range(degree + 1)]
-    if degree > highest or (degree > 2 and largest[-1] < ABRUPT * level):
+    if polynomial_degree(largest, level, highest) is None:
         quadratic, cubic = ({f for f in families if sum(f) <= most} for most in (2, 3))
         return Structure(quadratic, False, None, level, cubic)
     along = range(2, plane.axes)
@@ -117,7 +116,7 @@ def _present(
             lower = terms.closed([higher]) - {higher}
             if higher not in found and lower <= found.keys():
                 size = plane.difference(higher)
-                if size > 10 * level:
+                if size > BEND * level:
                     found[higher] = size
                     waiting.append(higher)
     return found

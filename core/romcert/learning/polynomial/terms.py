@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement, product
 
 from romcert import limits
 from romcert.errors import LimitExceeded
-from romcert.model.monomials import Monomials, Term, graded
+from romcert.model.dynamics.monomials import Monomials, Term, graded
 
 Family = tuple[int, ...]
 """The degree in the states, in the inputs, and then in each varied parameter, if any."""

@@ -1,18 +1,17 @@
 """What all kinds of certificate share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from romcert.arrays import Matrix, Vector
+from romcert.arrays import Matrix, Parameters, Vector
 from romcert.files.documents import Tree
+from romcert.files.reader import Reader
 from romcert.model.case import Case
-from romcert.model.reader import Reader
-
-if TYPE_CHECKING:
-    from romcert.model.model import Model
+from romcert.model.surrogate import Surrogate
+from romcert.system import Quantity
 
 
 @dataclass(frozen=True)
@@ -21,24 +20,39 @@ class Assumption:
     evidence: str
 
 
-@dataclass(frozen=True, eq=False)
-class Bounds:
-    state: Vector
-    outputs: Matrix | None
-    note: str | None = None
+End = tuple[int, str]
+"""The first step without a finite bound, and why."""
 
-    def until(self, *ends: tuple[int | None, str]) -> "Bounds":
-        """Infinite from the earliest of these steps on, with its reason. None means never."""
-        reached = [(step, why) for step, why in ends if step is not None and step < len(self.state)]
-        if not reached:
-            return self
-        step, reason = min(reached, key=lambda end: end[0])
-        self.state[step:] = np.inf
-        if self.outputs is not None:
-            self.outputs[step:] = np.inf
-        return Bounds(
-            self.state, self.outputs, f"The bound is infinite from step {step}: {reason}."
-        )
+
+class Tracker(ABC):
+    """The bound of one run, which goes on piece by piece."""
+
+    def __init__(self, model: Surrogate) -> None:
+        self.model, self.step = model, 0
+        self.end: End | None = None
+
+    @property
+    def note(self) -> str | None:
+        return self.end and f"The bound is infinite from step {self.end[0]}: {self.end[1]}."
+
+    def advance(self, inputs: Matrix, reduced: Matrix) -> Matrix:
+        """For each row of `reduced`, the bound of the state and then that of each output.
+
+        `reduced` holds the model's latest state, and then that after each of the `inputs`.
+        """
+        bounds = np.full((len(reduced), 1 + len(self.model.system.outputs)), np.inf)
+        if self.end is None:
+            ends = self.fill(bounds, inputs, reduced)
+            reached = [end for end in ends if end[0] < self.step + len(reduced)]
+            self.end = min(reached, key=lambda end: end[0], default=None)
+        if self.end is not None:
+            bounds[max(0, self.end[0] - self.step) :] = np.inf
+        self.step += len(inputs)
+        return bounds
+
+    @abstractmethod
+    def fill(self, bounds: Matrix, inputs: Matrix, reduced: Matrix) -> list[End]:
+        """Write the bounds, at least up to the first of the ends that it returns."""
 
 
 def first(flags: np.typing.NDArray[np.bool], shift: int = 0) -> int | None:
@@ -46,20 +60,38 @@ def first(flags: np.typing.NDArray[np.bool], shift: int = 0) -> int | None:
     return int(flags.argmax()) + shift if flags.any() else None
 
 
-def leaves_range(inputs: Matrix, input_range: Matrix) -> int | None:
-    """The first step whose state follows from an input outside the range."""
-    return first(((inputs < input_range[0]) | (inputs > input_range[1])).any(axis=1), shift=1)
+def leaves_range(model: Surrogate, inputs: Matrix, box: Matrix, step: int, why: str) -> list[End]:
+    """The first state that follows from an input outside `box`. The inputs start at `step`."""
+    place = first(((inputs < box[0]) | (inputs > box[1])).ravel())
+    if place is None:
+        return []
+    row, column = divmod(place, model.input_size)
+    limits = range_text(box[:, [column]], model.system.inputs[column : column + 1])
+    return [(step + row + 1, f"the input leaves its range, {limits}, {why}")]
 
 
-def range_text(input_range: Matrix) -> str:
-    shown = " × ".join(f"[{low:.4g}, {high:.4g}]" for low, high in input_range.T[:8])
-    return str(shown + " × ..." * (input_range.shape[1] > 8))
+def range_text(box: Matrix, quantities: Sequence[Quantity]) -> str:
+    """Of the first few quantities. A limit that is typed back lies inside the range."""
+    ranges = (
+        f"{each.name} in [{_inwards(low, high)}, {_inwards(high, low)}] {each.unit}".rstrip()
+        for each, (low, high) in zip(quantities[:8], box.T, strict=False)
+    )
+    return ", ".join(ranges) + ", ..." * (len(quantities) > 8)
+
+
+def _inwards(end: float, other: float) -> str:
+    """With four digits, or as many more as keep it in the range and near its end."""
+    low, high = sorted([end, end + (other - end) / 1000])
+    nudged = (f"{at:.{digits}g}" for digits in range(4, 18) for at in (end, (low + high) / 2))
+    return next(text for text in nudged if low <= float(text) <= high)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Certificate(ABC):
     kind: str
     assumptions: tuple[Assumption, ...] = ()
+    inputs: tuple[Quantity, ...] = ()
+    """The model's, by which the scope names them."""
 
     @property
     @abstractmethod
@@ -72,14 +104,19 @@ class Certificate(ABC):
         return []
 
     @abstractmethod
-    def bounds(self, case: Case) -> Bounds | None: ...
+    def tracker(self, model: Surrogate, start: Vector, parameters: Parameters) -> Tracker | None:
+        """For a run from the state `start`. None if there is no bound."""
+
+    def between_steps(self, case: Case, times: Vector, reduced: Matrix, method: str) -> Matrix:
+        """The bounds of a continuous model, whose coordinates at these `times` are `reduced`."""
+        raise NotImplementedError
 
     def to_tree(self) -> Tree:
         return {"kind": self.kind, "assumptions": [asdict(each) for each in self.assumptions]}
 
     @classmethod
     @abstractmethod
-    def read(cls, tree: Reader, model: "Model") -> "Certificate":
+    def read(cls, tree: Reader, model: Surrogate) -> "Certificate":
         """The certificate in `tree`, for a `model` that does not have it yet."""
 
 
@@ -101,12 +138,12 @@ class Uncertified(Certificate):
     def promise(self) -> str:
         return f"This model has no error bound. {self.reason}"
 
-    def bounds(self, case: Case) -> None:
+    def tracker(self, model: Surrogate, start: Vector, parameters: Parameters) -> None:
         return None
 
     def to_tree(self) -> Tree:
         return super().to_tree() | {"reason": self.reason}
 
     @classmethod
-    def read(cls, tree: Reader, model: "Model") -> "Uncertified":
+    def read(cls, tree: Reader, model: Surrogate) -> "Uncertified":
         return cls(assumptions=read_assumptions(tree), reason=tree.value("reason", str))

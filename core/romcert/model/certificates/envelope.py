@@ -3,33 +3,22 @@
 A trait at step k depends only on the run up to step k.
 """
 
-import math
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from romcert.arrays import Indices, Matrix, Vector
+from romcert.arrays import Indices, Matrix, Parameters, Vector
 from romcert.files.documents import Tree
-from romcert.model.case import Case
-from romcert.model.certificates.base import first, range_text
+from romcert.files.reader import Reader
+from romcert.model.certificates.base import End, first, range_text
 from romcert.model.norm import Norm
 from romcert.model.parameters import variables_of
-from romcert.model.reader import Reader
+from romcert.model.surrogate import Surrogate
+from romcert.system import Quantity
 
-if TYPE_CHECKING:
-    from romcert.model.model import Model
-
-FIRST_STEP = {
-    "start": 0,
-    "parameters": 0,
-    "inputs": 1,
-    "ties": 1,
-    "jumps": 2,
-    "holds": 2,
-    "states": 0,
-}
-"""The traits, each with the first step whose state it bears on."""
+Watch = Callable[[int, Matrix, Matrix], list[End]]
+"""Takes the step, inputs and states of each piece of one run, and says where the bound ends."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,24 +33,29 @@ class Gauges:
     """The mean coordinates of the calibration's initial states."""
     norm: Norm
 
-    def directions(self, model: "Model") -> Matrix:
+    def directions(self, model: Surrogate) -> Matrix:
         """The trait `states` is these rows times z: `entries` less the reference, then z."""
         return np.vstack([model.basis[self.entries], np.eye(model.rank)])
 
-    def traits(self, case: Case) -> dict[str, Matrix]:
-        """A row for each step from the trait's first. `case` has the times of the steps."""
-        model, reduced = case.model, case.reduced
-        away = np.linalg.norm(reduced[0] - self.usual_start)
-        unseen = self.norm(case.start - model.frame.expand(reduced[0]))
-        jumps = np.abs(np.diff(case.inputs, axis=0))
+    def at_start(self, model: Surrogate, start: Vector, values: Parameters) -> dict[str, Matrix]:
+        reduced = model.start(start)
+        away = np.linalg.norm(reduced - self.usual_start)
+        return {
+            "start": np.array([[away, self.norm(start - model.frame.expand(reduced))]]),
+            "parameters": variables_of(model.dynamics.parameters, values)[None],
+        }
+
+    def along(
+        self, model: Surrogate, inputs: Matrix, reduced: Matrix, held: Vector | float = 0.0
+    ) -> dict[str, Matrix]:
+        """Each trait's last row bears on the last state. The first input was `held` so long."""
+        jumps = np.abs(np.diff(inputs, axis=0))
         steps = np.arange(1.0, len(jumps) + 1)[:, None]
         return {
-            "start": np.array([[away, unseen]]),
-            "parameters": variables_of(model.operators.parameters, case.parameters)[None],
-            "inputs": case.inputs,
-            "ties": case.inputs @ self.ties.T,
+            "inputs": inputs,
+            "ties": inputs @ self.ties.T,
             "jumps": jumps,
-            "holds": steps - np.maximum.accumulate(steps * (jumps > 0), axis=0),
+            "holds": steps - np.maximum.accumulate(np.where(jumps > 0, steps, -held), axis=0),
             "states": reduced @ self.directions(model).T,
         }
 
@@ -80,57 +74,68 @@ class Envelope:
             f"judged by the others, {self.unlike} of the {runs} did."
         )
 
-    @property
-    def lines(self) -> list[str]:
-        box = self.limits["inputs"]
-        inputs = f"Inputs in {range_text(box)} that jump and hold still as in the calibration."
-        return [inputs] * bool(box.size) + ["A start and states like those of the calibration."]
+    def lines(self, names: Sequence[Quantity]) -> list[str]:
+        box = range_text(self.limits["inputs"], names)
+        inputs = f"Inputs: {box}, that jump and hold still as in the calibration."
+        return [inputs] * bool(names) + ["A start and states like those of the calibration."]
 
-    def ends(self, case: Case, horizon: int) -> list[tuple[int, str]]:
-        """For each trait that leaves its limits, the first step that follows from it, and why."""
+    def watch(self, model: Surrogate, start: Vector, parameters: Parameters) -> Watch:
+        at_start = self._ends(model, self.gauges.at_start(model, start, parameters), 0)
+        latest, held = np.empty((0, model.input_size)), np.zeros(model.input_size)
+
+        def follow(step: int, inputs: Matrix, reduced: Matrix) -> list[End]:
+            nonlocal latest, held
+            traits = self.gauges.along(model, np.vstack([latest, inputs]), reduced, held)
+            latest, held = traits["inputs"][-1:].copy(), np.vstack([held, traits["holds"][-1:]])[-1]
+            return at_start + self._ends(model, traits, step + len(inputs))
+
+        return follow
+
+    def _ends(self, model: Surrogate, traits: dict[str, Matrix], last: int) -> list[End]:
         ends = []
-        for name, values in self.gauges.traits(_stepwise(case, horizon)).items():
+        for name, values in traits.items():
             outside = (values < self.limits[name][0]) | (values > self.limits[name][1])
             if (place := first(outside.ravel())) is not None:
                 row, column = divmod(place, outside.shape[1])
-                ends.append((FIRST_STEP[name] + row, self._reason(case.model, name, column)))
+                ends.append((last + 1 - len(values) + row, self._reason(model, name, column)))
         return ends
 
-    def _reason(self, model: "Model", trait: str, column: int) -> str:
+    def _reason(self, model: Surrogate, trait: str, column: int) -> str:
         limits, entries = self.limits[trait][:, column : column + 1], self.gauges.entries
-        which = "the input" if model.input_size == 1 else f"input {column}"
+        named = model.system.inputs[column : column + 1]
         match trait:
             case "start":
                 return "the initial state is unlike those of the calibration"
             case "parameters":
-                name = model.operators.parameters[column].name
+                name = model.dynamics.parameters[column].name
                 return f"the parameter {name!r} is far from its values in the calibration"
             case "inputs":
-                return f"{which} leaves {range_text(limits)}, the calibrated range"
+                return f"the input leaves its calibrated range, {range_text(limits, named)}"
             case "ties":
                 return "inputs that move together in the calibration move apart"
             case "jumps":
-                return f"{which} jumps by over {limits[1, 0]:.4g}, as in no calibration run"
+                return f"{named[0].name} jumps by over {limits[1, 0]:.4g}, as in no calibration run"
             case "holds":
-                return f"{which} holds still for longer than in any calibration run"
+                return f"{named[0].name} holds still for longer than in any calibration run"
         if column >= len(entries):
             return "the state takes a shape that it has in no calibration run"
-        state = "state" if model.frame.lift is None else "lifted state"
-        extent = range_text(limits + model.frame.reference[entries[column]])
-        return f"entry {entries[column]} of the {state} leaves {extent}, the calibrated range"
+        entry, reference = int(entries[column]), model.frame.reference
+        which = Quantity(f"lifted_{entry + 1}") if model.frame.lift else model.system.entry(entry)
+        extent = range_text(limits + reference[entry], [which])
+        return f"the state leaves its calibrated range, {extent}"
 
     def to_tree(self) -> Tree:
         gauges = {name: value for name, value in vars(self.gauges).items() if name != "norm"}
         return {"envelope": gauges | {"limits": self.limits, "unlike": self.unlike}}
 
     @classmethod
-    def read(cls, tree: Reader, model: "Model", norm: Norm, runs: int) -> "Envelope":
+    def read(cls, tree: Reader, model: Surrogate, norm: Norm, runs: int) -> "Envelope":
         entries = tree.indices("entries", "entries", high=len(model.basis) - 1)
         ties = tree.array("ties", "ties", model.input_size)
-        columns = dict.fromkeys(FIRST_STEP, model.input_size) | {
+        columns = dict.fromkeys(["inputs", "jumps", "holds"], model.input_size) | {
             "start": 2,
             "ties": len(ties),
-            "parameters": len(model.operators.parameters),
+            "parameters": len(model.dynamics.parameters),
             "states": len(entries) + model.rank,
         }
         return cls(
@@ -138,15 +143,3 @@ class Envelope:
             {name: tree.table("limits").array(name, 2, count) for name, count in columns.items()},
             tree.count("unlike", 0, runs),
         )
-
-
-def _stepwise(case: Case, horizon: int) -> Case:
-    """The case at every step, since a continuous model can leave the limits between its times."""
-    dt = case.model.dt
-    last = min(horizon, case.times[-1] / dt)
-    # A last time between two steps feels one more input, but needs no further state.
-    steps, inputs = math.floor(last + 1e-6), case.inputs[: math.ceil(last - 1e-6)]
-    times = dt * np.arange(steps + 1.0)
-    if np.array_equal(times, case.times[: steps + 1]):
-        return replace(case.cut(steps + 1), inputs=inputs)
-    return replace(case, inputs=inputs, times=times, known=None)

@@ -7,7 +7,7 @@ import numpy as np
 from romcert import limits
 from romcert.arrays import Vector
 from romcert.files.documents import Tree
-from romcert.model.reader import Reader
+from romcert.files.reader import Reader
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,44 +6,28 @@ V is the first n columns of W, so the first term costs no more than y and z. It 
 error. The second, the tail, is made small by learning and is bounded by `RichModel`.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from romcert.arrays import Matrix, Vector
+from romcert.arrays import Matrix, Parameters, Vector
 from romcert.errors import Diverged
 from romcert.files.documents import Tree
+from romcert.files.reader import Reader
 from romcert.linalg import lengths
-from romcert.model.case import Case
 from romcert.model.certificates.base import (
-    Bounds,
     Certificate,
+    End,
+    Tracker,
     first,
     leaves_range,
-    range_text,
     read_assumptions,
 )
 from romcert.model.certificates.scope import Scope
-from romcert.model.certificates.two_level import RichModel
+from romcert.model.certificates.two_level import Position, RichModel
 from romcert.model.outputs import row_chunks
-from romcert.model.reader import Reader
-
-if TYPE_CHECKING:
-    from romcert.model.model import Model
-
-End = tuple[int | None, str]
-
-
-class Start(NamedTuple):
-    """An initial state, as the certificate sees it."""
-
-    coordinates: Vector
-    """y₀."""
-    missed: float
-    """The distance from W y₀ to the state."""
-    swept_steps: int
-    """Steps for which the states of a run from here are known to be tested ones."""
+from romcert.model.surrogate import Surrogate
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -99,39 +83,18 @@ class LinearCertificate(Certificate):
         steps = "Any number of" if growth.lasting is not None else f"Up to {growth.horizon:,}"
         if self.tested is None:
             return [f"{steps} steps.", "All inputs and states: the solver is declared affine."]
-        return [f"{steps} steps.", *self.tested.lines()]
+        return [f"{steps} steps.", *self.tested.lines(self.inputs)]
 
-    @np.errstate(over="ignore", invalid="ignore")
-    def bounds(self, case: Case) -> Bounds:
-        model, steps = case.model, len(case.inputs)
-        start, untested = self.start(model, case.initial_state), list[End]()
-        state = np.full(steps + 1, np.inf)
-        outputs = np.full((steps + 1, len(self.output_gains)), np.inf)
-        try:
-            for rows, rich, tail in self.rich.trace(start.coordinates, start.missed, case.inputs):
-                rest = tail + self.rounding[0]
-                rest += self.rounding[1] * (lengths(rich) + lengths(case.reduced[rows]))
-                gap = rich.copy()
-                gap[:, : model.rank] -= case.reduced[rows]
-                state[rows] = lengths(gap) + rest
-                outputs[rows] = np.abs(gap @ self.output_matrix.T)
-                outputs[rows] += rest[:, None] * self.output_gains
-                skipped = max(0, start.swept_steps + bool(start.swept_steps) - rows.start)
-                first_step = rows.start + skipped
-                if untested := self._untested(model, rich[skipped:], tail[skipped:], first_step):
-                    break
-        except Diverged:
-            pass  # the steps that were not reached stay infinite
-        bounds = Bounds(state, None if model.outputs is None else outputs)
-        overflow = first(~np.isfinite(state)), "it overflows"
-        return bounds.until(*self._ends(case.inputs), *untested, overflow)
+    def tracker(self, model: Surrogate, start: Vector, parameters: Parameters) -> Tracker:
+        return LinearTracker(self, model, start)
 
-    def start(self, model: "Model", state: Vector | None) -> Start:
-        """Of a run from `state`, or from the model's own initial state."""
+    def start(self, model: Surrogate, state: Vector | None) -> tuple[Position, int]:
+        """Of a run from `state`, or from the model's own: y₀ with what it misses, and the number
+        of steps whose states are known to be tested ones."""
         frame, state = model.frame, model.initial_state if state is None else state
         coordinates, swept = np.zeros(self.rich.operators.rank), self.tested
         if state is frame.reference:
-            return Start(coordinates, 0.0, swept.swept_steps if swept else 0)
+            return Position(coordinates), swept.swept_steps if swept else 0
         coordinates[: frame.rank] = frame.compress(state)
         rest = state - frame.reference - frame.basis @ coordinates[: frame.rank]
         further = frame.metric.apply(rest) @ self.further_basis
@@ -139,55 +102,15 @@ class LinearCertificate(Certificate):
         rounding = self.rounding[0] + self.rounding[1] * float(np.linalg.norm(coordinates))
         missed = float(frame.metric(rest - self.further_basis @ further))
         if swept is None or swept.starts is None:
-            return Start(coordinates, float(missed + rounding), 0)
+            return Position(coordinates, float(missed + rounding)), 0
         # Both sets of coordinates, and what they miss, each carry the round-off once.
         trained = missed + lengths(swept.starts - coordinates).min(initial=np.inf) <= 3 * rounding
-        return Start(coordinates, float(missed + rounding), swept.swept_steps if trained else 0)
+        return Position(coordinates, float(missed + rounding)), swept.swept_steps if trained else 0
 
-    def changes(self, model: "Model", rich: Matrix) -> Matrix:
+    def changes(self, model: Surrogate, rich: Matrix) -> Matrix:
         """W y for each row, as far as W is known."""
         further = rich @ self.further_coordinates @ self.further_basis.T
         return np.asarray(rich[:, : model.rank] @ model.basis.T + further)
-
-    def _ends(self, inputs: Matrix) -> list[End]:
-        growth, ends = self.rich.growth, list[End]()
-        if growth.lasting is None:
-            reason = f"it is certified for {growth.horizon} steps. Learn with a longer `horizon`"
-            ends.append((growth.horizon + 1, reason))
-        if self.input_range is not None:
-            reason = (
-                f"the input leaves {range_text(self.input_range)}, where the solver was tested to "
-                "be linear. Learn with a wider `input_range`"
-            )
-            ends.append((leaves_range(inputs, self.input_range), reason))
-        return ends
-
-    def _untested(self, model: "Model", rich: Matrix, tail: Vector, step: int) -> list[End]:
-        """The first of these states, from `step` on, that may lie where no test went.
-
-        A step can saturate its result, so that too must lie in the tested range.
-        """
-        if self.tested is None or not len(rich):
-            return []
-        remedy = (
-            "where the solver was tested to be linear. Learn with this `initial_state`, a longer "
-            "`horizon` or a wider `input_range`"
-        )
-        if self.tested.state_range is not None and not self.tested.swept_steps:
-            remedy = "where the solver was found linear. Farther out, it bends or rejects states"
-        far = f"the state may be beyond {self.tested.radius:.4g} from the reference, {remedy}"
-        ends = list[End]()
-        if (row := first(lengths(rich) + tail > self.tested.radius, step)) is not None:
-            ends.append((row, far))
-        if self.entry_gains is None:
-            return ends
-        for rows in row_chunks(np.column_stack([rich, tail]), model.state_size):
-            doubts = rows[:, -1:] * self.entry_gains
-            if place := self.tested.first_untested(self.changes(model, rows[:, :-1]), doubts):
-                reason = f"entry {place[1]} of the state may leave the range {remedy}"
-                return [(step + place[0], reason), *ends]
-            step += len(rows)
-        return ends
 
     def to_tree(self) -> Tree:
         return super().to_tree() | {
@@ -203,7 +126,7 @@ class LinearCertificate(Certificate):
         }
 
     @classmethod
-    def read(cls, tree: Reader, model: "Model") -> "LinearCertificate":
+    def read(cls, tree: Reader, model: Surrogate) -> "LinearCertificate":
         rich = RichModel.read(tree.table("rich"), model.input_size)
         size, entries = rich.operators.rank, model.state_size
         if size < model.rank or model.frame.lift is not None or model.operators.continuous:
@@ -226,3 +149,68 @@ class LinearCertificate(Certificate):
             output_matrix=tree.array("output_matrix", outputs, size),
             output_gains=tree.array("output_gains", outputs, low=0),
         )
+
+
+class LinearTracker(Tracker):
+    def __init__(self, certificate: LinearCertificate, model: Surrogate, start: Vector) -> None:
+        super().__init__(model)
+        self._certificate = certificate
+        self._position, swept = certificate.start(model, start)
+        self._first_unswept = swept + bool(swept)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def fill(self, bounds: Matrix, inputs: Matrix, reduced: Matrix) -> list[End]:
+        certificate, ends = self._certificate, self._known_ends(inputs)
+        with suppress(Diverged):  # the steps that were not reached stay infinite
+            for rows, rich, tail in certificate.rich.trace(self._position, inputs):
+                rest = tail + certificate.rounding[0]
+                rest += certificate.rounding[1] * (lengths(rich) + lengths(reduced[rows]))
+                gap = rich.copy()
+                gap[:, : self.model.rank] -= reduced[rows]
+                bounds[rows, 0] = lengths(gap) + rest
+                bounds[rows, 1:] = np.abs(gap @ certificate.output_matrix.T)
+                bounds[rows, 1:] += rest[:, None] * certificate.output_gains
+                step = self.step + rows.start
+                swept = max(0, self._first_unswept - step)
+                if untested := self._untested(rich[swept:], tail[swept:], step + swept):
+                    ends += untested
+                    break
+        overflow = first(~np.isfinite(bounds[:, 0]), self.step)
+        return ends if overflow is None else [*ends, (overflow, "it overflows")]
+
+    def _known_ends(self, inputs: Matrix) -> list[End]:
+        growth, box, ends = (
+            self._certificate.rich.growth,
+            self._certificate.input_range,
+            list[End](),
+        )
+        if growth.lasting is None:
+            reason = f"it is certified for {growth.horizon} steps. Learn with a longer `horizon`"
+            ends.append((growth.horizon + 1, reason))
+        why = "where the solver was tested to be linear. Learn with a wider `input_range`"
+        return ends if box is None else ends + leaves_range(self.model, inputs, box, self.step, why)
+
+    def _untested(self, rich: Matrix, tail: Vector, step: int) -> list[End]:
+        """The first of these states, from `step` on, that may lie where no test went.
+
+        A step can saturate its result, so that too must lie in the tested range.
+        """
+        certificate, model, scope = self._certificate, self.model, self._certificate.tested
+        if scope is None or not len(rich):
+            return []
+        remedy = "Learn with this `initial_state`, a longer `horizon` or a wider `input_range`"
+        if scope.state_range is not None and not scope.swept_steps:
+            remedy = "Farther out, it bends or rejects states"
+        where = f"where the solver was tested to be linear. {remedy}"
+        far = f"the state may be beyond {scope.radius:.4g} from the reference, {where}"
+        row = first(lengths(rich) + tail > scope.radius, step)
+        ends = [] if row is None else [(row, far)]
+        if certificate.entry_gains is None:
+            return ends
+        for rows in row_chunks(np.column_stack([rich, tail]), model.state_size):
+            doubts = rows[:, -1:] * certificate.entry_gains
+            if place := scope.first_untested(certificate.changes(model, rows[:, :-1]), doubts):
+                reason = f"{model.system.entry(place[1]).name} may leave the range {where}"
+                return [(step + place[0], reason), *ends]
+            step += len(rows)
+        return ends

@@ -1,5 +1,6 @@
 """Where the solver was found linear, and so where the linear certificate's bound is finite."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from romcert import limits
 from romcert.arrays import Matrix
 from romcert.files.documents import Tree
+from romcert.files.reader import Reader
 from romcert.model.certificates.base import range_text
-from romcert.model.reader import Reader
+from romcert.system import Quantity
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +28,8 @@ class Scope:
     swept_steps: int = 0
     """For so many steps from `starts`, the tests covered all that inputs in range can reach."""
 
-    def lines(self) -> list[str]:
-        inputs = [f"Inputs in {range_text(self.input_range)}."] if self.input_range.size else []
+    def lines(self, names: Sequence[Quantity]) -> list[str]:
+        inputs = [f"Inputs: {range_text(self.input_range, names)}."] * bool(names)
         if self.state_range is None:
             return [*inputs, f"States within {self.radius:.4g} of the reference."]
         runs = f"From a new initial state or after step {self.swept_steps:,}, only"

@@ -6,34 +6,33 @@ envelope within which it is finite.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from romcert import limits
-from romcert.arrays import Floats, Matrix, Vector
+from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.errors import Diverged
 from romcert.files.documents import Tree
+from romcert.files.reader import Reader
 from romcert.model.case import Case
-from romcert.model.certificates.base import Bounds, Certificate, read_assumptions
+from romcert.model.certificates.base import Certificate, End, Tracker, read_assumptions
 from romcert.model.certificates.envelope import Envelope
 from romcert.model.certificates.ranges import Ranges
+from romcert.model.dynamics import Dynamics, Stepper, read_dynamics
 from romcert.model.frame import Frame
 from romcert.model.norm import Norm
-from romcert.model.operators import Operators
 from romcert.model.outputs import Outputs, row_chunks
-from romcert.model.reader import Reader
-
-if TYPE_CHECKING:
-    from romcert.model.model import Model
+from romcert.model.surrogate import Surrogate
 
 DEFECT_ALLOWANCE = 3.0
 """Times the calibration's largest one-step defect, which a few spot checks underestimate."""
 
 
-def shapes(distances: Matrix, least_means: Vector) -> Matrix:
-    """e_k. It depends only on the run up to step k."""
-    means = distances.cumsum(axis=0) / np.arange(1, len(distances) + 1)[:, None]
+def shapes(
+    distances: Matrix, least_means: Vector, before: Vector | float = 0, step: int = 0
+) -> Matrix:
+    """e_k, from `step` on. The distances of the steps before it add up to `before`."""
+    means = (before + distances.cumsum(axis=0)) / (step + 1 + np.arange(len(distances)))[:, None]
     return np.asarray(distances + np.maximum(means, least_means) / 4)
 
 
@@ -42,7 +41,7 @@ class Companion:
     """The richer model. It shares the delivered model's reference state and lift."""
 
     frame: Frame
-    operators: Operators
+    dynamics: Dynamics
     outputs: Outputs | None
     norm: Norm
     separation: Matrix | None
@@ -50,17 +49,18 @@ class Companion:
     floor: float
     """Added to every distance, so that none is zero."""
 
-    def distances(self, case: Case) -> Matrix:
+    def distances(self, model: Surrogate, reduced: Matrix, rich: Matrix) -> Matrix:
         """Between the two predictions of the state, then of each output: (K + 1, 1 + outputs)."""
-        model = case.model
-        rich = case.solve(self.operators, self.frame.compress(case.start))
-        columns = [self._apart(model, np.hstack([case.reduced, rich]))[:, None] + self.floor]
-        if self.outputs is not None and model.outputs is not None:
-            ours, theirs = model.outputs(model.frame, case.reduced), self.outputs(self.frame, rich)
-            columns.append(np.abs(ours - theirs) + 1e-12 * np.abs(ours) + 1e-300)
+        columns = [self._apart(model, np.hstack([reduced, rich]))[:, None] + self.floor]
+        if self.outputs is not None and (ours := model.observe(reduced)) is not None:
+            theirs = self.outputs(self.frame, rich)
+            columns.append(np.abs(ours - theirs) + 1e-12 * np.abs(ours) + 1e-300)  # and round-off
         return np.hstack(columns)
 
-    def _apart(self, model: "Model", both: Matrix) -> Vector:
+    def stepper(self, start: Vector, parameters: Parameters, dt: float) -> Stepper:
+        return Stepper(self.dynamics.at(parameters), self.frame.compress(start), dt)
+
+    def _apart(self, model: Surrogate, both: Matrix) -> Vector:
         if self.separation is not None:
             return np.asarray(np.linalg.norm(both @ self.separation.T, axis=1))
 
@@ -73,7 +73,7 @@ class Companion:
     def to_tree(self) -> Tree:
         return {
             "basis": self.frame.basis,
-            "operators": self.operators.to_tree(),
+            "operators": self.dynamics.to_tree(),
             "outputs": None if self.outputs is None else self.outputs.to_tree(),
             "norm": self.norm.to_tree(),
             "separation": self.separation,
@@ -81,14 +81,14 @@ class Companion:
         }
 
     @classmethod
-    def read(cls, tree: Reader, model: "Model") -> "Companion":
+    def read(cls, tree: Reader, model: Surrogate) -> "Companion":
         ours = model.frame
         basis = tree.array("basis", len(ours.basis), "rank")
         frame = Frame(ours.reference, basis, ours.metric, ours.lift)
-        operators = Operators.read(tree.table("operators"), max(1, frame.rank))
+        operators = read_dynamics(tree.table("operators"), max(1, frame.rank))
         outputs = None if model.outputs is None else Outputs.read(tree.table("outputs"), frame)
         counts = {len(each.offset) for each in (outputs, model.outputs) if each is not None}
-        forms = {(each.input_size, each.continuous) for each in (operators, model.operators)}
+        forms = {(each.input_size, each.continuous) for each in (operators, model.dynamics)}
         if len(counts) > 1 or len(forms) > 1 or not frame.rank:
             raise tree.fault("operators", "do not fit the model")
         width, lifted = ours.rank + frame.rank, ours.lift is not None
@@ -128,42 +128,30 @@ class StatisticalCertificate(Certificate):
 
     @property
     def scope(self) -> list[str]:
-        return [f"Up to {self.horizon:,} steps.", *self.region.lines]
+        return [f"Up to {self.horizon:,} steps.", *self.region.lines(self.inputs)]
 
-    def bounds(self, case: Case) -> Bounds:
-        model = case.model
-        width = 1 + (0 if model.outputs is None else len(model.outputs.offset))
-        values = np.full((len(case.times), width), np.inf)
-        bounds = Bounds(values[:, 0], None if model.outputs is None else values[:, 1:])
-        ends = self._ends(case)
-        inside = min([len(case.times), *(step for step, _ in ends)])
-        if inside:
-            try:
-                distances = self.companion.distances(case.cut(inside))
-            except Diverged:
-                return bounds.until((0, "the certificate's richer model diverges on this input"))
-            shape = shapes(distances, self.least_means)
-            if isinstance(self.region, Ranges) and inside == self.horizon + 1:
-                shape = distances + distances.mean(axis=0) / 4  # as format 1 was calibrated
-            values[:inside] = np.nan_to_num(shape, nan=np.inf, posinf=np.inf)
-            values[:inside] *= np.repeat(self.factors, [1, width - 1])
-        return bounds.until(*ends)
+    def tracker(self, model: Surrogate, start: Vector, parameters: Parameters) -> Tracker:
+        return StatisticalTracker(self, model, start, parameters)
 
-    def _ends(self, case: Case) -> list[tuple[int, str]]:
-        def row(step: int) -> int:
-            """The first of the run's times that is later than the step before this one."""
-            return int(np.searchsorted(case.times, (step - 1 + 1e-9) * case.model.dt, "right"))
+    def between_steps(self, case: Case, times: Vector, reduced: Matrix, method: str) -> Matrix:
+        model, companion = case.model, self.companion
+        fixed, start = companion.dynamics.at(case.parameters), companion.frame.compress(case.start)
+        rich = fixed.between_steps(start, case.inputs, model.dt, times, method)
+        return self.scaled(shapes(companion.distances(model, reduced, rich), self.least_means))
 
-        last = self.horizon + 1, f"it is calibrated for {self.horizon} steps"
-        return [(row(step), why) for step, why in [last, *self.region.ends(case, self.horizon)]]
+    def scaled(self, shape: Matrix) -> Matrix:
+        factors = np.repeat(self.factors, [1, shape.shape[1] - 1])
+        return np.asarray(np.nan_to_num(shape, nan=np.inf, posinf=np.inf) * factors)
 
     def to_tree(self) -> Tree:
-        own = {name: value for name, value in vars(self).items() if name != "region"}
+        own = {
+            name: value for name, value in vars(self).items() if name not in ("region", "inputs")
+        }
         parts = self.region.to_tree() | {"companion": self.companion.to_tree()}
         return own | super().to_tree() | parts
 
     @classmethod
-    def read(cls, tree: Reader, model: "Model") -> "StatisticalCertificate":
+    def read(cls, tree: Reader, model: Surrogate) -> "StatisticalCertificate":
         outputs = 0 if model.outputs is None else len(model.outputs.offset)
         companion = Companion.read(tree.table("companion"), model)
         runs, checked = tree.count("runs", 1, limits.SIGNALS), tree.has("largest_defect")
@@ -182,3 +170,35 @@ class StatisticalCertificate(Certificate):
             else Envelope.read(tree.table("envelope"), model, companion.norm, runs),
             largest_defect=tree.number("largest_defect", low=0) if checked else None,
         )
+
+
+class StatisticalTracker(Tracker):
+    def __init__(
+        self,
+        certificate: StatisticalCertificate,
+        model: Surrogate,
+        start: Vector,
+        values: Parameters,
+    ) -> None:
+        super().__init__(model)
+        self._certificate, self._sum = certificate, np.zeros(len(certificate.least_means))
+        self._watch = certificate.region.watch(model, start, values)
+        self._companion = certificate.companion.stepper(start, values, model.dt)
+
+    def fill(self, bounds: Matrix, inputs: Matrix, reduced: Matrix) -> list[End]:
+        certificate, horizon = self._certificate, self._certificate.horizon
+        ends = [(horizon + 1, f"it is calibrated for {horizon} steps")]
+        ends += self._watch(self.step, inputs, reduced)
+        if (inside := min(len(reduced), min(ends)[0] - self.step)) < 1:
+            return ends
+        try:
+            rich = self._companion.advance(inputs[: inside - 1])
+        except Diverged:
+            return [(self.step, "the certificate's richer model diverges on this input")]
+        distances = certificate.companion.distances(self.model, reduced[:inside], rich)
+        shape = shapes(distances, certificate.least_means, self._sum, self.step)
+        if isinstance(certificate.region, Ranges) and inside == horizon + 1:
+            shape = distances + distances.mean(axis=0) / 4  # as format 1 was calibrated
+        bounds[:inside] = certificate.scaled(shape)
+        self._sum += distances[:-1].sum(axis=0)
+        return ends

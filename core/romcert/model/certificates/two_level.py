@@ -9,13 +9,27 @@ import numpy as np
 from romcert import limits
 from romcert.arrays import Matrix, Vector
 from romcert.files.documents import Tree
+from romcert.files.reader import Reader
 from romcert.linalg import lengths
 from romcert.model.certificates.growth import GrowthBound
-from romcert.model.monomials import Monomials
-from romcert.model.operators import Operators
-from romcert.model.reader import Reader
+from romcert.model.dynamics.monomials import Monomials
+from romcert.model.dynamics.polynomial import Operators
 
 CHUNK = 4096
+"""Steps at a time, so that their coordinates stay in the cache."""
+
+
+@dataclass(eq=False)
+class Position:
+    """Where a run of the richer model has got to."""
+
+    coordinates: Vector
+    """y."""
+    tail: float = 0.0
+    """At the start, the distance from W y to the true state."""
+    step: int = 0
+    sums: Vector | None = None
+    """The tail's share in each geometric sequence of the growth bound."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,31 +48,29 @@ class RichModel:
     relative_noise: float
     growth: GrowthBound
 
-    def trace(
-        self, start: Vector, missed: float, inputs: Matrix
-    ) -> Iterator[tuple[slice, Matrix, Vector]]:
-        """The steps, y and tail of a run whose x₀ is `missed` away from W y₀.
+    def trace(self, at: Position, inputs: Matrix) -> Iterator[tuple[slice, Matrix, Vector]]:
+        """The rows, y and tail of a run that goes on from `at`, which moves along.
 
         They come in chunks, each starting on the last step of the one before. Past the horizon
         of a growth bound that does not last, the tail is infinite.
         """
-        from romcert.model.kernels import accumulate
+        from romcert.model.dynamics.kernels import accumulate
 
-        growth, reached = self.growth, missed
-        sums = np.full(len(growth.rates), missed)
-        horizon = min(growth.horizon, len(inputs))
-        cuts = [*range(0, max(horizon, 1), CHUNK), *range(horizon, len(inputs), CHUNK), len(inputs)]
-        for begin, end in pairwise(cuts):
+        growth, steps = self.growth, len(inputs)
+        sums = at.sums = np.full(len(growth.rates), at.tail) if at.sums is None else at.sums
+        horizon = min(max(growth.horizon - at.step, 0), steps)
+        cuts = sorted({*range(CHUNK, horizon, CHUNK), *range(horizon, steps, CHUNK)} - {0})
+        for begin, end in pairwise([0, *cuts, steps]):
             changes = inputs[begin:end] - self.base_input
-            rich = self.operators.simulate(start, changes)
+            rich = self.operators.simulate(at.coordinates, changes)
             tail = np.full(len(rich), np.inf)
-            tail[0] = reached
-            weights = growth.weights if begin < growth.horizon else growth.lasting
+            tail[0] = at.tail
+            weights = growth.weights if at.step < growth.horizon else growth.lasting
             if weights is not None:
                 sources = self.sources(rich, changes)
                 accumulate(sources, growth.rates, weights, self.relative_noise, sums, tail)
+            at.coordinates, at.tail, at.step = rich[-1], tail[-1], at.step + end - begin
             yield slice(begin, end + 1), rich, tail
-            start, reached = rich[-1], tail[-1]
 
     def sources(self, rich: Matrix, changes: Matrix) -> Vector:
         """The most that each step from W y can land away from the next W y."""

@@ -1,9 +1,9 @@
-"""The job spec: one set of options for `romcert.learn`, the SDK, the HTTP API and job files."""
+"""The kinds of value that options take, and how each is read."""
 
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import (
@@ -11,25 +11,21 @@ from pydantic import (
     BeforeValidator,
     Discriminator,
     Field,
-    NonNegativeFloat,
     NonNegativeInt,
     PlainSerializer,
     PlainValidator,
     PositiveFloat,
-    PositiveInt,
     Tag,
     ValidationError,
     WithJsonSchema,
     WrapValidator,
-    model_validator,
 )
 
 from romcert import limits
 from romcert.arrays import Floats, real
-from romcert.files.documents import Tree
 from romcert.files.snapshots import open_snapshots
 from romcert.lifts import Lift, as_lift
-from romcert.schema import AS_LISTS, LISTS_SCHEMA, Array, Record, validating
+from romcert.schema import AS_LISTS, LISTS_SCHEMA, Array, Record
 from romcert.signals import Declared
 
 
@@ -171,97 +167,3 @@ Snapshots = Annotated[
     BeforeValidator(lambda value: [value] if isinstance(value, Path) else _several(value)),
     Field(max_length=limits.SIGNALS),
 ]
-
-
-class JobSpec(Record):
-    """What to learn. docs/jobs.md explains each option."""
-
-    name: str | None = Field(None, max_length=200)
-    seed: int = Field(0, ge=0, lt=2**63)
-    max_steps: PositiveInt | None = None
-
-    inputs: Signals = []
-    horizon: int | None = Field(None, ge=1, le=limits.HORIZON)
-    dt: PositiveFloat | None = None
-    input_range: Array | None = None
-    initial_state: Array | None = None
-    parameters: dict[str, Setting] = {}
-
-    rank: int | None = Field(None, ge=1, le=limits.RANK)
-    tolerance: float | None = Field(None, gt=0, lt=1)
-    energy: float | None = Field(None, gt=0, lt=1)
-    basis: Array | None = None
-    snapshots: Snapshots = []
-
-    norm: Norm | None = None
-    outputs: AnyMatrix | None = None
-    growth: DeclaredGrowth | None = None
-    affine: bool = False
-
-    degree: int | None = Field(None, ge=1, le=9)
-    terms: list[TermFamily] | None = Field(None, min_length=1)
-    method: Literal["auto", "designed", "jittered", "trajectory", "snapshots"] = "auto"
-    theta: float | None = Field(None, ge=0, le=1)
-    ridge: NonNegativeFloat | Literal["auto"] | None = None
-    parameter_samples: int | None = Field(None, ge=2, le=1000)
-
-    validation: Runs = []
-    calibration: Runs = []
-    coverage: float = Field(0.95, ge=0.5, lt=1)
-
-    observed: Array | None = None
-    fill: Literal["initial", "interpolate"] = "initial"
-    lag: Annotated[int, Field(ge=0, le=1000)] | Literal["auto"] | None = None
-    memory_fit: Literal["auto", "impulses", "snapshots", "delays", "joint"] = "auto"
-    lift: AnyLift | None = None
-    bases: Literal["auto", "joint", "separate"] = "auto"
-    centre: bool | None = None
-    scale: bool | None = None
-    continuous: bool = False
-    derivative: Literal["auto", "rhs", "euler", "burst"] = "auto"
-
-    @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Self:
-        """Validate keyword options, or a tree from `to_tree`.
-
-        Only a `Path` object names a file, so no request can: JSON holds none.
-        """
-        with validating("job"):
-            return cls.model_validate(options)
-
-    @classmethod
-    def of_keywords(cls, options: Mapping[str, Any]) -> Self:
-        """The same for a Python caller, who may also name snapshot files by strings."""
-
-        def with_path(value: Any) -> Any:
-            if isinstance(value, Mapping) and "states" in value:
-                return {**value, "states": with_path(value["states"])}
-            if isinstance(value, list | tuple):
-                return [
-                    with_path(each) if isinstance(each, str | Mapping) else each for each in value
-                ]
-            return Path(value) if isinstance(value, str) else value
-
-        given = {name: value for name, value in options.items() if value is not None}
-        return cls.of({n: with_path(v) if n == "snapshots" else v for n, v in given.items()})
-
-    def to_tree(self) -> Tree:
-        """The options that were set, for `romcert.files.documents`."""
-        return {name: _plain(getattr(self, name)) for name in sorted(self.model_fields_set)}
-
-    @model_validator(mode="after")
-    def _one_way_to_choose_the_rank(self) -> Self:
-        ways = [name for name in ("rank", "tolerance", "energy") if getattr(self, name)]
-        if len(ways) > 1:
-            raise ValueError(f"give `{ways[0]}` or `{ways[1]}`, not both")
-        return self
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Lift):
-        return value.to_tree()
-    if isinstance(value, dict):
-        return {name: _plain(child) for name, child in value.items()}
-    if isinstance(value, Record):
-        return {name: _plain(child) for name, child in value}
-    return [_plain(child) for child in value] if isinstance(value, list | tuple) else value

@@ -1,6 +1,7 @@
 """Typed access to the tree of a model file, which nobody has vouched for."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -27,6 +28,15 @@ class Reader:
         if not isinstance(found, kind):
             raise self.fault(key, f"must be a {kind.__name__}, not a {type(found).__name__}")
         return found
+
+    def choice(self, key: str, options: Mapping[str, T], default: str = "") -> T:
+        if (name := self.value(key, str) if self.has(key) else default) not in options:
+            raise self.fault(key, f"must be one of {', '.join(options)}")
+        return options[name]
+
+    def texts(self, key: str) -> list[str]:
+        """Empty if it is missing."""
+        return [str(each) for each in self.value(key, list)] if self.has(key) else []
 
     def table(self, key: str) -> "Reader":
         return Reader(self.value(key, dict), f"{self.path}{key}.")

@@ -5,24 +5,29 @@ from typing import Any
 import numpy as np
 import scipy.integrate
 
-from romcert.arrays import Matrix, Vector
+from romcert.arrays import Indices, Matrix, Vector
 from romcert.errors import Diverged, InvalidInput
-from romcert.model import kernels
-from romcert.model.operators import Operators
+from romcert.model.dynamics import kernels
 
 EXPLICIT, STIFF = ("RK45", "RK23", "DOP853"), ("LSODA", "BDF", "Radau")
 TOLERANCE = 1e-9
+"""Far below the error of any reduced model, and still within reach of every integrator."""
 
 
 @np.errstate(all="ignore")
 def integrate(
-    operators: Operators, start: Vector, inputs: Matrix, dt: float, times: Vector, method: str
+    dense: Matrix,
+    runs: Indices,
+    start: Vector,
+    inputs: Matrix,
+    dt: float,
+    times: Vector,
+    method: str,
 ) -> Matrix:
     """z at `times`. Input k holds from k dt to (k + 1) dt, as it does in the solver."""
     if method not in EXPLICIT + STIFF:
         raise InvalidInput(f"There is no integrator {method!r}. Choose from {EXPLICIT + STIFF}.")
-    dense, runs, n = operators.dense, operators.monomials.schedule.runs, operators.rank
-    features = np.ones(dense.shape[1] + kernels.SHORT)
+    n, features = len(dense), np.ones(dense.shape[1] + kernels.SHORT)
 
     def rate(_: float, z: Vector) -> Vector:
         features[1 : 1 + n] = z
@@ -42,7 +47,7 @@ def integrate(
     )
     options: dict[str, Any] = {"jac": slope} if method in STIFF else {}
     for first, end in zip(firsts, np.append(dt * firsts[1:], times[-1]), strict=False):
-        features[1 + n : 1 + n + operators.input_size] = inputs[first]
+        features[1 + n : 1 + n + inputs.shape[1]] = inputs[first]
         size = max(np.abs(z).max(), dt * np.abs(rate(0, z)).max()) or 1.0
         stepper = getattr(scipy.integrate, method)(
             rate, dt * first, z, end, rtol=TOLERANCE, atol=TOLERANCE * size, **options

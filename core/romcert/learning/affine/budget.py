@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from romcert.arrays import Matrix
-from romcert.learning.affine.draft import Draft, Exercise, Reduction
-from romcert.learning.ranks import DEFAULT_TOLERANCE, rank_for_energy
+from romcert.learning.affine.draft import Draft, DraftRun, Reduction
+from romcert.learning.ranks import DEFAULT_TOLERANCE, candidate_ranks, fixed_rank
 from romcert.linalg import lengths
 
 STATE_SHARE, OUTPUT_SHARE = 0.005, 0.02
@@ -16,7 +16,7 @@ STATE_FLOOR, OUTPUT_FLOOR = 1e-6, 1e-4
 
 
 @dataclass(frozen=True)
-class Appraisal:
+class BoundBudget:
     leak_excess: float
     """How many times too large the tail from the leak is."""
     noise_share: float
@@ -25,31 +25,29 @@ class Appraisal:
 
 def choose(draft: Draft) -> tuple[Reduction, bool]:
     """The model that the spec asks for or, failing that, the best one; and which of these it is."""
-    spec = draft.job.spec
-    largest = draft.basis.shape[1] if spec.basis is None else spec.basis.shape[1]
-    if spec.energy:
-        return draft.reduction(rank_for_energy(draft.singular_values[:largest], spec.energy)), True
-    if spec.rank or (spec.basis is not None and not spec.tolerance):
-        return draft.reduction(spec.rank or largest), True
+    sizing = draft.problem.sizing
+    ranks = candidate_ranks(sizing, draft.singular_values)
+    if sizing.energy or fixed_rank(sizing):
+        return draft.reduction(ranks[0]), True
 
     def smallest(limit: float) -> Reduction | None:
-        ranks = (n for n in range(1, largest + 1) if draft.projection_error(n) <= limit)
-        return next((each for each in map(draft.reduction, ranks) if each.bound <= limit), None)
+        hopeful = (rank for rank in ranks if draft.projection_error(rank) <= limit)
+        return next((each for each in map(draft.reduction, hopeful) if each.bound <= limit), None)
 
     # The margin leaves room for the round-off of evaluating the states.
-    limit = 0.999 * (spec.tolerance or DEFAULT_TOLERANCE) * draft.distance
+    limit = 0.999 * (sizing.tolerance or DEFAULT_TOLERANCE) * draft.distance
     if draft.tail <= limit and (found := smallest(limit)):
         return found, True
-    best = draft.reduction(largest)
+    best = draft.reduction(ranks[-1])
     # The tail overstates the noise tenfold or more, so the true error keeps falling well below it.
     return smallest(1.05 * best.bound) or best, False
 
 
-def appraise(
-    draft: Draft, chosen: Reduction, met: bool, exercises: list[Exercise], outputs: Matrix
-) -> Appraisal:
+def bound_budget(
+    draft: Draft, chosen: Reduction, met: bool, exercises: list[DraftRun], outputs: Matrix
+) -> BoundBudget:
     """`outputs` is C in Krylov coordinates, each row divided by its dual norm."""
-    tolerance = draft.job.spec.tolerance or DEFAULT_TOLERANCE
+    tolerance = draft.problem.sizing.tolerance or DEFAULT_TOLERANCE
     observe = (outputs[:, : len(draft.basis)] @ draft.basis).T
     shares = np.append(STATE_SHARE, np.full(len(outputs), OUTPUT_SHARE))
     excess, noise_share = 0.0, 0.0
@@ -61,8 +59,8 @@ def appraise(
         seen = np.maximum(np.abs(gap @ observe), OUTPUT_FLOOR * np.abs(rich @ observe)).sum(axis=0)
         errors = np.append(state if met else tolerance * size, np.maximum(seen, 1e-8 * size))
         if not np.isfinite(noise):
-            return Appraisal(0.0, 1.0)
+            return BoundBudget(0.0, 1.0)
         if noise > 0:
             excess = max(excess, (tail.sum() - noise) / max((shares * errors).min(), noise / 4))
             noise_share = max(noise_share, noise / (noise + errors.min()))
-    return Appraisal(float(excess), float(noise_share))
+    return BoundBudget(float(excess), float(noise_share))

@@ -7,10 +7,11 @@ import numpy as np
 from numba import njit
 
 from romcert.arrays import Floats, Indices, Matrix, Vector
-from romcert.model.caching import compiled
-from romcert.model.lanes import WIDTH, load, store, total, zeros
+from romcert.model.dynamics.caching import compiled
+from romcert.model.dynamics.lanes import WIDTH, load, store, total, zeros
 
 NEWTON_ITERATIONS = 40
+"""Newton's method needs under ten if a solution is near. The rest is for a poor first guess."""
 ROWS = 5
 """Rows of a product in flight. With more, their sums would not fit in sixteen registers."""
 BLOCK = 2 * WIDTH
@@ -84,13 +85,17 @@ def _age(features: Floats, first: int, block: int, lag: int) -> None:
 
 
 @compiled
-def explicit(padded: Matrix, runs: Indices, lag: int, inputs: Matrix, reduced: Matrix) -> None:
+def explicit(
+    padded: Matrix, runs: Indices, lag: int, past: Vector, inputs: Matrix, reduced: Matrix
+) -> None:
     """Fill `reduced[1:]` from `reduced[0]`. `padded` has multiples of `ROWS` and `WIDTH`."""
     (rows, columns), n, p = padded.shape, reduced.shape[1], inputs.shape[1]
     features, change = aligned_zeros(columns + SHORT), np.zeros(rows)
     features[0] = 1
     for i in range(n):
         features[1 + i] = reduced[0, i]
+    for i in range(len(past)):
+        features[1 + n + p + i] = past[i]
     for k in range(len(inputs)):
         for i in range(p):
             features[np.uint64(1 + n + i)] = inputs[k, i]
@@ -151,12 +156,19 @@ def jacobian(dense: Matrix, runs: Indices, features: Vector) -> Matrix:
 
 @compiled
 def implicit(
-    dense: Matrix, runs: Indices, lag: int, theta: float, inputs: Matrix, reduced: Matrix
+    dense: Matrix,
+    runs: Indices,
+    lag: int,
+    theta: float,
+    past: Vector,
+    inputs: Matrix,
+    reduced: Matrix,
 ) -> None:
     """Solve each step by Newton's method. From a step with no solution on, `reduced` is NaN."""
     n, p = reduced.shape[1], inputs.shape[1]
     features, change, inverse = np.zeros(dense.shape[1] + SHORT), np.zeros(n), np.eye(n)
     features[0], reduced[1:], stale = 1, np.nan, True
+    features[1 + n + p :][: len(past)] = past
     for k in range(len(inputs)):
         features[1 + n : 1 + n + p] = inputs[k]
         previous = np.inf

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,13 +10,17 @@ from romcert import limits
 from romcert.arrays import NO_PARAMETERS, Floats, Indices, Matrix, Parameters, Vector
 from romcert.errors import Diverged, InvalidInput
 from romcert.files.documents import Tree
-from romcert.model.monomials import Monomials, Term, graded
+from romcert.files.reader import Reader
+from romcert.model.dynamics.base import Dynamics
+from romcert.model.dynamics.monomials import Monomials, Term, graded
 from romcert.model.parameters import Parameter, variables_of
-from romcert.model.reader import Reader
+
+if TYPE_CHECKING:
+    from romcert.model.dynamics.stepping import Loops
 
 
 @dataclass(frozen=True, eq=False)
-class Operators:
+class Operators(Dynamics):
     """`z' = z + P(θ z' + (1 − θ) z, u, ...)` or, if `continuous`, `dz/dt = P(z, u, ...)`.
 
     P is `coefficients`, (n, terms), times the `monomials`. Their variables are z and u, then the
@@ -45,6 +50,15 @@ class Operators:
         """In the states and inputs together."""
         table = self.monomials.table
         return int(((table >= 0) & (table < self._dynamic)).sum(axis=1).max())
+
+    @property
+    def description(self) -> str:
+        names = {0: "constant", 1: "affine", 2: "quadratic", 3: "cubic"}
+        parts = [names.get(self.degree, f"polynomial of degree {self.degree}")]
+        parts += ["in continuous time"] * self.continuous
+        parts += [f"implicit with θ = {self.theta:g}"] * bool(self.theta)
+        parts += [f"with a memory of {self.lag} steps"] * bool(self.lag)
+        return ", ".join(parts)
 
     @property
     def constant(self) -> Vector:
@@ -82,13 +96,25 @@ class Operators:
         monomials = Monomials(self.monomials.variables + len(parameters), self.monomials.terms)
         return replace(self, monomials=monomials, parameters=self.parameters + parameters)
 
-    def simulate(self, start: Floats, inputs: Floats) -> Floats:
-        """(n,), (K, p) -> (K + 1, n), or a batch of them. Parameters must be fixed by `at`."""
-        if self.parameters:
-            return self.at().simulate(start, inputs)
-        from romcert.model import stepping  # it loads Numba
+    def advance(
+        self, start: Floats, inputs: Floats, dt: float, past: Matrix | None = None
+    ) -> Floats:
+        if not self.continuous:
+            return self.simulate(start, inputs, past)
+        return self.between_steps(start, inputs, dt, dt * np.arange(len(inputs) + 1.0), "LSODA")
 
-        reduced = stepping.simulate(self, start, inputs)
+    def between_steps(
+        self, start: Vector, inputs: Matrix, dt: float, times: Vector, method: str
+    ) -> Matrix:
+        from romcert.model.dynamics.integration import integrate  # it loads SciPy
+
+        return integrate(self.dense, self.monomials.schedule.runs, start, inputs, dt, times, method)
+
+    def simulate(self, start: Floats, inputs: Floats, past: Matrix | None = None) -> Floats:
+        """`advance`, for discrete operators."""
+        if self.parameters:
+            return self.at().simulate(start, inputs, past)
+        reduced = self._loops.simulate(start, inputs, np.empty(0) if past is None else past.ravel())
         # A NaN or an infinity stays, since each step adds to z.
         if not np.isfinite(reduced[..., -1, :]).all():
             *run, step = np.argwhere(~np.isfinite(reduced).all(axis=-1))[0]
@@ -137,6 +163,12 @@ class Operators:
             raise tree.fault("continuous", "excludes theta and lag")
         coefficients = tree.array("coefficients", rank, len(monomials))
         return cls(monomials, coefficients, input_size, lag, parameters, theta, continuous)
+
+    @cached_property
+    def _loops(self) -> "Loops":
+        from romcert.model.dynamics.stepping import Loops  # it loads Numba
+
+        return Loops(self.dense, self.monomials.schedule.runs, self.lag, self.theta)
 
     @property
     def _dynamic(self) -> int:

@@ -1,8 +1,9 @@
-"""A spec, checked against a solver and resolved into arrays."""
+"""What every route is asked: a spec, checked against a solver and resolved into arrays."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -12,39 +13,55 @@ from romcert.arrays import Indices, Matrix, Vector, shaped
 from romcert.errors import InvalidInput
 from romcert.journal import Journal
 from romcert.learning.bases import orthonormal_rows
-from romcert.learning.scenarios import Resolver, Trial, spanning_signals
+from romcert.learning.scenarios import Experiment, Resolver, spanning_signals
 from romcert.learning.whitening import Whitening, resolve_norm, sparse_matrix
-from romcert.model.model import Field
+from romcert.model import Model
+from romcert.model.dynamics import Dynamics
+from romcert.model.frame import Frame
 from romcert.model.norm import Norm
+from romcert.model.outputs import Outputs
 from romcert.model.parameters import Parameter
-from romcert.spec import JobSpec, Sparse
+from romcert.spec import JobSpec
+from romcert.spec.groups import Sizing, Training
+from romcert.spec.values import Sparse
+from romcert.system import Field, Quantity, System, named
 from romcert.wire.info import SolverInfo, StateField
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class Problem:
     """Trials hold whole states, for the solver. All else covers the observed entries only."""
 
-    spec: JobSpec
+    name: str
+    seed: int
+    max_steps: int | None
+    sizing: Sizing
     info: SolverInfo
-    training: list[Trial]
-    validation: list[Trial]
-    calibration: list[Trial]
+    system: System
+    training: list[Experiment]
+    reference: Vector
+    """The first initial state."""
     horizon: int
     box: Matrix
     """(2, p): the range of the training inputs."""
+    stated_range: bool
+    """The user gave an `input_range`."""
     any_input: bool
     """The training signals only stand for all signals in the box."""
     parameters: tuple[Parameter, ...]
     observed: Indices | slice
-    fields: tuple[StateField, ...]
-    norm: Norm
+    fill: str
+    whitening: Whitening
     outputs: Matrix | None
 
-    @cached_property
-    def reference(self) -> Vector:
-        """The first initial state."""
-        return self.training[0].initial_state[self.observed]
+    @property
+    def norm(self) -> Norm:
+        return self.whitening.norm
+
+    @property
+    def partial(self) -> bool:
+        """Some entries of the state are hidden."""
+        return not isinstance(self.observed, slice)
 
     @property
     def size(self) -> int:
@@ -64,11 +81,6 @@ class Job:
         return np.where(swing != 0, swing, np.where(self.base_input, -self.base_input, borrowed))
 
     @property
-    def declared_linear(self) -> bool:
-        """By the user or by the solver itself."""
-        return self.spec.affine or self.info.linear
-
-    @property
     def middle_parameters(self) -> dict[str, float]:
         return {each.name: each.value(0.0) for each in self.parameters}
 
@@ -77,36 +89,29 @@ class Job:
         return tuple(each for each in self.parameters if each.low < each.high)
 
     @property
-    def name(self) -> str:
-        return self.spec.name or self.info.name
-
-    @cached_property
-    def whitening(self) -> Whitening:
-        return Whitening(self.norm)
-
-    @property
     def field_slices(self) -> list[slice]:
-        sizes = [each.size for each in self.fields] or [self.size]
+        sizes = [each.size for each in self.system.fields] or [self.size]
         return [slice(end - size, end) for size, end in zip(sizes, np.cumsum(sizes), strict=True)]
 
-    def model_fields(self) -> tuple[Field, ...]:
-        """The fields whose own error the norm bounds. A mass matrix gives no such bound."""
-        if self.norm.places is not None:
-            return ()
-        weights = np.ones(self.size) if self.norm.values is None else self.norm.values
-        return tuple(
-            Field(each.name, each.size, float(weights[entries].min() ** -0.5))
-            for each, entries in zip(self.fields, self.field_slices, strict=False)
-        )
-
     def rng(self, purpose: str) -> Generator:
-        return _rng(self.spec, purpose)
+        return _rng(self.seed, purpose)
+
+    def common(self) -> dict[str, Any]:
+        """Its fields, for a route's own kind of problem."""
+        return {each.name: getattr(self, each.name) for each in fields(Problem)}
+
+    def model(self, frame: Frame, dynamics: Dynamics) -> Model:
+        """With no certificate yet."""
+        at_reference = frame.lift is None and np.array_equal(frame.reference, self.reference)
+        start = frame.reference if at_reference else self.reference
+        outputs = None if self.outputs is None else Outputs.of(self.outputs, frame)
+        return Model(self.name, self.system, frame, dynamics, start, outputs)
 
 
-def resolve(info: SolverInfo, spec: JobSpec, journal: Journal | None = None) -> Job:
+def resolve(info: SolverInfo, spec: JobSpec, journal: Journal | None = None) -> Problem:
     """The job, or the error that says why this solver cannot do it."""
-    resolver = Resolver(info, spec, journal)
-    signals = resolver.signals(spec.inputs, "inputs", _rng(spec, "inputs"))
+    resolver = Resolver(info, spec.only(Training), journal)
+    signals = resolver.signals(spec.inputs, "inputs", _rng(spec.seed, "inputs"))
     stated = resolver.input_range()
     horizon = spec.horizon or max(map(len, signals), default=0)
     if not horizon or (not signals and stated is None and info.input_size):
@@ -116,37 +121,65 @@ def resolve(info: SolverInfo, spec: JobSpec, journal: Journal | None = None) -> 
     limits.within(limits.ARRAY_BYTES, size, "The size of the signals in bytes")
     any_input, states = not signals and info.input_size > 0, resolver.initial_states()
     if stated is not None and any_input:
-        signals = spanning_signals(stated, horizon, _rng(spec, "inputs"))
-        training = [Trial(signal, state) for state in states for signal in signals]
+        signals = spanning_signals(stated, horizon, _rng(spec.seed, "inputs"))
+        training = [Experiment(signal, state) for state in states for signal in signals]
     else:
         training = resolver.paired(signals or [np.empty((horizon, 0))], states)
     ends = [end for trial in training for end in (trial.inputs.min(0), trial.inputs.max(0))]
     ends += [] if stated is None else list(stated)
 
     observed = _observed(spec, info.state_size)
-    visible, fields = len(states[0][observed]), _visible_fields(info, observed)
-    job = Job(
-        spec,
+    reference, visible = training[0].initial_state[observed], _visible_fields(info, observed)
+    whitening = Whitening(resolve_norm(spec.norm, len(reference), visible))
+    outputs = _outputs(info, spec, observed, len(reference))
+    problem = Problem(
+        spec.name or info.name,
+        spec.seed,
+        spec.max_steps,
+        spec.only(Sizing),
         info,
+        _system(info, spec, visible, whitening.norm, 0 if outputs is None else len(outputs)),
         training,
-        resolver.trials(spec.validation, "validation", training, _rng(spec, "validation")),
-        resolver.trials(spec.calibration, "calibration", training, _rng(spec, "calibration")),
+        reference,
         horizon,
         np.array([np.min(ends, axis=0), np.max(ends, axis=0)]),
+        stated is not None,
         any_input,
         _parameters(info, spec),
         observed,
-        fields,
-        resolve_norm(spec.norm, visible, fields),
-        _outputs(info, spec, observed, visible),
+        spec.fill,
+        whitening,
+        outputs,
     )
-    _check_sizes(job)
-    return job
+    _check_sizes(problem, spec)
+    return problem
 
 
-def _rng(spec: JobSpec, purpose: str) -> Generator:
+def _system(
+    info: SolverInfo, spec: JobSpec, visible: tuple[StateField, ...], norm: Norm, outputs: int
+) -> System:
+    def field(each: StateField, end: int) -> Field:
+        lightest = 1.0 if norm.values is None else float(norm.values[end - each.size : end].min())
+        gain = lightest**-0.5 if norm.places is None else None
+        return Field(each.name, each.unit, size=each.size, gain=gain)
+
+    # The solver's names are for its own outputs or, if it has none, for the job's.
+    inherited = (
+        info.output_names if outputs and (spec.outputs is None or info.outputs is None) else ()
+    )
+    return System(
+        info.dt,
+        named(spec.input_names or info.input_names, info.input_size, "input"),
+        named(spec.output_names or inherited, outputs, "output"),
+        tuple(map(field, visible, np.cumsum([each.size for each in visible]))),
+        tuple(Quantity(name, info.units.get(name, "")) for name in sorted(spec.parameters)),
+        Quantity("time", info.units.get("time", "")),
+    )
+
+
+def _rng(seed: int, purpose: str) -> Generator:
     """Each purpose has its own stream, so that one stage's draws never shift another's."""
-    return np.random.default_rng([spec.seed, zlib.crc32(purpose.encode())])
+    return np.random.default_rng([seed, zlib.crc32(purpose.encode())])
 
 
 def _observed(spec: JobSpec, size: int) -> Indices | slice:
@@ -206,10 +239,8 @@ def _outputs(
     return matrix if len(matrix) else None
 
 
-def _check_sizes(job: Job) -> None:
-    spec = job.spec
-    job.whitening.whiten(job.reference)  # refuses a mass matrix that is not positive definite
-    size = job.size if spec.lift is None else spec.lift.lifted_size(job.size)
+def _check_sizes(problem: Problem, spec: JobSpec) -> None:
+    size = problem.size if spec.lift is None else spec.lift.lifted_size(problem.size)
     if spec.basis is not None:
         columns = shaped(spec.basis, "basis", size, "rank").shape[1]
         limits.within(limits.RANK, columns, "The number of columns of basis")
@@ -218,7 +249,7 @@ def _check_sizes(job: Job) -> None:
         orthonormal_rows(spec.basis.T)
     if spec.rank is not None and spec.rank > size:
         raise InvalidInput(f"rank is {spec.rank}, but the state has only {size} entries.")
-    if spec.dt is not None and not np.isclose(spec.dt, job.info.dt, rtol=1e-9, atol=0):
+    if spec.dt is not None and not np.isclose(spec.dt, problem.info.dt, rtol=1e-9, atol=0):
         raise InvalidInput(
-            f"The job has dt = {spec.dt:g}, but the solver steps by {job.info.dt:g}."
+            f"The job has dt = {spec.dt:g}, but the solver steps by {problem.info.dt:g}."
         )

@@ -1,0 +1,32 @@
+from .errors import Diverged as Diverged
+from .errors import InvalidInput as InvalidInput
+from .errors import LimitExceeded as LimitExceeded
+from .errors import OutOfReach as OutOfReach
+from .errors import RomcertError as RomcertError
+from .errors import SolverChanged as SolverChanged
+from .errors import SolverError as SolverError
+from .errors import SolverUnreachable as SolverUnreachable
+from .errors import UnfitSolver as UnfitSolver
+from .learning import Audit as Audit
+from .learning import Plan as Plan
+from .learning import Report as Report
+from .learning import check as check
+from .learning import learn as learn
+from .learning import plan as plan
+from .learning import verify as verify
+from .model import Model as Model
+from .model import Run as Run
+from .model import Session as Session
+from .model import load as load
+from .model.certificates import Certificate as Certificate
+from .signals import Chirp as Chirp
+from .signals import RandomFamily as RandomFamily
+from .signals import Sine as Sine
+from .signals import Step as Step
+from .solver import FunctionSolver as FunctionSolver
+from .solver import Solver as Solver
+from .spec import JobSpec as JobSpec
+from .system import System as System
+from .wire.info import SolverInfo as SolverInfo
+
+__version__: str

@@ -1,0 +1,139 @@
+"""Offer a job to each route in turn, until one takes it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from romcert.errors import InvalidInput
+from romcert.journal import Journal, OnProgress
+from romcert.learning import provenance
+from romcert.learning.affine import LinearRoute
+from romcert.learning.diagnosis import diagnose
+from romcert.learning.findings import Report
+from romcert.learning.oracle import Oracle
+from romcert.learning.planning import Plan, Stage
+from romcert.learning.polynomial import PolynomialRoute, SnapshotRoute, completed
+from romcert.learning.problem import Problem, resolve
+from romcert.learning.route import Refused, Route, Subject
+from romcert.model import Model
+from romcert.model.certificates import Assumption, Uncertified
+from romcert.solver import Solver, info_of
+from romcert.spec import JobSpec
+from romcert.wire.info import SolverInfo
+
+T = TypeVar("T")
+ROUTES: tuple[type[Route], ...] = (LinearRoute, PolynomialRoute)
+"""For a job with a solver, from the strongest promise to the weakest."""
+
+
+def validate_job(
+    info: SolverInfo | None,
+    spec: JobSpec,
+    *,
+    checking: bool = False,
+    journal: Journal | None = None,
+) -> tuple[Problem, list[Route | Refused]]:
+    """Refuse, without a query, a job that cannot work. A check needs no signals."""
+    if info is None and checking:
+        raise InvalidInput("A check needs a solver.")
+    info, spec = completed(info, spec)
+    if checking:
+        return resolve(info, _for_checking(info, spec), journal), []
+    problem, routes = resolve(info, spec, journal), list[Route | Refused]()
+    for kind in [SnapshotRoute] if spec.method == "snapshots" else ROUTES:
+        try:
+            routes.append(kind(problem, spec, journal))
+        except Refused as refusal:
+            routes.append(refusal)
+    if all(isinstance(each, Refused) for each in routes):
+        raise InvalidInput(" ".join(["These options do not combine.", *map(str, routes)]))
+    return problem, routes
+
+
+def run_check(
+    solver: Solver,
+    spec: JobSpec,
+    *,
+    progress: OnProgress | None = None,
+    journal: Journal | None = None,
+) -> Report:
+    problem, _ = validate_job(info_of(solver), spec, checking=True, journal=journal)
+    return diagnose(Oracle(solver, problem, progress, journal)).report
+
+
+def run_plan(
+    solver: Solver | None,
+    spec: JobSpec,
+    *,
+    progress: OnProgress | None = None,
+    journal: Journal | None = None,
+) -> Plan:
+    subject, routes = _prepare(solver, spec, progress, journal)
+    plan, _ = _first_to_accept(routes, lambda route: route.plan(subject))
+    if subject.checked is None:
+        return plan
+    checks = Stage("checking the solver", subject.oracle.steps)
+    return replace(plan, stages=(checks, *plan.stages), report=subject.checked.report)
+
+
+def run_job(
+    solver: Solver | None,
+    spec: JobSpec,
+    *,
+    progress: OnProgress | None = None,
+    journal: Journal | None = None,
+) -> Model:
+    subject, routes = _prepare(solver, spec, progress, journal)
+    oracle = subject.oracle
+
+    def learn(route: Route) -> Model:
+        oracle.planned = route.plan(subject).steps + oracle.steps
+        return route.learn(subject)
+
+    model, refusals = _first_to_accept(routes, learn)
+    if isinstance(certificate := model.certificate, Uncertified):
+        needs = "A bound for every input needs a linear solver, and options that suit it."
+        reason, failed = " ".join([*refusals, certificate.reason]), " ".join(refusals)
+        certificate = Uncertified(
+            reason=reason, assumptions=(Assumption(needs, failed),) * bool(failed)
+        )
+    report = subject.checked.report if subject.checked else None
+    record = provenance.common(oracle.problem, spec, report, oracle.spent) | {"refusals": refusals}
+    return replace(model, certificate=certificate, provenance=record | model.provenance)
+
+
+def _prepare(
+    solver: Solver | None, spec: JobSpec, progress: OnProgress | None, journal: Journal | None
+) -> tuple[Subject, list[Route | Refused]]:
+    problem, routes = validate_job(
+        None if solver is None else info_of(solver), spec, journal=journal
+    )
+    return Subject(Oracle(solver, problem, progress, journal)), routes
+
+
+def _first_to_accept(
+    routes: list[Route | Refused], work: Callable[[Route], T]
+) -> tuple[T, list[str]]:
+    """Its result, and why the routes before it refused."""
+    refusals = list[str]()
+    for route in routes:
+        try:
+            if isinstance(route, Refused):
+                raise route
+            return work(route), refusals
+        except Refused as refusal:
+            refusals.append(str(refusal))
+    raise InvalidInput(" ".join(refusals))
+
+
+def _for_checking(info: SolverInfo, spec: JobSpec) -> JobSpec:
+    """With inputs in [−1, 1] and parameters mid-range, unless the spec says more."""
+    middles = {name: (low + high) / 2 for name, (low, high) in info.parameters.items()}
+    filled: dict[str, object] = {"parameters": middles | spec.parameters}
+    if not spec.inputs:
+        stated = spec.input_range
+        filled |= {"horizon": spec.horizon or 100}
+        filled |= {"input_range": np.array([-1.0, 1.0]) if stated is None else stated}
+    return spec.model_copy(update=filled)

@@ -1,0 +1,13 @@
+"""How a model's coordinates move. A new kind of model is a `Dynamics` in `KINDS`."""
+
+from romcert.files.reader import Reader
+from romcert.model.dynamics.base import Dynamics, Stepper
+from romcert.model.dynamics.polynomial import Operators
+
+__all__ = ["Dynamics", "Operators", "Stepper", "read_dynamics"]
+
+KINDS: dict[str, type[Dynamics]] = {"polynomial": Operators}
+
+
+def read_dynamics(tree: Reader, rank: int) -> Dynamics:
+    return tree.choice("kind", KINDS, "polynomial").read(tree, rank)

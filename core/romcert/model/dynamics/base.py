@@ -1,0 +1,68 @@
+"""The interface of every kind of reduced dynamics."""
+
+from abc import ABC, abstractmethod
+from typing import Self
+
+import numpy as np
+
+from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector
+from romcert.files.documents import Tree
+from romcert.files.reader import Reader
+from romcert.model.parameters import Parameter
+
+
+class Dynamics(ABC):
+    """Moves n coordinates z under p inputs u. A run that leaves the numbers raises `Diverged`."""
+
+    input_size: int
+    parameters: tuple[Parameter, ...]
+    continuous: bool
+    """It has states between its steps too."""
+    lag: int
+    """The number of earlier steps whose z and u it remembers."""
+
+    @property
+    @abstractmethod
+    def description(self) -> str: ...
+
+    @abstractmethod
+    def at(self, values: Parameters = NO_PARAMETERS) -> Self:
+        """The dynamics for these parameter values. Only those can run."""
+
+    @abstractmethod
+    def advance(
+        self, start: Floats, inputs: Floats, dt: float, past: Matrix | None = None
+    ) -> Floats:
+        """(n,), (K, p) -> (K + 1, n), or a batch of them.
+
+        `past` holds z and u of up to `lag` steps before a single run, the latest first.
+        """
+
+    def between_steps(
+        self, start: Vector, inputs: Matrix, dt: float, times: Vector, method: str
+    ) -> Matrix:
+        """If it is `continuous`, z at any times."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def to_tree(self) -> Tree: ...
+
+    @classmethod
+    @abstractmethod
+    def read(cls, tree: Reader, rank: int) -> Self: ...
+
+
+class Stepper:
+    """A run that goes on piece by piece."""
+
+    def __init__(self, dynamics: Dynamics, start: Vector, dt: float) -> None:
+        self._dynamics, self._state, self._dt = dynamics, start, dt
+        self._past = np.empty((0, len(start) + dynamics.input_size))
+
+    def advance(self, inputs: Matrix) -> Matrix:
+        """The state that it was in, and that after each input."""
+        states = self._dynamics.advance(self._state, inputs, self._dt, self._past)
+        self._state = states[-1].copy()
+        if lag := self._dynamics.lag:
+            self._past = np.vstack([np.hstack([states[:-1], inputs])[::-1], self._past])[:lag]
+        return states

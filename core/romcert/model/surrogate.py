@@ -1,0 +1,64 @@
+"""All that a model needs to predict. A certificate is about one of these."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from romcert.arrays import Floats, Matrix, Vector
+from romcert.errors import InvalidInput
+from romcert.model.dynamics import Dynamics, Operators
+from romcert.model.frame import Frame
+from romcert.model.outputs import Outputs
+from romcert.system import System
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Surrogate:
+    name: str
+    system: System
+    frame: Frame
+    dynamics: Dynamics
+    initial_state: Vector
+    """Where a prediction starts, unless it is told otherwise."""
+    outputs: Outputs | None = None
+
+    @property
+    def dt(self) -> float:
+        return self.system.dt
+
+    @property
+    def basis(self) -> Matrix:
+        return self.frame.basis
+
+    @property
+    def rank(self) -> int:
+        return self.frame.rank
+
+    @property
+    def state_size(self) -> int:
+        return len(self.initial_state)
+
+    @property
+    def input_size(self) -> int:
+        return self.dynamics.input_size
+
+    @property
+    def operators(self) -> Operators:
+        """The dynamics, if they are a polynomial."""
+        if not isinstance(self.dynamics, Operators):
+            raise InvalidInput(f"This model is no polynomial: it is {self.dynamics.description}.")
+        return self.dynamics
+
+    def start(self, states: Floats | None) -> Floats:
+        """The coordinates of initial states, or of the model's own."""
+        states = self.initial_state if states is None else states
+        if states is self.frame.reference:
+            return np.zeros(self.rank)
+        start = self.frame.compress(states)
+        if not np.isfinite(start).all():
+            raise InvalidInput("The initial state is too large, or outside the lift's domain.")
+        return start
+
+    def observe(self, reduced: Floats) -> Floats | None:
+        """The outputs at these coordinates."""
+        return None if self.outputs is None else self.outputs(self.frame, reduced)

@@ -13,9 +13,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector
+from romcert.arrays import Floats, Matrix, Parameters
 from romcert.errors import SolverError, SolverUnreachable
-from romcert.solver import FunctionSolver, Solver, info_of
+from romcert.solver import Answering, Function, FunctionSolver, Method, Solver, info_of
 from romcert.wire.info import SolverInfo
 
 ROUNDS = 2
@@ -100,7 +100,7 @@ class Retries:
             ) from outage
 
 
-class GuardedSolver:
+class GuardedSolver(Answering):
     """A user's solver, with its answers checked, its failures retried and its outages waited out.
 
     After `patience` seconds of outage, it raises `SolverUnreachable`.
@@ -112,30 +112,17 @@ class GuardedSolver:
         self._retries, self._patience = Retries(), patience
         self._control: Ask | None = None
 
-    def step(
-        self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
-    ) -> Matrix:
-        return self._each_row(self._solver.step, states, inputs, parameters)
-
-    def rhs(self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS) -> Matrix:
-        return self._each_row(self._solver.rhs, states, inputs, parameters)
-
-    def rollout(
-        self, state: Vector, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
-    ) -> Matrix:
-        ask = partial(self._solver.rollout, state, inputs, parameters)
-        states: Matrix = self._patiently(self._retries.whole, ask)
-        self._note(self._solver.rollout, state, inputs[:1], parameters)
-        return states
-
-    def _each_row(
-        self, method: Callable[..., Matrix], states: Matrix, inputs: Matrix, values: Parameters
-    ) -> Matrix:
+    def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
+        call = getattr(self._solver, method)
+        if method == "rollout":
+            run: Matrix = self._patiently(self._retries.whole, lambda: call(states, inputs, values))
+            self._note(call, states, inputs[:1], values)
+            return run
         answers = np.empty((len(states), self.info.state_size))
 
         def ask(rows: slice) -> None:
-            answers[rows] = method(states[rows], inputs[rows], values)
-            self._note(method, states[rows][:1], inputs[rows][:1], values)
+            answers[rows] = call(states[rows], inputs[rows], values)
+            self._note(call, states[rows][:1], inputs[rows][:1], values)
 
         # A function that takes one row at a time gets them so, and a failure loses no other.
         width = max(1, len(states)) if self._solver.batched else 1
@@ -143,11 +130,9 @@ class GuardedSolver:
             self._patiently(self._retries.rows, ask, slice(start, start + width))
         return answers
 
-    def _note(
-        self, method: Callable[..., Matrix], states: Floats, inputs: Matrix, values: Parameters
-    ) -> None:
+    def _note(self, call: Function, states: Floats, inputs: Matrix, values: Parameters) -> None:
         if self._control is None:
-            self._control = partial(method, states.copy(), inputs.copy(), dict(values))
+            self._control = partial(call, states.copy(), inputs.copy(), dict(values))
 
     def _patiently(self, policy: Callable[..., T], *query: object) -> T:
         failures, deadline = 0, math.inf

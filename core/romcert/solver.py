@@ -1,8 +1,8 @@
 """The one interface through which learning sees a solver, and its in-process implementation."""
 
 import threading
-from collections.abc import Callable
-from typing import Any, Protocol, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Protocol, Self, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector, shaped
 from romcert.errors import InvalidInput, RomcertError, SolverError
 from romcert.schema import validating
-from romcert.wire.info import SolverInfo
+from romcert.wire.info import SolverInfo, StateField
 
 Function = Callable[..., ArrayLike]
+Method = Literal["step", "rhs", "rollout"]
 
 
 class Solver(Protocol):
@@ -33,6 +34,27 @@ class Solver(Protocol):
 
     def rhs(self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS) -> Matrix:
         """If `info.rhs`, the time derivative at each row: (q, N), (q, p) -> (q, N)."""
+
+
+class Answering:
+    """A `Solver` whose three kinds of query all go to `answer`."""
+
+    def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
+        """One row for each row of `inputs`. For a rollout, `states` is the first state."""
+        raise NotImplementedError
+
+    def step(
+        self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
+    ) -> Matrix:
+        return self.answer("step", states, inputs, parameters)
+
+    def rhs(self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS) -> Matrix:
+        return self.answer("rhs", states, inputs, parameters)
+
+    def rollout(
+        self, state: Vector, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
+    ) -> Matrix:
+        return self.answer("rollout", state, inputs, parameters)
 
 
 def info_of(solver: Solver) -> SolverInfo:
@@ -61,14 +83,47 @@ def checked_answer(answer: object, *shape: int) -> Floats:
         raise SolverError(str(error)) from None
 
 
-class FunctionSolver:
+class Description(TypedDict, total=False):
+    """The keys of `SolverInfo` that the author of a function may state."""
+
+    name: str
+    version: str | None
+    fingerprint: str | None
+    initial_state: ArrayLike | None
+    outputs: ArrayLike | None
+    input_names: Sequence[str]
+    output_names: Sequence[str]
+    units: Mapping[str, str]
+    fields: Sequence[StateField | Mapping[str, Any]]
+    parameters: Mapping[str, tuple[float, float]]
+    linear: bool
+    wrapped: bool
+    max_batch: int | None
+    concurrency: int
+
+
+class FunctionSolver(Answering):
     """A solver made of `step(x, u, **parameters) -> next x`.
 
-    `rollout(x, U)` gives the (K, N) states after each step, and `rhs(x, u)` the time derivative.
-    With `batched`, `step` and `rhs` take all rows at once. Other keywords go to `SolverInfo`.
+    The functions may change their arguments and reuse their results.
 
-    The functions may change their arguments and reuse their results. They are called one at a
-    time unless `concurrency` is above 1.
+    state_size, input_size, dt: N, p and the time that one step takes.
+    rollout: `rollout(x, U)` gives the (K, N) states after each step of one run.
+    rhs: `rhs(x, u)` gives the time derivative.
+    batched: `step` and `rhs` take all rows at once.
+    name: Default: that of `step`.
+    version: Changes whenever the answers may change. Only with one do jobs share stored answers.
+    fingerprint: In place of a version, it changes with some of what the answers depend on.
+    initial_state: (N,). Default: zero.
+    outputs: A matrix with one row for each output.
+    input_names, output_names: With units, as in `["cpu [W]", "ambient [K]"]`.
+    units: Of each parameter, and of time: `{"k": "W/(m K)", "time": "s"}`.
+    fields: Named parts of the state, in order: `{"name", "size", "unit", "scale"}`.
+    parameters: The allowed range of each: `{"k": (0.1, 1)}`.
+    linear: It is affine in state and input by construction, so that need not be tested.
+    wrapped: Each step restarts a program, so the restart check is required.
+    max_batch: The most rows in one request to a worker that serves it.
+    concurrency: How many threads may call it at once. Default: 1.
     """
 
     def __init__(
@@ -81,19 +136,15 @@ class FunctionSolver:
         rollout: Function | None = None,
         rhs: Function | None = None,
         batched: bool = False,
-        **info: Any,
+        **info: Unpack[Description],
     ) -> None:
         if unknown := info.keys() - SolverInfo.model_fields.keys():
             raise InvalidInput(f"FunctionSolver has no option {min(unknown)!r}.")
+        sizes = {"state_size": state_size, "input_size": input_size, "dt": dt}
+        offers = {"rollout": rollout is not None, "rhs": rhs is not None}
         with validating("solver"):
-            self.info = SolverInfo(
-                state_size=state_size,
-                input_size=input_size,
-                dt=dt,
-                rollout=rollout is not None,
-                rhs=rhs is not None,
-                **{"name": getattr(step, "__name__", "solver"), **info},
-            )
+            name = getattr(step, "__name__", "solver")
+            self.info = SolverInfo.model_validate({"name": name, **sizes, **offers, **info})
         self._functions = {"step": step, "rollout": rollout, "rhs": rhs}
         self.batched = batched
         self._turn = threading.Semaphore(self.info.concurrency)
@@ -109,28 +160,13 @@ class FunctionSolver:
         info |= {name: method(name) if info[name] else None for name in ("rollout", "rhs")}
         return cls(method("step"), batched=True, **info)
 
-    def step(
-        self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
-    ) -> Matrix:
-        return self._each_row("step", states, inputs, parameters)
-
-    def rhs(self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS) -> Matrix:
-        return self._each_row("rhs", states, inputs, parameters)
-
-    def rollout(
-        self, state: Vector, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
-    ) -> Matrix:
+    def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
         answers = np.empty((len(inputs), self.info.state_size))
-        self._call("rollout", state, inputs, parameters, answers)
-        return answers
-
-    def _each_row(self, name: str, states: Matrix, inputs: Matrix, values: Parameters) -> Matrix:
-        answers = np.empty((len(states), self.info.state_size))
-        if self.batched:
-            self._call(name, states, inputs, values, answers)
+        if self.batched or method == "rollout":
+            self._call(method, states, inputs, values, answers)
         else:
             for state, row, answer in zip(states, inputs, answers, strict=True):
-                self._call(name, state, row, values, answer)
+                self._call(method, state, row, values, answer)
         return answers
 
     def _call(self, name: str, x: Floats, u: Floats, values: Parameters, out: Floats) -> None:

@@ -11,9 +11,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from romcert.arrays import NO_PARAMETERS, Matrix, Parameters, Vector
+from romcert.arrays import Floats, Matrix, Parameters
 from romcert.errors import SolverChanged, SolverError, SolverUnreachable
 from romcert.retrying import PATIENCE, Ask, Retries
+from romcert.solver import Answering, Method
 from romcert.wire.info import SolverInfo
 from romcert_server.calls import LOST_CALLS, Call, Piece
 from romcert_server.remote import RemoteWorker, disagreement
@@ -31,7 +32,7 @@ class _Work:
     errors: list[Exception] = field(default_factory=list)
 
 
-class Pool:
+class Pool(Answering):
     """One caller at a time. `on_wait` hears why the pool is waiting, and None when it is not.
 
     It waits `patience` seconds while no replica answers, and `first_patience` for one to be there.
@@ -67,18 +68,8 @@ class Pool:
         for replica in self._replicas:
             replica.worker.close()
 
-    def step(
-        self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
-    ) -> Matrix:
-        return self.gather(Call("step", states, inputs, parameters))[0]
-
-    def rhs(self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS) -> Matrix:
-        return self.gather(Call("rhs", states, inputs, parameters))[0]
-
-    def rollout(
-        self, state: Vector, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
-    ) -> Matrix:
-        return self.gather(Call("rollout", state, inputs, parameters))[0]
+    def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
+        return self.gather(Call(method, states, inputs, values))[0]
 
     def gather(self, *calls: Call) -> list[Matrix]:
         """The answers to each call. The calls share the replicas."""

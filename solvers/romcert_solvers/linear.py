@@ -14,7 +14,7 @@ import romcert
 from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters
 from romcert.errors import InvalidInput, SolverError
 from romcert.solver import FunctionSolver
-from romcert_solvers.stepping import repeated, require_parameters
+from romcert_solvers.stepping import require_parameters, stepping
 
 Sparse: TypeAlias = "sparse.csr_array[np.float64]"
 Scheme = Literal["backward-euler", "crank-nicolson", "forward-euler", "discrete"]
@@ -47,30 +47,22 @@ class LinearSystem:
 
     def solver(self, **info: Any) -> FunctionSolver:
         """The stepper. `info` must give the range of each parameter in `terms`."""
+        ranges = info.get("parameters", {})
         stepper = lru_cache(maxsize=2)(lambda *values: self._stepper(dict(values)))
         mass = lru_cache(maxsize=1)(lambda: _inverse(self.E, "E"))
 
         def step(states: Matrix, inputs: Matrix, /, **parameters: float) -> Matrix:
-            require_parameters(solver.info.parameters, parameters)
+            require_parameters(ranges, parameters)
             return stepper(*sorted(parameters.items()))(states.T, inputs.T).T
 
         def rhs(states: Matrix, inputs: Matrix, /, **parameters: float) -> Matrix:
-            require_parameters(solver.info.parameters, parameters)
+            require_parameters(ranges, parameters)
             return mass()(self._operator(parameters) @ states.T + self.B @ inputs.T).T
 
         # An empty row of E is an algebraic equation, which gives no time derivative.
         has_rhs = self.scheme != "discrete" and abs(self.E).sum(axis=1).all()
-        solver: FunctionSolver = FunctionSolver(
-            step,
-            state_size=self.B.shape[0],
-            input_size=self.B.shape[1],
-            dt=self.dt,
-            rollout=repeated(step),
-            rhs=rhs if has_rhs else None,
-            batched=True,
-            **info,
-        )
-        return solver
+        info |= {"state_size": self.B.shape[0], "input_size": self.B.shape[1], "dt": self.dt}
+        return stepping(step, rhs=rhs if has_rhs else None, **info)
 
     def digest(self) -> str:
         """A hash of all that the stepper's answers depend on."""

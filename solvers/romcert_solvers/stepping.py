@@ -2,22 +2,23 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.errors import InvalidInput
-from romcert.solver import chained
+from romcert.solver import FunctionSolver, chained
 
 Stepper = Callable[..., Floats]
 Ranges = Mapping[str, tuple[float, float]]
 
 
-def repeated(step: Stepper) -> Stepper:
-    """The rollout of a batched `step` whose state is all that it carries from step to step."""
+def stepping(step: Stepper, **info: Any) -> FunctionSolver:
+    """The solver of a `step` that takes all rows at once, and carries nothing but the state."""
 
     def rollout(state: Vector, inputs: Matrix, /, **parameters: float) -> Matrix:
         return chained(partial(step, **parameters), state, inputs)
 
-    return rollout
+    return FunctionSolver(step, rollout=rollout, batched=True, **info)
 
 
 def require_parameters(ranges: Ranges, values: Parameters) -> None:

@@ -204,3 +204,10 @@ def test_a_flow_that_carries_only_its_velocity_is_not_restartable(opened, tmp_pa
         read = { path = "<< time >>/U", format = "openfoam" }
     """)
     assert romcert.check(solver)["restart fidelity"].passed is False
+
+
+def test_a_wrapped_program_announces_its_labels_but_not_its_files(example):
+    require("gfortran")
+    announced = example("fortran").info.model_dump(exclude_none=True)
+    assert announced["input_names"] == ("flux [W/m2]",)
+    assert announced["fields"] == ({"name": "temperature", "size": 200, "unit": "K"},)

@@ -212,3 +212,29 @@ def test_each_starting_file_is_valid_and_never_overwrites(kind, tmp_path):
     assert KINDS[table.pop("kind")].model_validate(table).dt == 0.01
     with pytest.raises(romcert.InvalidInput, match="exists"):
         starters.write(kind, tmp_path / "worker.toml")
+
+
+LABELS = """input_names = ["cpu [W]"]
+outputs = [[1.0, 0.0]]
+output_names = ["die [K]"]
+units = { time = "s" }
+fields = [{ name = "T", size = 2, unit = "K" }]
+"""
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        f'kind = "process"\ncommand = ["cat"]\n{SIZES}',
+        f'kind = "python"\nfunction = "operator:add"\n{SIZES}',
+        'kind = "matrices"\nA = "A.csv"\nB = "B.csv"\ndt = 0.5\n',
+    ],
+    ids=["process", "python", "matrices"],
+)
+def test_a_worker_file_names_its_quantities(opened, kind):
+    files = {"A_csv": "-1.0,0.0\n0.0,-2.0\n", "B_csv": "1.0\n2.0\n"}
+    info = opened(kind + LABELS, **files).info
+    assert (info.input_names, info.output_names) == (("cpu [W]",), ("die [K]",))
+    assert (info.units, info.fields[0].unit) == ({"time": "s"}, "K")
+    with pytest.raises(romcert.InvalidInput, match="2 names for 1 input"):
+        opened(kind + 'input_names = ["cpu", "fan"]', **files)

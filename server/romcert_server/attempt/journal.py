@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector
+from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.files import npy
 from romcert.journal import Stretch
+from romcert.solver import Answering, Method
 from romcert.wire.info import SolverInfo
 from romcert_server import entries
 from romcert_server.attempt.courier import Courier
@@ -174,20 +175,12 @@ class RemoteJournal:
 
 
 @dataclass(frozen=True)
-class KeptSolver:
+class KeptSolver(Answering):
     journal: RemoteJournal
     info: SolverInfo
     test: int | None
 
-    def step(
-        self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
-    ) -> Matrix:
-        return self.journal.rows("step", states, inputs, parameters, self.test)
-
-    def rhs(self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS) -> Matrix:
-        return self.journal.rows("rhs", states, inputs, parameters, self.test)
-
-    def rollout(
-        self, state: Vector, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
-    ) -> Matrix:
-        return self.journal.runs([Stretch(state, inputs, parameters)], self.test)[0]
+    def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
+        if method == "rollout":
+            return self.journal.runs([Stretch(states, inputs, values)], self.test)[0]
+        return self.journal.rows(method, states, inputs, values, self.test)

@@ -1,26 +1,35 @@
 """The options that every kind of worker file has."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field
 
 from romcert import limits
 from romcert.files.arrays import read_array
 from romcert.schema import Record
 from romcert.solver import Solver
-from romcert.wire.info import StateField
+from romcert.wire.info import SolverInfo, StateField
+
+INCIDENTAL = {"name", "concurrency", "input_names", "output_names", "units"}
+"""Options that change no answer."""
 
 
 class Adapter(Record):
+    """One kind of worker file. An option that is named as a key of `SolverInfo` becomes that."""
+
     name: str | None = None
     version: str | None = None
     initial_state: float | list[float] | str | None = None
     outputs: list[list[float]] | str | None = None
+    input_names: list[str] = []
+    output_names: list[str] = []
+    units: dict[str, str] = {}
+    fields: Sequence[StateField] = []
     parameters: dict[str, tuple[float, float]] = {}
     concurrency: int = Field(1, ge=1, le=1024)
 
@@ -29,30 +38,26 @@ class Adapter(Record):
         raise NotImplementedError
 
     def described(self, folder: Path, size: int, sources: Iterable[Path] = ()) -> dict[str, Any]:
-        """Keywords of `SolverInfo`.
+        """Keywords of `FunctionSolver`, for a state of this size.
 
         A hash of the options and `sources` is no version: a program may read anything else.
         """
         limits.within(limits.STATE_SIZE, size, "The state size")
-        start: Any = self.initial_state
-        if isinstance(start, str):
-            start = read_array(folder / start).ravel()
-        outputs: Any = self.outputs
-        if isinstance(outputs, str):
-            outputs = np.atleast_2d(read_array(folder / outputs))
-        known = {
-            "name": self.name,
-            "version": self.version,
+        info = {key: value for key, value in self if key in SolverInfo.model_fields}
+        info |= {
+            "state_size": size,
             "fingerprint": None if self.version else self.fingerprint(sources),
-            "initial_state": np.full(size, start) if isinstance(start, float) else start,
-            "outputs": outputs,
-            "parameters": self.parameters,
-            "concurrency": self.concurrency,
         }
-        return {name: value for name, value in known.items() if value is not None}
+        if isinstance(start := self.initial_state, str):
+            info["initial_state"] = read_array(folder / start).ravel()
+        elif isinstance(start, float):
+            info["initial_state"] = np.full(size, start)
+        if isinstance(self.outputs, str):
+            info["outputs"] = np.atleast_2d(read_array(folder / self.outputs))
+        return {key: value for key, value in info.items() if value is not None}
 
     def fingerprint(self, sources: Iterable[Path]) -> str:
-        return digest(sources, self.model_dump_json(exclude={"name", "concurrency"}))
+        return digest(sources, self.model_dump_json(exclude=INCIDENTAL))
 
 
 def digest(sources: Iterable[Path], text: str = "") -> str:
@@ -64,16 +69,3 @@ def digest(sources: Iterable[Path], text: str = "") -> str:
                 with path.open("rb") as stream:
                     total.update(hashlib.file_digest(stream, "sha256").digest())
     return total.hexdigest()[:16]
-
-
-class Sized(Adapter):
-    """An adapter that cannot find its sizes by itself."""
-
-    state_size: int = Field(ge=1)
-    input_size: int = Field(ge=0)
-    dt: PositiveFloat
-    fields: list[StateField] = []
-
-    def sized(self, folder: Path, sources: Iterable[Path] = ()) -> dict[str, Any]:
-        sizes = self.model_dump(include={"state_size", "input_size", "dt", "fields"})
-        return sizes | self.described(folder, self.state_size, sources)

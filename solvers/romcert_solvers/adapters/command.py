@@ -48,12 +48,8 @@ class Command(Adapter):
         return FunctionSolver(
             lambda x, u, /, **parameters: program.launch(x, u[None], parameters)[0],
             rollout=program.rollout if program.takes_steps else None,
-            state_size=size,
-            input_size=self.input_size,
-            dt=self.dt,
             wrapped=True,
             max_batch=self.max_steps,
-            fields=[each.model_dump(include={"name", "size", "scale"}) for each in self.fields],
             **self.described(folder, size, sources),
         )
 

@@ -12,7 +12,6 @@ from pydantic import PositiveFloat
 
 from romcert.errors import InvalidInput
 from romcert.solver import FunctionSolver, Solver
-from romcert.wire.info import StateField
 from romcert_solvers.adapters.base import Adapter, digest
 from romcert_solvers.cancellation import stop_if_abandoned
 
@@ -25,7 +24,6 @@ class PythonFunction(Adapter):
     state_size: int | None = None
     input_size: int | None = None
     dt: PositiveFloat | None = None
-    fields: list[StateField] = []
 
     def open(self, folder: Path, resources: ExitStack) -> Solver:
         found, sources = _imported(self.function, folder)
@@ -35,11 +33,9 @@ class PythonFunction(Adapter):
                 stop_if_abandoned()
                 return found(x, u, **self.arguments, **parameters)
 
-            info: dict[str, Any] = {"name": self.function, "fields": self.fields}
-            info |= self.described(folder, self.state_size, sources)
-            return FunctionSolver(
-                step, state_size=self.state_size, input_size=self.input_size, dt=self.dt, **info
-            )
+            info = self.described(folder, self.state_size, sources)
+            info.setdefault("name", self.function)
+            return FunctionSolver(step, **info)
         if callable(found) and _takes(found, self.arguments):
             found = found(**self.arguments)
         solver: Solver = getattr(found, "solver", found)

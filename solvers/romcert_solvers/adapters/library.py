@@ -33,4 +33,4 @@ class Library(Resident):
         routine |= {"path": str(library), "parameters": sorted(self.parameters)}
         host = Path(__file__).with_name("library_host.py")
         command = [sys.executable, "-I", str(host), json.dumps(routine)]
-        return self.serve(command, folder, resources, self.sized(folder, [library]))
+        return self.serve(command, folder, resources, [library])

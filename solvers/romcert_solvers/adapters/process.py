@@ -9,7 +9,6 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
 from pydantic import Field, PositiveFloat
 
@@ -17,7 +16,7 @@ from romcert.arrays import Vector
 from romcert.errors import SolverError
 from romcert.solver import FunctionSolver, Solver
 from romcert_solvers.adapters import fortran_text
-from romcert_solvers.adapters.base import Sized
+from romcert_solvers.adapters.base import Adapter
 from romcert_solvers.adapters.launching import (
     POLL_SECONDS,
     TAIL_LINES,
@@ -29,43 +28,42 @@ from romcert_solvers.adapters.launching import (
 from romcert_solvers.cancellation import stop_if_abandoned
 
 
-class Resident(Sized):
+class Resident(Adapter):
     """What a persistent program and a shared library have in common."""
 
+    state_size: int = Field(ge=1)
+    input_size: int = Field(ge=0)
+    dt: PositiveFloat
     env: dict[str, str] = {}
     timeout: PositiveFloat = 3600
 
     def serve(
-        self, command: list[str], folder: Path, resources: ExitStack, info: dict[str, Any]
+        self, command: list[str], folder: Path, resources: ExitStack, sources: list[Path]
     ) -> Solver:
+        order = sorted(self.parameters)
         idle: queue.LifoQueue[Conversation] = queue.LifoQueue()
         for _ in range(self.concurrency):
             idle.put(each := Conversation(command, folder, self.env, self.timeout))
             resources.callback(each.stop)
 
         def step(x: Vector, u: Vector, /, **parameters: float) -> Vector:
-            values = [
-                *x.tolist(),
-                *u.tolist(),
-                *(parameters[name] for name in sorted(self.parameters)),
-            ]
+            values = [*x.tolist(), *u.tolist(), *(parameters[name] for name in order)]
             conversation = idle.get()
             try:
                 return conversation.ask(values, len(x))
             finally:
                 idle.put(conversation)
 
-        return FunctionSolver(step, **info)
+        return FunctionSolver(step, **self.described(folder, self.state_size, sources))
 
 
 class Process(Resident):
     command: list[str] = Field(min_length=1)
 
     def open(self, folder: Path, resources: ExitStack) -> Solver:
-        scripts = [
-            folder / word for word in self.command if len(word) < 200 and (folder / word).is_file()
-        ]
-        return self.serve(self.command, folder, resources, self.sized(folder, scripts))
+        # A long word is a script itself, and too long to look up as a file name.
+        named = (folder / word for word in self.command if len(word) < 200)
+        return self.serve(self.command, folder, resources, list(filter(Path.is_file, named)))
 
 
 class Crashed(SolverError):

@@ -11,7 +11,6 @@ from pydantic import PositiveFloat
 from romcert.arrays import Vector
 from romcert.errors import InvalidInput, SolverError, SolverUnreachable
 from romcert.solver import FunctionSolver, Solver
-from romcert.wire.info import StateField
 from romcert_solvers.adapters.base import Adapter, digest
 from romcert_solvers.cancellation import stop_if_abandoned
 
@@ -21,7 +20,6 @@ class UmBridge(Adapter):
     model: str = "forward"
     config: dict[str, Any] = {}
     dt: PositiveFloat
-    fields: list[StateField] = []
 
     def open(self, folder: Path, resources: ExitStack) -> Solver:
         http = resources.enter_context(
@@ -38,26 +36,17 @@ class UmBridge(Adapter):
         def step(x: Vector, u: Vector, /, **parameters: float) -> Any:
             stop_if_abandoned()
             vectors = [x.tolist(), u.tolist()] if len(takes) == 2 else [x.tolist() + u.tolist()]
-            return self._post(http, "Evaluate", "output", parameters, input=vectors)[0]
+            query = {"input": vectors, "config": self.config | parameters}
+            return self._post(http, "Evaluate", "output", **query)[0]
 
-        info: dict[str, Any] = self.described(folder, size) | {"fields": self.fields}
-        return FunctionSolver(
-            step, state_size=size, input_size=sum(takes) - size, dt=self.dt, **info
-        )
+        return FunctionSolver(step, input_size=sum(takes) - size, **self.described(folder, size))
 
     def fingerprint(self, sources: Iterable[Path]) -> str:
         """Without the URL, since each replica has a server of its own."""
         return digest(sources, self.model_dump_json(include={"model", "config"}))
 
-    def _post(
-        self,
-        http: httpx.Client,
-        route: str,
-        key: str,
-        parameters: dict[str, float] | None = None,
-        **more: Any,
-    ) -> Any:
-        body = {"name": self.model, "config": self.config | (parameters or {}), **more}
+    def _post(self, http: httpx.Client, route: str, key: str, **query: Any) -> Any:
+        body = {"name": self.model, "config": self.config} | query
         try:
             reply = http.post(f"{self.url.rstrip('/')}/{route}", json=body)
         except (httpx.TransportError, httpx.InvalidURL) as error:

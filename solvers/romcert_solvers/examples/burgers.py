@@ -8,15 +8,8 @@ from scipy.linalg import solve_banded
 
 from romcert.arrays import Matrix, Vector
 from romcert.errors import SolverError
-from romcert_solvers.examples.problem import (
-    Problem,
-    driven,
-    forward_euler,
-    stepping,
-    times,
-    trained_on_noise,
-)
-from romcert_solvers.stepping import Stepper
+from romcert_solvers.examples.problem import Problem, driven, forward_euler, times, trained_on_noise
+from romcert_solvers.stepping import Stepper, stepping
 
 # The implicit problems: nodes, spacing, viscosity and time step.
 _N, _H, _MU, _DT = 256, 1 / 257, 0.02, 1 / 400

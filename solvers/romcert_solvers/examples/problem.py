@@ -12,7 +12,7 @@ from romcert.arrays import Indices, Matrix, Vector, as_signal
 from romcert.errors import InvalidInput
 from romcert.solver import FunctionSolver
 from romcert_solvers.linear import LinearSystem
-from romcert_solvers.stepping import Stepper, repeated
+from romcert_solvers.stepping import Stepper, stepping
 
 
 @dataclass(frozen=True)
@@ -80,11 +80,6 @@ def draws(draw: Callable[[Generator], Matrix], count: int, seed: int) -> list[Ma
 def times(steps: int, dt: float) -> Matrix:
     """The time at the start of each step, (K, 1)."""
     return dt * np.arange(steps, dtype=np.float64)[:, None]
-
-
-def stepping(step: Stepper, **info: Any) -> FunctionSolver:
-    """The solver of a `step` that takes all rows at once."""
-    return FunctionSolver(step, rollout=repeated(step), batched=True, **info)
 
 
 def forward_euler(rhs: Stepper, dt: float, **info: Any) -> FunctionSolver:

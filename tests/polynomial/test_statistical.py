@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from romcert.learning.job import resolve
 
 import romcert
+from romcert.learning import validate_job
 from romcert.learning.polynomial.calibration import conformal_factors
 from romcert.learning.polynomial.screening import is_as_stable
 from romcert.spec import JobSpec
@@ -109,7 +109,7 @@ def test_memory_lifts_and_continuous_time_combine_with_parameters_and_calibratio
 def test_a_companion_that_diverges_on_new_signals_of_the_family_is_refused():
     solver, family = rod(cubic=0.05), {"kind": "random", "steps": 50, "max_frequency": 0.5}
     model = romcert.learn(solver, inputs=[family], calibration=[], rank=3)
-    job = resolve(solver.info, JobSpec.of({"inputs": [family], "calibration": [family]}))
+    _, (*_, route) = validate_job(solver.info, JobSpec.of({"inputs": [family]}))
     wild = replace(model.operators, coefficients=-50 * model.operators.coefficients)
-    assert is_as_stable(job, model, model.frame, model.operators)
-    assert not is_as_stable(job, model, model.frame, wild)
+    assert is_as_stable(route.problem, model, model.frame, model.operators)
+    assert not is_as_stable(route.problem, model, model.frame, wild)

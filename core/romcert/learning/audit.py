@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from romcert import limits
-from romcert.arrays import Indices, Matrix, Vector, as_signal, finite, shaped
+from romcert.arrays import Indices, Matrix, Vector, as_signal, shaped
 from romcert.errors import InvalidInput, SolverError
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
@@ -19,9 +19,12 @@ from romcert.linalg import lengths
 from romcert.model import Model, Run
 from romcert.model.case import Case
 from romcert.model.certificates import LinearCertificate, StatisticalCertificate
+from romcert.model.prediction import starts
+from romcert.model.surrogate import Surrogate
 from romcert.signals import RandomFamily
 from romcert.solver import Solver, info_of
 from romcert.spec import JobSpec
+from romcert.wire.info import SolverInfo
 
 NUDGE = 1e-3
 """A share of the tested range: above the richer model's error, and below the tests' resolution."""
@@ -91,9 +94,7 @@ class Audit:
 
     def _of_sample(self, sampled: Indices) -> list[str]:
         if self.bound is None or not len(sampled):
-            return [
-                "No step was audited, since this run has no bound or the solver rejects its states."
-            ]
+            return ["No step was audited: this run has no bound, or the solver rejects its states."]
         if not self.violations:
             return [f"At all {len(sampled)} audited steps, the solver does what the bound assumes."]
         worst = int(np.argmax(self.error - self.bound))
@@ -118,9 +119,7 @@ def run_audit(
 ) -> Audit:
     """`romcert.verify`, for a solver whose calls are guarded already."""
     if not isinstance(model, Model):
-        raise InvalidInput(
-            f"A {type(model).__name__} is no model. Open a file with `romcert.load`."
-        )
+        raise InvalidInput(f"A {type(model).__name__} is no model. Open files with `romcert.load`.")
     if sample is not None and not (isinstance(sample, int | np.integer) and sample >= 1):
         raise InvalidInput(f"sample is {sample!r}; give the number of steps to audit, such as 32.")
     rng, record = np.random.default_rng(seed), Reader(model.provenance, "provenance.")
@@ -129,51 +128,41 @@ def run_audit(
     drawn = {each.name: each.value(rng.uniform(-1, 1)) for each in model.dynamics.parameters}
     values = drawn | dict(parameters or {})
     run = model.predict(signal, initial_state=initial_state, parameters=values)
-    start = None
-    if initial_state is not None:
-        start = np.broadcast_to(finite(initial_state, "initial_state"), model.state_size)
+    case = Case(model, starts(model, initial_state), values, signal, run.reduced)
     info = info_of(solver)
-    oracle = Oracle(solver, resolve(info, _spec(model, solver, signal, start, values)), progress)
+    oracle = Oracle(solver, resolve(info, _spec(model, info, case)), progress)
     if sample is None:
         return _by_a_run(oracle, model, run, values)
-    return _by_steps(oracle, model, run, start, values, sample)
+    return _by_steps(oracle, model, run, case, sample)
 
 
 def _by_a_run(oracle: Oracle, model: Model, run: Run, values: dict[str, float]) -> Audit:
-    trial = replace(oracle.problem.training[0], parameters=values)
-    oracle.planned = len(trial.inputs)
+    experiment = replace(oracle.problem.training[0], parameters=values)
+    oracle.planned = len(experiment.inputs)
     oracle.begin("running the solver")
     certificate = model.certificate
     norm = model.frame.metric if isinstance(certificate, LinearCertificate) else oracle.problem.norm
     norm = certificate.companion.norm if isinstance(certificate, StatisticalCertificate) else norm
-    error = np.empty(len(trial.inputs) + 1)
-    for _, rows, states in oracle.runs([trial], test=True):
+    error = np.empty(len(experiment.inputs) + 1)
+    for _, rows, states in oracle.runs([experiment], test=True):
         error[rows] = norm(states - run.states(rows))
     return Audit(certificate.kind, error, run.error_bound, run.note)
 
 
-def _by_steps(
-    oracle: Oracle,
-    model: Model,
-    run: Run,
-    start: Vector | None,
-    values: dict[str, float],
-    sample: int,
-) -> Audit:
+def _by_steps(oracle: Oracle, model: Model, run: Run, case: Case, sample: int) -> Audit:
     """Only steps that have a finite bound are audited."""
-    certificate, inputs = model.certificate, oracle.problem.training[0].inputs
+    certificate = model.certificate
     bounded = 0 if run.error_bound is None else int(np.isfinite(run.error_bound[1:]).sum())
     if not bounded:
         return Audit(certificate.kind, np.empty(0), None, run.note, np.empty(0, np.int64))
-    steps = spread_steps(np.hstack([run.reduced[:bounded], inputs[:bounded]]), sample)
+    steps = spread_steps(np.hstack([run.reduced[:bounded], case.inputs[:bounded]]), sample)
     oracle.planned = len(steps)
     oracle.begin("auditing steps")
     if isinstance(certificate, LinearCertificate):
-        found, allowed = _linear_defects(oracle, model, certificate, start, inputs, steps)
+        found, allowed = _linear_defects(oracle, certificate, case, steps)
         return Audit(certificate.kind, found, allowed, run.note, steps)
     if not isinstance(certificate, StatisticalCertificate) or certificate.allowed_defect is None:
         raise InvalidInput("This model has no record of its steps' defects. Leave out `sample`.")
-    case = Case(model, model.initial_state if start is None else start, values, inputs, run.reduced)
     found = statistical_defects(oracle, case, steps, certificate.companion.norm)
     steps, found = steps[~np.isnan(found)], found[~np.isnan(found)]
     allowed = np.full(len(steps), certificate.allowed_defect)
@@ -181,17 +170,13 @@ def _by_steps(
 
 
 def _linear_defects(
-    oracle: Oracle,
-    model: Model,
-    certificate: LinearCertificate,
-    start: Vector | None,
-    inputs: Matrix,
-    steps: Indices,
+    oracle: Oracle, certificate: LinearCertificate, case: Case, steps: Indices
 ) -> tuple[Vector, Vector]:
     """The defects of steps from the richer model's states, and what Theorem 1 charges for each.
 
     A file of format 1 holds only part of W. Of the rest of an answer, only the norm is compared.
     """
+    model, start, inputs = case.model, case.start, case.inputs
     rich, frame, further = certificate.rich, model.frame, certificate.further_coordinates
     changes = inputs[: steps.max() + 1] - rich.base_input
     known = np.hstack([np.eye(len(further), model.rank), further])
@@ -201,9 +186,9 @@ def _linear_defects(
     allowed = np.hstack(
         [rich.sources(pair, changes[k, None]) for k, pair in zip(steps, pairs, strict=True)]
     )
-    allowed += 2 * (
-        certificate.rounding[0] + certificate.rounding[1] * np.linalg.norm(pairs, axis=(1, 2))
-    )
+    constant, factor = certificate.rounding
+    # Once for the state that is asked, and once for the state that is expected.
+    allowed += 2 * (constant + factor * np.linalg.norm(pairs, axis=(1, 2)))
 
     found = []
     for rows in np.array_split(np.arange(len(steps)), -(-len(steps) // oracle.batch_rows)):
@@ -216,7 +201,7 @@ def _linear_defects(
 
 
 def _answers(
-    oracle: Oracle, model: Model, certificate: LinearCertificate, states: Matrix, inputs: Matrix
+    oracle: Oracle, model: Surrogate, certificate: LinearCertificate, states: Matrix, inputs: Matrix
 ) -> Matrix:
     """A model's state may lie a hair beyond what the solver takes, such as just below zero.
 
@@ -248,10 +233,9 @@ def _fresh(model: Model, record: Reader, steps: int | None, rng: np.random.Gener
     return np.asarray((low + high) / 2 + (high - low) / 2 * shares)
 
 
-def _spec(
-    model: Model, solver: Solver, signal: Matrix, start: Vector | None, values: dict[str, float]
-) -> JobSpec:
-    info, observed = solver.info, model.provenance.get("observed")
+def _spec(model: Model, info: SolverInfo, case: Case) -> JobSpec:
+    """The job whose one training run is this case."""
+    observed = model.provenance.get("observed")
     visible = info.state_size if observed is None else len(observed)
     ours, theirs = (model.state_size, model.input_size), (visible, info.input_size)
     if ours != theirs or not np.isclose(model.dt, info.dt, rtol=1e-9, atol=0):
@@ -259,8 +243,8 @@ def _spec(
             f"The model has {ours[0]} states, {ours[1]} inputs and dt = {model.dt:g}, but the "
             f"solver has {theirs[0]}, {theirs[1]} and {info.dt:g}. It is another solver."
         )
-    options = {"inputs": [signal], "parameters": values, "observed": observed}
-    whole = model.initial_state if start is None else start
+    options = {"inputs": [case.inputs], "parameters": case.parameters, "observed": observed}
+    whole = case.start
     if observed is not None:
         hidden = shaped(model.provenance.get("whole_start"), "whole_start", info.state_size).copy()
         hidden[Reader(model.provenance).indices("observed", visible, high=len(hidden) - 1)] = whole

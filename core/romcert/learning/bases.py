@@ -62,6 +62,5 @@ def _leading(rows: Matrix, floor: float, most: int) -> tuple[Matrix, bool]:
     squares, mixes = np.linalg.eigh(rows @ rows.T)
     resolved = 1e-12 * squares.max(initial=0)
     kept = np.flatnonzero(squares > max(floor**2, resolved))[::-1][:most]
-    return (mixes[:, kept] / np.sqrt(squares[kept])).T @ rows, resolved > floor**2 and len(
-        kept
-    ) < most
+    more = resolved > floor**2 and len(kept) < most
+    return (mixes[:, kept] / np.sqrt(squares[kept])).T @ rows, more

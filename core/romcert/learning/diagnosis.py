@@ -35,6 +35,11 @@ class ReferenceQueries:
     allowed: float
     size: float
 
+    @property
+    def tolerated(self) -> float:
+        """A larger mismatch rules out any model. One above `allowed` costs the linear bound."""
+        return max(self.allowed, REPEAT_TOLERANCE * self.size)
+
     def mismatch(self, oracle: Oracle, row: int) -> float:
         rows = slice(row, row + 1)
         again = oracle.step(self.states[rows], self.inputs[rows], test=True)
@@ -60,11 +65,9 @@ class Diagnosis:
         """By single steps, the solver must be fit. And without motion, nothing tells the rank."""
         self.report.require_fit()
         start, sizing = problem.training[0].initial_state, problem.sizing
-        if sizing.rank or has_data or sizing.basis is not None or self.response.changes[0].any():
-            return
-        if not any(
-            each.inputs.any() or (each.initial_state != start).any() for each in problem.training
-        ):
+        moved = (run.inputs.any() or (run.initial_state != start).any() for run in problem.training)
+        drifts = self.response.changes[0].any()
+        if not (sizing.rank or has_data or sizing.basis is not None or drifts or any(moved)):
             raise InvalidInput(
                 "The training inputs are all zero, and the solver stays at its initial state. Give "
                 "signals that move it. The `start` of a declared step is a time, not a step number."
@@ -74,8 +77,7 @@ class Diagnosis:
         """Ask the first query again, after all the others."""
         with oracle.moving_hidden_entries():
             mismatch = self.known.mismatch(oracle, 0)
-        limit = max(self.known.allowed, REPEAT_TOLERANCE * self.known.size * bool(self.not_affine))
-        if mismatch > limit:
+        if mismatch > (self.known.tolerated if self.not_affine else self.known.allowed):
             self.report.replacing(_unrepeatable(mismatch / self.known.size)).require_fit()
 
 
@@ -100,12 +102,9 @@ def _diagnose(oracle: Oracle) -> Diagnosis:
     resumed, repeated = (known.mismatch(oracle, row) for row in (CHAIN - 1, 0))
     seconds = (time.perf_counter() - started) / oracle.steps
 
-    limit = max(known.allowed, REPEAT_TOLERANCE * known.size)
     findings = (
-        _repeatability(repeated, known)
-        if repeated <= limit
-        else _unrepeatable(repeated / known.size),
-        _hidden_state(resumed / known.size, resumed <= limit),
+        _repeatability(repeated, known),
+        _hidden_state(resumed / known.size, resumed <= known.tolerated),
         restart,
         shape,
         _noise(tested),
@@ -131,6 +130,8 @@ def _reference_queries(oracle: Oracle, tested: LineTest) -> ReferenceQueries:
 
 
 def _repeatability(mismatch: float, known: ReferenceQueries) -> Finding:
+    if not mismatch <= known.tolerated:
+        return _unrepeatable(mismatch / known.size)
     if mismatch <= known.allowed:
         return Finding(
             "repeatability", True, "A query, asked again after others, gave the same answer."
@@ -160,9 +161,8 @@ def _restart(oracle: Oracle, tested: LineTest, envelope: Noise) -> Finding:
     steps = min(10 if info.wrapped else 3, info.max_batch or 10) * info.rollout
     if steps < 3 and info.wrapped:
         remedy = "Give the worker a rollout, and let it run three steps or more in one call."
-        return Finding(
-            name, False, "The program's restarts cannot be compared with one run.", remedy
-        )
+        detail = "The program's restarts cannot be compared with one run."
+        return Finding(name, False, detail, remedy)
     if steps < 3:
         detail = "There is no rollout of three steps. A certificate covers the repeated step."
         return Finding(name, None, detail)

@@ -22,10 +22,8 @@ class Finding:
     def __str__(self) -> str:
         failure = "FAIL" if self.name in ESSENTIAL else "note"
         mark = {True: "ok", False: failure, None: "-"}[self.passed]
-        text = f"{self.detail} {self.remedy}".strip()
-        return textwrap.fill(
-            text, 96, initial_indent=f"{mark:6}{self.name:18}", subsequent_indent=24 * " "
-        )
+        text, head = f"{self.detail} {self.remedy}".strip(), f"{mark:6}{self.name:18}"
+        return textwrap.fill(text, 96, initial_indent=head, subsequent_indent=len(head) * " ")
 
 
 @dataclass(frozen=True)
@@ -46,9 +44,8 @@ class Report:
 
     def require_fit(self) -> None:
         for fault in self.faults[:1]:
-            error = UnfitSolver(
-                f"The solver fails the {fault.name} check. {fault.detail} {fault.remedy}"
-            )
+            cause = f"The solver fails the {fault.name} check."
+            error = UnfitSolver(f"{cause} {fault.detail} {fault.remedy}")
             error.checks = self.to_tree()
             raise error
 

@@ -93,11 +93,11 @@ def run_job(
         return route.learn(subject)
 
     model, refusals = _first_to_accept(routes, learn)
-    if isinstance(certificate := model.certificate, Uncertified):
+    if isinstance(certificate := model.certificate, Uncertified) and refusals:
         needs = "A bound for every input needs a linear solver, and options that suit it."
-        reason, failed = " ".join([*refusals, certificate.reason]), " ".join(refusals)
+        failed = Assumption(needs, " ".join(refusals))
         certificate = Uncertified(
-            reason=reason, assumptions=(Assumption(needs, failed),) * bool(failed)
+            reason=f"{failed.evidence} {certificate.reason}", assumptions=(failed,)
         )
     report = subject.checked.report if subject.checked else None
     record = provenance.common(oracle.problem, spec, report, oracle.spent) | {"refusals": refusals}
@@ -107,9 +107,8 @@ def run_job(
 def _prepare(
     solver: Solver | None, spec: JobSpec, progress: OnProgress | None, journal: Journal | None
 ) -> tuple[Subject, list[Route | Refused]]:
-    problem, routes = validate_job(
-        None if solver is None else info_of(solver), spec, journal=journal
-    )
+    info = None if solver is None else info_of(solver)
+    problem, routes = validate_job(info, spec, journal=journal)
     return Subject(Oracle(solver, problem, progress, journal)), routes
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import numpy as np
 
@@ -96,9 +97,8 @@ class Oracle:
         rhs: bool = False,
     ) -> Matrix:
         """The next state of each row or, with `rhs`, its time derivative."""
-        answers = self._call(
-            "rhs" if rhs else "step", self._whole(states), inputs, parameters, test
-        )
+        method = "rhs" if rhs else "step"
+        answers = self._call(method, self._whole(states), inputs, parameters, test)
         return answers[:, self.problem.observed]
 
     def step_where_answered(self, states: Matrix, inputs: Matrix) -> tuple[Matrix, Matrix, Matrix]:
@@ -114,34 +114,31 @@ class Oracle:
                 taken.append(row)
         return states[taken], inputs[taken], answers[taken]
 
-    def whole_run(self, trial: Experiment) -> Matrix:
+    def whole_run(self, run: Experiment) -> Matrix:
         """A test: the (K + 1, N) states of one run, by a single rollout if the solver has one."""
-        parts, length = (
-            [trial.initial_state[None]],
-            WHOLE_RUN_VALUES // self.problem.info.state_size,
-        )
-        for start in range(0, len(trial.inputs), length):
-            inputs = trial.inputs[start : start + length]
-            parts += self._run([Stretch(parts[-1][-1], inputs, trial.parameters)], True)
+        parts, length = [run.initial_state[None]], WHOLE_RUN_VALUES // len(run.initial_state)
+        for start in range(0, len(run.inputs), length):
+            inputs = run.inputs[start : start + length]
+            parts += self._run([Stretch(parts[-1][-1], inputs, run.parameters)], True)
         return np.vstack(parts)[:, self.problem.observed]
 
     def runs(
-        self, trials: Sequence[Experiment], *, test: bool = False
+        self, runs: Sequence[Experiment], *, test: bool = False
     ) -> Iterator[tuple[int, slice, Matrix]]:
-        """The states of these runs, each in order from its initial one: (trial, steps, states)."""
+        """The states of these runs, each in order from its initial one: (run, steps, states)."""
         length = min(self._rows, LONGEST_STRETCH)
         width = min(self.problem.info.concurrency, CHUNKS_AT_ONCE * self._rows // length)
-        for first in range(0, len(trials), width):
-            group = dict(enumerate(trials[first : first + width], first))
+        for first in range(0, len(runs), width):
+            group = dict(enumerate(runs[first : first + width], first))
             # The hidden entries stay in this method.
-            latest = {index: trial.initial_state for index, trial in group.items()}
+            latest = {index: run.initial_state for index, run in group.items()}
             for index, state in latest.items():
                 yield index, slice(0, 1), state[None, self.problem.observed]
-            for start in range(0, max(len(trial.inputs) for trial in group.values()), length):
+            for start in range(0, max(len(run.inputs) for run in group.values()), length):
                 going = {
-                    index: Stretch(latest[index], inputs, trial.parameters)
-                    for index, trial in group.items()
-                    if len(inputs := trial.inputs[start : start + length])
+                    index: Stretch(latest[index], inputs, run.parameters)
+                    for index, run in group.items()
+                    if len(inputs := run.inputs[start : start + length])
                 }
                 for index, states in zip(going, self._run([*going.values()], test), strict=True):
                     latest[index] = states[-1].copy()
@@ -181,45 +178,40 @@ class Oracle:
     def _run(self, stretches: list[Stretch], test: bool) -> list[Matrix]:
         if self._journal is None:
             return [self._run_here(each) for each in stretches]
-        with self._spending(sum(len(each.inputs) for each in stretches)):
-            self._tests += test
-            return self._journal.runs(stretches, self._tests if test else None)
+        with self._spending(sum(len(each.inputs) for each in stretches), test) as number:
+            return self._journal.runs(stretches, number)
 
     def _run_here(self, run: Stretch) -> Matrix:
         if self.problem.info.rollout:
-            return self._call("rollout", run.state, run.inputs, run.parameters)
-        return chained(lambda x, u: self._call("step", x, u, run.parameters), run.state, run.inputs)
+            return self._call("rollout", run.state, run.inputs, run.parameters, False)
+        step = partial(self._call, "step", values=run.parameters, test=False)
+        return chained(step, run.state, run.inputs)
 
     def _call(
-        self,
-        method: str,
-        states: Floats,
-        inputs: Matrix,
-        parameters: Parameters | None,
-        test: bool = False,
+        self, method: str, states: Floats, inputs: Matrix, values: Parameters | None, test: bool
     ) -> Matrix:
         if not np.isfinite(states).all():
             raise OutOfReach(
                 f"A state overflowed while {self._stage}, and was not sent to the solver. Check "
                 "that the solver is stable, or give a `norm` that balances the units of its state."
             )
-        with self._spending(len(inputs)):
-            self._tests += test
-            journal, number = self._journal, self._tests if test else None
-            solver = self._solver if journal is None else journal.solver(number)
-            values = self.problem.middle_parameters if parameters is None else parameters
+        with self._spending(len(inputs), test) as number:
+            solver = self._solver if self._journal is None else self._journal.solver(number)
+            values = self.problem.middle_parameters if values is None else values
             answers: Matrix = getattr(solver, method)(states, inputs, values)
         return answers
 
     @contextmanager
-    def _spending(self, steps: int) -> Iterator[None]:
+    def _spending(self, steps: int, test: bool) -> Iterator[int | None]:
+        """Yields the number of a test, by which a journal tells it from the same query before."""
         if steps > self.steps_left:
             raise OutOfReach(
                 f"max_steps = {self.problem.max_steps} is too few: after {self.steps} steps, the "
                 f"stage {self._stage!r} needs {steps} more. No model is reachable within it."
             )
         self.spent[self._stage] += steps  # a failed step costs time too
-        yield
+        self._tests += test
+        yield self._tests if test else None
         self._report()
 
     def _report(self) -> None:

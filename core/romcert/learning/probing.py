@@ -38,9 +38,8 @@ class Response:
     @classmethod
     def measure(cls, oracle: Oracle) -> "Response":
         problem = oracle.problem
-        inputs = problem.base_input + np.vstack(
-            [0 * problem.base_input, np.diag(problem.input_swing)]
-        )
+        swings = np.vstack([0 * problem.base_input, np.diag(problem.input_swing)])
+        inputs = problem.base_input + swings
         states = np.broadcast_to(problem.reference, (len(inputs), problem.size))
         return cls(problem, oracle.step(states, inputs, test=True))
 
@@ -57,11 +56,9 @@ class Response:
 
     def sizes(self, states: Matrix, inputs: Matrix, answers: Matrix) -> Vector:
         """What the noise of each query is taken to grow with."""
-        problem = self.problem
-        driven = np.abs(inputs - problem.base_input) @ self.input_gains
-        moved = (
-            [problem.norm(row - problem.reference) for row in rows] for rows in (states, answers)
-        )
+        norm, reference = self.problem.norm, self.problem.reference
+        driven = np.abs(inputs - self.problem.base_input) @ self.input_gains
+        moved = ([norm(row - reference) for row in rows] for rows in (states, answers))
         return np.asarray(sum(moved, driven))
 
 
@@ -81,9 +78,7 @@ class Line:
 
     def queries(self, places: ArrayLike) -> tuple[Matrix, Matrix]:
         t = np.asarray(places)[:, None]
-        states, inputs = (
-            ends[0] + t * (ends[1] - ends[0]) for ends in (self._states, self._inputs)
-        )
+        states, inputs = (low + t * (high - low) for low, high in (self._states, self._inputs))
         return states, np.clip(inputs, self._inputs.min(axis=0), self._inputs.max(axis=0))
 
     def answers(self, places: ArrayLike) -> Matrix:

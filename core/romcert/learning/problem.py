@@ -30,7 +30,7 @@ from romcert.wire.info import SolverInfo, StateField
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Trials hold whole states, for the solver. All else covers the observed entries only."""
+    """Experiments hold whole states, for the solver. All else covers the observed entries only."""
 
     name: str
     seed: int
@@ -68,6 +68,15 @@ class Problem:
         return len(self.reference)
 
     @property
+    def input_size(self) -> int:
+        return self.info.input_size
+
+    @property
+    def output_rows(self) -> Matrix:
+        """`outputs`, with no rows if there are none."""
+        return np.empty((0, self.size)) if self.outputs is None else self.outputs
+
+    @property
     def base_input(self) -> Vector:
         """The input in the box that is nearest to zero."""
         return np.asarray(np.clip(0.0, self.box[0], self.box[1]))
@@ -93,6 +102,10 @@ class Problem:
         sizes = [each.size for each in self.system.fields] or [self.size]
         return [slice(end - size, end) for size, end in zip(sizes, np.cumsum(sizes), strict=True)]
 
+    def whitened(self, states: Matrix) -> Matrix:
+        """Changes from the reference, in coordinates in which the norm is Euclidean."""
+        return self.whitening.whiten(states - self.reference)
+
     def rng(self, purpose: str) -> Generator:
         return _rng(self.seed, purpose)
 
@@ -109,7 +122,7 @@ class Problem:
 
 
 def resolve(info: SolverInfo, spec: JobSpec, journal: Journal | None = None) -> Problem:
-    """The job, or the error that says why this solver cannot do it."""
+    """The problem, or the error that says why this solver cannot do it."""
     resolver = Resolver(info, spec.only(Training), journal)
     signals = resolver.signals(spec.inputs, "inputs", _rng(spec.seed, "inputs"))
     stated = resolver.input_range()
@@ -125,7 +138,7 @@ def resolve(info: SolverInfo, spec: JobSpec, journal: Journal | None = None) -> 
         training = [Experiment(signal, state) for state in states for signal in signals]
     else:
         training = resolver.paired(signals or [np.empty((horizon, 0))], states)
-    ends = [end for trial in training for end in (trial.inputs.min(0), trial.inputs.max(0))]
+    ends = [end for run in training for end in (run.inputs.min(0), run.inputs.max(0))]
     ends += [] if stated is None else list(stated)
 
     observed = _observed(spec, info.state_size)
@@ -164,13 +177,11 @@ def _system(
         return Field(each.name, each.unit, size=each.size, gain=gain)
 
     # The solver's names are for its own outputs or, if it has none, for the job's.
-    inherited = (
-        info.output_names if outputs and (spec.outputs is None or info.outputs is None) else ()
-    )
+    inherits = outputs and (spec.outputs is None or info.outputs is None)
     return System(
         info.dt,
         named(spec.input_names or info.input_names, info.input_size, "input"),
-        named(spec.output_names or inherited, outputs, "output"),
+        named(spec.output_names or (info.output_names if inherits else ()), outputs, "output"),
         tuple(map(field, visible, np.cumsum([each.size for each in visible]))),
         tuple(Quantity(name, info.units.get(name, "")) for name in sorted(spec.parameters)),
         Quantity("time", info.units.get("time", "")),
@@ -250,6 +261,4 @@ def _check_sizes(problem: Problem, spec: JobSpec) -> None:
     if spec.rank is not None and spec.rank > size:
         raise InvalidInput(f"rank is {spec.rank}, but the state has only {size} entries.")
     if spec.dt is not None and not np.isclose(spec.dt, problem.info.dt, rtol=1e-9, atol=0):
-        raise InvalidInput(
-            f"The job has dt = {spec.dt:g}, but the solver steps by {problem.info.dt:g}."
-        )
+        raise InvalidInput(f"dt is {spec.dt:g}, but the solver steps by {problem.info.dt:g}.")

@@ -17,6 +17,11 @@ def fixed_rank(sizing: Sizing) -> int | None:
     return int(sizing.basis.shape[1])
 
 
+def error_goal(sizing: Sizing) -> float | None:
+    """The relative error that is to decide the rank. None if the job settles it another way."""
+    return None if sizing.energy or fixed_rank(sizing) else sizing.tolerance or DEFAULT_TOLERANCE
+
+
 def candidate_ranks(sizing: Sizing, singular_values: Vector, rest: float = 0.0) -> range:
     """The one rank that the job implies or, if an error is to decide, all that there are."""
     available = len(singular_values) if sizing.basis is None else sizing.basis.shape[1]

@@ -12,7 +12,7 @@ from romcert.errors import InvalidInput
 from romcert.journal import Journal, pinned
 from romcert.signals import Declared
 from romcert.spec.groups import Training
-from romcert.spec.values import Scenario
+from romcert.spec.values import Run, Scenario
 from romcert.wire.info import SolverInfo
 
 
@@ -27,7 +27,7 @@ class Experiment:
 
 @dataclass(frozen=True)
 class Resolver:
-    """Turns the signals and states of a spec into trials that fit a solver."""
+    """Turns the signals and states of a spec into experiments that fit a solver."""
 
     info: SolverInfo
     spec: Training
@@ -70,15 +70,11 @@ class Resolver:
             )
         return [Experiment(signals[i % len(signals)], states[i % len(states)]) for i in range(runs)]
 
-    def trials(
-        self,
-        given: Sequence[Floats | Declared | Scenario],
-        name: str,
-        training: list[Experiment],
-        rng: Generator,
+    def runs(
+        self, given: Sequence[Run], name: str, training: list[Experiment], rng: Generator
     ) -> list[Experiment]:
         """Validation or calibration runs. What one leaves open comes from a random training run."""
-        trials = []
+        found = []
         for index, each in enumerate(given):
             run = each if isinstance(each, Scenario) else Scenario.model_construct(inputs=each)
             state, place = run.initial_state, f"{name}[{index}]"
@@ -88,9 +84,9 @@ class Resolver:
                 like = training[rng.integers(len(training))]
                 inputs = like.inputs if signal is None else signal
                 start = like.initial_state if state is None else state
-                trials.append(Experiment(inputs, start, dict(run.parameters)))
-            limits.within(limits.SIGNALS, len(trials), f"The number of runs in {name}")
-        return trials
+                found.append(Experiment(inputs, start, dict(run.parameters)))
+            limits.within(limits.SIGNALS, len(found), f"The number of runs in {name}")
+        return found
 
     def input_range(self) -> Matrix | None:
         """(2, p): the lowest and the highest value of each input."""

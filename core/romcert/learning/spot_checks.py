@@ -4,12 +4,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from romcert.arrays import Indices, Matrix, Parameters, Vector
+from romcert.arrays import Indices, Matrix, Vector
 from romcert.errors import SolverError
 from romcert.learning.oracle import Oracle
 from romcert.model.case import Case
 from romcert.model.norm import Norm
-from romcert.model.surrogate import Surrogate
 
 
 def spread_steps(points: Matrix, count: int) -> Indices:
@@ -37,28 +36,20 @@ def statistical_defects(oracle: Oracle, case: Case, steps: Indices, norm: Norm) 
     NaN where the solver rejects the state, which says nothing about the model's step.
     """
     before, after = case.reduced[steps], case.reduced[steps + 1]
-    return answered_defects(
-        oracle, case.model, before, case.inputs[steps], after, case.parameters, norm
-    )
+    return answered_defects(oracle, case, before, case.inputs[steps], after, norm)
 
 
 def answered_defects(
-    oracle: Oracle,
-    model: Surrogate,
-    before: Matrix,
-    inputs: Matrix,
-    after: Matrix,
-    parameters: Parameters,
-    norm: Norm,
+    oracle: Oracle, case: Case, before: Matrix, inputs: Matrix, after: Matrix, norm: Norm
 ) -> Vector:
     """The same for any rows of reduced states `before` and `after` a step of the model."""
 
     def defects(rows: Indices) -> Vector:
         with np.errstate(all="ignore"):
-            states, expected = model.frame.expand(before[rows]), model.frame.expand(after[rows])
+            states, expected = map(case.model.frame.expand, (before[rows], after[rows]))
         if np.isfinite(states).all():
             with suppress(SolverError):
-                answers = oracle.step(states, inputs[rows], parameters, test=True)
+                answers = oracle.step(states, inputs[rows], case.parameters, test=True)
                 return np.nan_to_num(norm(answers - expected), nan=np.inf, posinf=np.inf)
         # A call fails as a whole, so ask for each of its rows alone.
         return np.concatenate([*map(defects, rows[:, None])] if len(rows) > 1 else [[np.nan]])

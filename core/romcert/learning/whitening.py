@@ -54,9 +54,7 @@ class Whitening:
         roots = np.sqrt(sparse.coo_array((values, (places[0], places[1]))).diagonal())
 
         def scaled_inverse(vector: Vector) -> Floats:
-            return np.asarray(
-                roots * self.unwhiten(self.functionals(roots * vector.reshape(1, -1)))
-            )
+            return roots * self.unwhiten(self.functionals(roots * vector.reshape(1, -1)))
 
         # Scaled by its diagonal, a mass matrix is well conditioned, so this loses little.
         operator = LinearOperator((size, size), scaled_inverse, dtype=np.float64)
@@ -102,9 +100,7 @@ def resolve_norm(
     if given.ndim == 2:
         return _mass_norm(sparse.coo_array(shaped(given, "norm", size, size)))
     if shaped(given, "norm", size).min() <= 0:
-        raise InvalidInput(
-            f"The weights in `norm` must be positive; entry {given.argmin()} is not."
-        )
+        raise InvalidInput(f"Weights in `norm` must be positive; entry {given.argmin()} is not.")
     return Norm(given)
 
 

@@ -126,9 +126,8 @@ class AmplitudeSearch:
         problem = self._problem
         offsets = self._rng.uniform(0.5, 1, (2, problem.size)) * [[-1], [1]]
         states = centre + offsets * (share * amplitude)
-        corners = np.where(
-            self._rng.random(len(problem.base_input)) < 0.5, problem.box, problem.box[::-1]
-        )
+        flips = self._rng.random(problem.input_size) < 0.5
+        corners = np.where(flips, problem.box, problem.box[::-1])
         inputs = problem.base_input + share * (corners - problem.base_input)
         return Line(self._oracle, self._response, states, inputs)
 
@@ -139,18 +138,14 @@ def _within_own_values(problem: Problem, amplitude: Vector) -> tuple[Vector, Vec
     for entries in problem.field_slices:
         low, high = centre[entries].min(), centre[entries].max()
         if room := min(amplitude[entries].min(), (high - low) / 4):
-            centre[entries], amplitude[entries] = (
-                centre[entries].clip(low + room, high - room),
-                room,
-            )
+            centre[entries] = centre[entries].clip(low + room, high - room)
+            amplitude[entries] = room
     return centre, amplitude
 
 
 def _amplitudes(problem: Problem, response: Response) -> Matrix:
     """For each entry, the largest probe to try, and how far one step moves its field."""
-    starts = [
-        trial.initial_state[problem.observed] - problem.reference for trial in problem.training
-    ]
+    starts = [run.initial_state[problem.observed] - problem.reference for run in problem.training]
     moves = np.maximum(np.abs(response.changes).max(axis=0), np.abs(starts).max(axis=0))
     reach = np.array([moves[entries].max() for entries in problem.field_slices])
     level = np.array([np.abs(problem.reference[entries]).max() for entries in problem.field_slices])

@@ -60,6 +60,5 @@ class Frame:
         basis = tree.array("basis", size, "rank")
         if not 1 <= basis.shape[1] <= limits.RANK:
             raise tree.fault("basis", f"must have 1 to {limits.RANK} columns")
-        return cls(
-            tree.array("reference", size), basis, Norm.read(tree.table("metric"), size), lift
-        )
+        reference = tree.array("reference", size)
+        return cls(reference, basis, Norm.read(tree.table("metric"), size), lift)

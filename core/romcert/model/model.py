@@ -18,6 +18,7 @@ from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.model import prediction, summary
 from romcert.model.certificates import KINDS, Certificate, Uncertified
+from romcert.model.certificates.base import read_assumptions
 from romcert.model.dynamics import read_dynamics
 from romcert.model.frame import Frame
 from romcert.model.outputs import Outputs
@@ -38,9 +39,8 @@ class Model(Surrogate):
     provenance: Tree = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        object.__setattr__(
-            self, "certificate", replace(self.certificate, inputs=self.system.inputs)
-        )
+        named_inputs = replace(self.certificate, inputs=self.system.inputs)
+        object.__setattr__(self, "certificate", named_inputs)
 
     def predict(
         self,
@@ -120,8 +120,8 @@ class Model(Surrogate):
         )
         certificate = tree.table("certificate")
         calibrated = model if version > 1 else _as_learned(model)
-        kind = certificate.choice("kind", KINDS)
-        return replace(model, certificate=kind.read(certificate, calibrated))
+        found = certificate.choice("kind", KINDS).read(certificate, calibrated)
+        return replace(model, certificate=replace(found, assumptions=read_assumptions(certificate)))
 
     def __repr__(self) -> str:
         return summary.text(self.summary())
@@ -150,9 +150,8 @@ def _read(stream: IO[bytes]) -> Model:
     stream.seek(0)
     zipped = stream.read(2) == b"PK"
     stream.seek(0)
-    return Model.from_tree(
-        documents.read_npz(stream) if zipped else documents.from_json(stream.read())
-    )
+    tree = documents.read_npz(stream) if zipped else documents.from_json(stream.read())
+    return Model.from_tree(tree)
 
 
 def _as_learned(model: Model) -> Model:

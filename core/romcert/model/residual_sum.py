@@ -25,9 +25,7 @@ class ResidualSum:
     @classmethod
     def of(cls, model: Model) -> "ResidualSum":
         if not isinstance(model.certificate, LinearCertificate):
-            raise InvalidInput(
-                "The residual sum needs a model with the certificate for affine solvers."
-            )
+            raise InvalidInput("The residual sum needs the certificate for affine solvers.")
         rich = model.certificate.rich
         size, operators = rich.operators.rank, rich.operators
         inside = np.column_stack([operators.constant, operators.linear, operators.input])

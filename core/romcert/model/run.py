@@ -38,13 +38,8 @@ class Run:
     @property
     def field_bound(self) -> dict[str, Floats]:
         """For each named field, a bound on the Euclidean norm of its error, in its own units."""
-        if self.error_bound is None:
-            return {}
-        return {
-            each.name: each.gain * self.error_bound
-            for each in self.model.system.fields
-            if each.gain
-        }
+        bound, fields = self.error_bound, self.model.system.fields
+        return {} if bound is None else {f.name: f.gain * bound for f in fields if f.gain}
 
     def to_tree(self, *, states: bool = False) -> Tree:
         fields = {name: value for name, value in vars(self).items() if name != "model"}
@@ -55,9 +50,7 @@ class Run:
         from romcert.report.plots import plot_run
 
         if self.reduced.ndim == 3:
-            raise InvalidInput(
-                "A batch cannot be plotted. Predict the one run that you want to see."
-            )
+            raise InvalidInput("A batch cannot be plotted. Predict the one run that you want.")
         return plot_run(self.model.name, self.model.system, self.to_tree())
 
     def __repr__(self) -> str:

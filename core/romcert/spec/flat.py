@@ -66,11 +66,8 @@ class JobSpec(
         """The options that are set, but not to their default or to their value in `but`."""
 
         def differs(name: str) -> bool:
-            value, usual = (
-                getattr(self, name),
-                (type(self).model_fields[name].default, but.get(name)),
-            )
-            return isinstance(value, np.ndarray) or value not in usual
+            value, default = getattr(self, name), type(self).model_fields[name].default
+            return isinstance(value, np.ndarray) or value not in (default, but.get(name))
 
         names = [name for group in among or g.GROUPS for name in group.model_fields]
         return [name for name in names if name in self.model_fields_set and differs(name)]

@@ -3,12 +3,11 @@
 The descriptions here are the only ones: docstrings, OpenAPI and the manual are made from them.
 """
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import (
     ConfigDict,
     Field,
-    NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
     model_validator,
@@ -132,7 +131,7 @@ class Form(Group):
     polynomial, otherwise jittered."""
     theta: float | None = Field(None, ge=0, le=1)
     """How implicit the model's step is, from 0 to 1. Default: chosen by rollouts."""
-    ridge: NonNegativeFloat | Literal["auto"] | None = None
+    ridge: values.Ridge | None = None
     """The weight of the regularisation. Default: chosen by rollouts. Rank-deficient snapshots need
     a stated one, or `"auto"`."""
     parameter_samples: int | None = Field(None, ge=2, le=1000)
@@ -150,7 +149,7 @@ class Form(Group):
 class Memory(Group):
     """Memory and partial observation"""
 
-    lag: Annotated[int, Field(ge=0, le=1000)] | Literal["auto"] | None = None
+    lag: values.Lag | None = None
     """Delay terms: a number, or `"auto"`, which is the default with `observed`."""
     memory_fit: Literal["auto", "impulses", "snapshots", "delays", "joint"] = "auto"
     """`impulses`, `snapshots`, `delays` or `joint`. Default: the best."""
@@ -173,7 +172,9 @@ class Memory(Group):
 
     @model_validator(mode="after")
     def _has_something_to_act_on(self) -> Self:
-        if self.memory_fit != "auto" and not self.lags:
+        if self.memory_fit != "auto" and not (
+            self.lags if self.allows("joint") else any(self.lags)
+        ):
             raise ValueError("`memory_fit` needs a `lag`")
         if self.fill != "initial" and self.observed is None:
             raise ValueError("`fill` needs `observed`")
@@ -210,16 +211,5 @@ class Timing(Group):
         return self
 
 
-GROUPS = (
-    General,
-    Training,
-    Sizing,
-    Measures,
-    Promises,
-    Stored,
-    Checking,
-    Form,
-    Memory,
-    Coordinates,
-    Timing,
-)
+GROUPS = tuple(Group.__subclasses__())
+"""In the order of this file, which is that of the manual."""

@@ -65,9 +65,8 @@ def takes_options(function: F) -> F:
     for name, kind in Options.__annotations__.items():
         keyword, default = inspect.Parameter.KEYWORD_ONLY, fields[name].default
         parameters.append(inspect.Parameter(name, keyword, default=default, annotation=kind))
-        lines.append(
-            textwrap.fill(f"{name}: {fields[name].description}", 96, subsequent_indent="    ")
-        )
+        text = f"{name}: {fields[name].description}"
+        lines.append(textwrap.fill(text, 96, subsequent_indent="    "))
     function.__doc__ = "\n".join(lines)
     vars(function)["__signature__"] = signature.replace(parameters=parameters)
     return function

@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     Discriminator,
     Field,
+    NonNegativeFloat,
     NonNegativeInt,
     PlainSerializer,
     PlainValidator,
@@ -79,32 +80,25 @@ def _stored(value: Any) -> Floats:
     return value if isinstance(value, np.memmap) else real(value, "it")
 
 
+def _named_growth(value: Any) -> Any:
+    return {} if isinstance(value, str) and value == "contraction" else value
+
+
 def _as_trajectory(value: Any) -> Any:
     return value if isinstance(value, Mapping | Trajectory) else {"states": value}
 
 
 Values = Annotated[Array, Tag("values")]
-Signal = Annotated[
-    Values | Annotated[Declared, Tag("table")],
-    Discriminator(lambda value: "table" if _form(value) == "table" else "values"),
-]
+ByForm = Discriminator(lambda value: "table" if _form(value) == "table" else "values")
+Signal = Annotated[Values | Annotated[Declared, Tag("table")], ByForm]
 Signals = Annotated[list[Signal], BeforeValidator(_several), Field(max_length=limits.SIGNALS)]
-AnyMatrix = Annotated[
-    Values | Annotated[Sparse, Tag("table")],
-    Discriminator(lambda value: "table" if _form(value) == "table" else "values"),
-    BeforeValidator(_triples),
-]
+AnyMatrix = Annotated[Values | Annotated[Sparse, Tag("table")], ByForm, BeforeValidator(_triples)]
 Norm = Annotated[
     Values | Annotated[Sparse, Tag("table")] | Annotated[Literal["fields"], Tag("name")],
     Discriminator(_form),
     BeforeValidator(_triples),
 ]
-DeclaredGrowth = Annotated[
-    Growth,
-    BeforeValidator(
-        lambda value: {} if isinstance(value, str) and value == "contraction" else value
-    ),
-]
+DeclaredGrowth = Annotated[Growth, BeforeValidator(_named_growth)]
 
 
 def _family(name: str) -> str:
@@ -113,15 +107,25 @@ def _family(name: str) -> str:
     return name
 
 
-def _value_or_range(value: Any, validate: Callable[[Any], Any]) -> Any:
-    try:
-        return validate(value)
-    except ValidationError:
-        raise ValueError("give one finite number, or a range (low, high)") from None
+def _either(remedy: str) -> WrapValidator:
+    """One message for a union, where pydantic would give one for each of its members."""
+
+    def validated(value: Any, validate: Callable[[Any], Any]) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError(f"give {remedy}") from None
+
+    return WrapValidator(validated)
 
 
 TermFamily = Annotated[str, AfterValidator(_family)]
-Setting = Annotated[float | tuple[float, float], WrapValidator(_value_or_range)]
+Setting = Annotated[
+    float | tuple[float, float], _either("one finite number, or a range (low, high)")
+]
+_Steps = Annotated[int, Field(ge=0, le=1000)]
+Lag = Annotated[_Steps | Literal["auto"], _either('a whole number from 0 to 1000, or "auto"')]
+Ridge = Annotated[NonNegativeFloat | Literal["auto"], _either('a number from 0 up, or "auto"')]
 AnyLift = Annotated[
     Lift,
     PlainValidator(as_lift),
@@ -152,16 +156,10 @@ def _run_form(value: object) -> str:
     return "signal"
 
 
-Runs = Annotated[
-    list[
-        Annotated[
-            Annotated[Signal, Tag("signal")] | Annotated[Scenario, Tag("run")],
-            Discriminator(_run_form),
-        ]
-    ],
-    BeforeValidator(_several),
-    Field(max_length=limits.SIGNALS),
+Run = Annotated[
+    Annotated[Signal, Tag("signal")] | Annotated[Scenario, Tag("run")], Discriminator(_run_form)
 ]
+Runs = Annotated[list[Run], BeforeValidator(_several), Field(max_length=limits.SIGNALS)]
 Snapshots = Annotated[
     list[Annotated[Trajectory, BeforeValidator(_as_trajectory)]],
     BeforeValidator(lambda value: [value] if isinstance(value, Path) else _several(value)),

@@ -10,8 +10,7 @@ from romcert.learning.affine.growth import FAILURE_PROBABILITY
 from romcert.learning.affine.krylov import Krylov
 from romcert.learning.affine.problem import LinearProblem
 from romcert.learning.affine.sweep import Swept
-from romcert.learning.affine.whole_runs import CheckedRun
-from romcert.learning.diagnosis import Diagnosis
+from romcert.learning.findings import Report
 from romcert.learning.noise import SAFETY
 from romcert.learning.oracle import Oracle
 from romcert.learning.provenance import curves, restart_assumption
@@ -26,29 +25,20 @@ METHOD = "re-projection in a Krylov space"
 
 
 def assemble(
-    krylov: Krylov,
-    draft: Draft,
-    chosen: Reduction,
-    swept: Swept,
-    runs: list[CheckedRun],
-    diagnosis: Diagnosis,
+    krylov: Krylov, draft: Draft, chosen: Reduction, swept: Swept, assumed: tuple[Assumption, ...]
 ) -> Model:
     problem, reduced = draft.problem, chosen.operators
-    size = draft.basis.shape[1]
-    further = np.eye(size)[:, reduced.rank :]
     frame = Frame(problem.reference, krylov.changes(draft.basis.T[: reduced.rank]).T, problem.norm)
-    outputs = problem.whitening.functionals(
-        np.empty((0, problem.size)) if problem.outputs is None else problem.outputs
-    )
+    outputs = problem.whitening.functionals(problem.output_rows)
     skew = np.linalg.norm(frame.project(frame.basis.T) - np.eye(frame.rank), 2)
     certificate = LinearCertificate(
-        kind="deterministic" if problem.promises.growth else "probabilistic",
-        assumptions=_assumptions(draft, diagnosis, _linearity(draft.problem, krylov.oracle, runs)),
+        kind=problem.certificate,
+        assumptions=assumed,
         rich=draft.rich,
         failure_probability=0.0 if problem.promises.growth else FAILURE_PROBABILITY,
         tested=None if problem.declared_linear else _scope(draft, swept),
         further_basis=krylov.changes(draft.basis.T[reduced.rank :]).T,
-        further_coordinates=further,
+        further_coordinates=np.eye(draft.basis.shape[1])[:, reduced.rank :],
         entry_gains=problem.whitening.entry_gains(problem.size),
         rounding=draft.round_off + np.array([0, 4 * skew]),
         output_matrix=krylov.basis.coordinates(outputs)[:, : len(draft.basis)] @ draft.basis,
@@ -62,17 +52,17 @@ def assemble(
 
 def _scope(draft: Draft, swept: Swept) -> Scope:
     states = swept.state_range
-    exercises = {each.start: each for each in draft.training}.values()
+    runs = {each.start: each for each in draft.training}.values()
     return Scope(
         swept.input_range,
         float(draft.problem.norm(np.abs(states).max(axis=0))),
         states,
-        np.array([each.first(draft.evidence, draft.basis) for each in exercises]),
+        np.array([each.first(draft.evidence, draft.basis) for each in runs]),
         draft.problem.horizon if swept.complete else 0,
     )
 
 
-def _linearity(problem: LinearProblem, oracle: Oracle, runs: list[CheckedRun]) -> Assumption:
+def _linearity(problem: LinearProblem, oracle: Oracle, runs: int) -> Assumption:
     queries = oracle.spent["testing the range"]
     if problem.declared_linear:
         return Assumption(
@@ -81,21 +71,18 @@ def _linearity(problem: LinearProblem, oracle: Oracle, runs: list[CheckedRun]) -
             f"refuted by {queries} steps. No whole run was made.",
         )
     longest = oracle.uninterrupted_steps
-    how = (
-        "each step from the answer before" if longest == 1 else f"in rollouts of {longest:,} steps"
-    )
+    how = f"in rollouts of {longest:,} steps" if longest > 1 else "each step from the answer before"
     how = "each in one rollout" if longest >= problem.horizon else how
     return Assumption(
         "The step is affine in state and input within the scope, and the same at every time.",
-        f"Every step of {len(runs)} whole run(s) of the solver, {how}, agrees with one linear map "
+        f"Every step of {runs} whole run(s) of the solver, {how}, agrees with one linear map "
         f"within the noise. So do {queries} steps spread over the range of each entry and input.",
     )
 
 
-def _assumptions(
-    draft: Draft, diagnosis: Diagnosis, linearity: Assumption
-) -> tuple[Assumption, ...]:
-    problem, noise, report = draft.problem, draft.evidence.step_noise, diagnosis.report
+def assumptions(draft: Draft, oracle: Oracle, report: Report, runs: int) -> tuple[Assumption, ...]:
+    """With the evidence for each, which includes so many whole `runs`."""
+    problem, noise = draft.problem, draft.evidence.step_noise
     if declared := problem.promises.growth:
         growth = Assumption(
             f"l steps stretch no difference of states by more than {declared.constant:g} × "
@@ -111,7 +98,7 @@ def _assumptions(
         )
     return (
         restart_assumption(report),
-        linearity,
+        _linearity(problem, oracle, runs),
         Assumption(
             f"One step's noise is at most {noise.absolute:.2g} + {noise.relative:.2g} × its size.",
             f"{report['noise'].detail} The limit is {SAFETY:g} times what was measured or, where "

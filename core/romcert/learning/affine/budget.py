@@ -1,4 +1,4 @@
-"""Choose a draft's rank, and judge whether its tail is small against the error that it bounds."""
+"""Choose a draft's rank, and find whether its tail is small against the error that it bounds."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from romcert.arrays import Matrix
 from romcert.learning.affine.draft import Draft, DraftRun, Reduction
-from romcert.learning.ranks import DEFAULT_TOLERANCE, candidate_ranks, fixed_rank
+from romcert.learning.ranks import DEFAULT_TOLERANCE, candidate_ranks, error_goal
 from romcert.linalg import lengths
 
 STATE_SHARE, OUTPUT_SHARE = 0.005, 0.02
@@ -25,9 +25,8 @@ class BoundBudget:
 
 def choose(draft: Draft) -> tuple[Reduction, bool]:
     """The model that the spec asks for or, failing that, the best one; and which of these it is."""
-    sizing = draft.problem.sizing
-    ranks = candidate_ranks(sizing, draft.singular_values)
-    if sizing.energy or fixed_rank(sizing):
+    ranks = candidate_ranks(draft.problem.sizing, draft.singular_values)
+    if (goal := error_goal(draft.problem.sizing)) is None:
         return draft.reduction(ranks[0]), True
 
     def smallest(limit: float) -> Reduction | None:
@@ -35,7 +34,7 @@ def choose(draft: Draft) -> tuple[Reduction, bool]:
         return next((each for each in map(draft.reduction, hopeful) if each.bound <= limit), None)
 
     # The margin leaves room for the round-off of evaluating the states.
-    limit = 0.999 * (sizing.tolerance or DEFAULT_TOLERANCE) * draft.distance
+    limit = 0.999 * goal * draft.distance
     if draft.tail <= limit and (found := smallest(limit)):
         return found, True
     best = draft.reduction(ranks[-1])
@@ -44,17 +43,17 @@ def choose(draft: Draft) -> tuple[Reduction, bool]:
 
 
 def bound_budget(
-    draft: Draft, chosen: Reduction, met: bool, exercises: list[DraftRun], outputs: Matrix
+    draft: Draft, chosen: Reduction, met: bool, runs: list[DraftRun], outputs: Matrix
 ) -> BoundBudget:
     """`outputs` is C in Krylov coordinates, each row divided by its dual norm."""
     tolerance = draft.problem.sizing.tolerance or DEFAULT_TOLERANCE
     observe = (outputs[:, : len(draft.basis)] @ draft.basis).T
     shares = np.append(STATE_SHARE, np.full(len(outputs), OUTPUT_SHARE))
     excess, noise_share = 0.0, 0.0
-    for exercise in exercises:
-        rich, tail = draft.trace(exercise, draft.rich)
-        noise = draft.trace(exercise, draft.noise_only)[1].sum()
-        gap, size = draft.gap(exercise, rich, chosen.operators), lengths(rich).sum()
+    for run in runs:
+        rich, tail = draft.trace(run, draft.rich)
+        noise = draft.trace(run, draft.noise_only)[1].sum()
+        gap, size = draft.gap(run, rich, chosen.operators), lengths(rich).sum()
         state = max(lengths(gap).sum(), min(STATE_FLOOR, tolerance) * size)
         seen = np.maximum(np.abs(gap @ observe), OUTPUT_FLOOR * np.abs(rich @ observe)).sum(axis=0)
         errors = np.append(state if met else tolerance * size, np.maximum(seen, 1e-8 * size))

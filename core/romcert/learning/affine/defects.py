@@ -54,22 +54,18 @@ class Yardstick:
 
     def measure(self, states: Matrix, inputs: Matrix, answers: Matrix) -> Defects:
         """For states in the queried span. Of others, the defect holds A times the leftover."""
-        rows = self.krylov.oracle.batch_rows
-        parts = []
-        for chunk in (slice(start, start + rows) for start in range(0, max(len(states), 1), rows)):
-            missed, _, explained, sizes = self._against_map(
-                states[chunk], inputs[chunk], answers[chunk]
-            )
-            parts.append([lengths(missed), explained, sizes])
+        size, parts = self.krylov.oracle.batch_rows, []
+        for rows in (slice(start, start + size) for start in range(0, max(len(states), 1), size)):
+            missed, _, *rest = self._against_map(states[rows], inputs[rows], answers[rows])
+            parts.append([lengths(missed), *rest])
         return Defects(*np.hstack(parts))
 
     def measure_anywhere(self, states: Matrix, inputs: Matrix, answers: Matrix) -> Defects:
         """For states that leave the span. The worst steps ask what A does to their leftover."""
         rough = self.measure(states, inputs, answers)
         worst = np.argsort(-rough.uncovered)[: min(CONFIRMED, np.count_nonzero(rough.uncovered))]
-        missed, leftover, explained, _ = self._against_map(
-            states[worst], inputs[worst], answers[worst]
-        )
+        doubtful = states[worst], inputs[worst], answers[worst]
+        missed, leftover, explained, _ = self._against_map(*doubtful)
         if self.krylov.queried < self.krylov.problem.size and (moved := leftover.any(axis=1)).any():
             images, errors = self.krylov.apply(leftover[moved])
             missed[moved] -= images
@@ -100,13 +96,11 @@ class Yardstick:
     ) -> tuple[Matrix, Matrix, Vector, Vector]:
         """The answers minus the map's; the states outside the span; the noise; the sizes."""
         krylov, problem = self.krylov, self.krylov.problem
-        changes = problem.whitening.whiten(states - problem.reference)
+        changes = problem.whitened(states)
         inside = krylov.basis.coordinates(changes)[:, : krylov.queried]
         forcing = np.column_stack([np.ones(len(inputs)), inputs - problem.base_input])
         expected = inside @ krylov.image.T + forcing @ krylov.seeds["forcing"].T
-        missed = problem.whitening.whiten(answers - problem.reference) - krylov.basis.combine(
-            expected
-        )
+        missed = problem.whitened(answers) - krylov.basis.combine(expected)
         sizes = krylov.response.sizes(states, inputs, answers)
         learned = np.abs(inside) @ krylov.column_noise + np.abs(forcing) @ krylov.forcing_noise
         return missed, changes - krylov.basis.combine(inside), krylov.noise(sizes) + learned, sizes

@@ -54,6 +54,7 @@ class Draft:
     basis: Matrix
     singular_values: Vector
     measured: Vector = field(default_factory=lambda: np.empty(0))
+    _reductions: dict[int, Reduction] = field(default_factory=dict, init=False)
 
     @cached_property
     def rich(self) -> RichModel:
@@ -68,9 +69,9 @@ class Draft:
     def tail(self) -> float:
         return max(float(tail.max()) for _, tail in self._traces)
 
-    def trace(self, exercise: DraftRun, rich: RichModel) -> tuple[Matrix, Vector]:
+    def trace(self, run: DraftRun, rich: RichModel) -> tuple[Matrix, Vector]:
         """y and the tail."""
-        start, inputs = exercise.first(self.evidence, self.basis), exercise.inputs
+        start, inputs = run.first(self.evidence, self.basis), run.inputs
         states, tails = np.empty((len(inputs) + 1, len(start))), np.empty(len(inputs) + 1)
         for rows, chunk, tail in rich.trace(Position(start), inputs):
             states[rows], tails[rows] = chunk, tail
@@ -82,11 +83,11 @@ class Draft:
         constant = 16 * EPS * self.problem.norm(np.abs(self.problem.reference))
         return np.array([constant, (self.basis.shape[1] + 32) * EPS])
 
-    def gap(self, exercise: DraftRun, rich: Matrix, operators: Operators) -> Matrix:
+    def gap(self, run: DraftRun, rich: Matrix, operators: Operators) -> Matrix:
         """W y − V z, in the coordinates of W."""
         gap = rich.copy()
         try:
-            gap[:, : operators.rank] -= exercise.states(self.evidence, self.basis, operators)
+            gap[:, : operators.rank] -= run.states(self.evidence, self.basis, operators)
         except Diverged:
             gap[:] = 1e100
         return gap
@@ -109,8 +110,8 @@ class Draft:
 
     def _try(self, operators: Operators, name: str) -> Reduction:
         error = bound = 0.0
-        for exercise, (rich, tail) in zip(self.training, self._traces, strict=True):
-            gaps = lengths(self.gap(exercise, rich, operators))
+        for run, (rich, tail) in zip(self.training, self._traces, strict=True):
+            gaps = lengths(self.gap(run, rich, operators))
             error, bound = max(error, gaps.max()), max(bound, (gaps + tail).max())
         if self.problem.any_input:
             bound = max(bound, self._worst_gap(operators) + self.tail)
@@ -121,25 +122,20 @@ class Draft:
         problem, rich = self.problem, self.rich.operators
 
         def gap(inputs: Matrix, start: int = -1) -> Floats:
-            exercise = DraftRun(inputs, start)
-            return self.gap(exercise, exercise.states(self.evidence, self.basis, rich), operators)
+            run = DraftRun(inputs, start)
+            return self.gap(run, run.states(self.evidence, self.basis, rich), operators)
 
         middle = np.tile(problem.box.mean(axis=0), (problem.horizon, 1))
         starts = {each.start for each in self.training}
         worst, undisturbed = np.max([lengths(gap(middle, s)) for s in starts], axis=0), gap(middle)
         for impulse in np.diag(problem.box[1] - middle[0]):
-            worst += lengths(
-                gap(np.vstack([middle[0] + impulse, middle[1:]])) - undisturbed
-            ).cumsum()
+            disturbed = gap(np.vstack([middle[0] + impulse, middle[1:]]))
+            worst += lengths(disturbed - undisturbed).cumsum()
         return float(worst.max())
 
     @cached_property
     def _traces(self) -> list[tuple[Matrix, Vector]]:
         return [self.trace(each, self.rich) for each in self.training]
-
-    @cached_property
-    def _reductions(self) -> dict[int, Reduction]:
-        return {}
 
     @cached_property
     def _projection_errors(self) -> Vector:

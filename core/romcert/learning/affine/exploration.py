@@ -104,9 +104,8 @@ class Explorer:
         """The leaks of the forced response and of the probes, and how many times too large."""
         forced, probed = self._measure()
         # A declared growth bound needs the probes only as a test, which can be coarser.
-        factor = (
-            1 if self.problem.promises.growth else probe_factor(self.probes, self.problem.horizon)
-        )
+        declared = self.problem.promises.growth
+        factor = 1 if declared else probe_factor(self.probes, self.problem.horizon)
         return [
             (forced, forced.share / self.allowed_leak),
             (probed, probed.total * factor / PROBE_FEEDBACK),

@@ -62,10 +62,9 @@ class Krylov:
     def forcing_noise(self) -> Vector:
         """The same for the drift and for each column of B."""
         changes, swing = self.problem.norm(self.response.changes), np.abs(self.problem.input_swing)
-        of_inputs = (self.noise(changes[0] + 2 * changes[1:]) + self.base_noise) / swing
-        return np.asarray(
-            np.append(self.base_noise, of_inputs) + ARITHMETIC * changes / np.append(1, swing)
-        )
+        of_drift = self.noise(float(np.linalg.norm(self.seeds["forcing"][:, 0])))
+        of_inputs = (self.noise(changes[0] + 2 * changes[1:]) + of_drift) / swing
+        return np.append(of_drift, of_inputs) + ARITHMETIC * changes / np.append(1, swing)
 
     def evidence(self, surplus: Noise = SILENT) -> Evidence:
         """What is known now. `surplus` is the noise of runs beyond that of the probes."""
@@ -126,10 +125,8 @@ class Krylov:
         self._turn_frontier(directions)
         states, lengths = self._next_states(directions.shape[1])
         images, sizes = self._ask(states, lengths)
-        self._sizes, self._lengths = (
-            np.append(self._sizes, sizes),
-            np.append(self._lengths, lengths),
-        )
+        self._sizes = np.append(self._sizes, sizes)
+        self._lengths = np.append(self._lengths, lengths)
         self._newest, columns = len(states), self._absorb(images)
         self.image = np.hstack([self.image, columns])
 
@@ -167,10 +164,6 @@ class Krylov:
         lengths = np.linalg.norm(changes, axis=1)
         self._turn_frontier(self._absorb(changes / lengths[:, None])[self.queried :])
         return np.asarray(lengths)
-
-    @property
-    def base_noise(self) -> float:
-        return float(self.noise(float(np.linalg.norm(self.seeds["forcing"][:, 0]))))
 
     def _absorb(self, vectors: Matrix) -> Matrix:
         coordinates = self.basis.absorb(vectors).T

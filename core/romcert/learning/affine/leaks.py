@@ -36,10 +36,8 @@ def leaks(image: Matrix, blocks: list[Matrix], horizon: int) -> list[Leak]:
         leaked = image[size:] @ samples.reshape(size, samples[0].size)
         outside += list(leaked.reshape(-1, *samples.shape[1:]).swapaxes(0, 1))
     ends = np.cumsum([block.shape[1] for block in blocks])[:-1]
-    parts = zip(
-        *(np.split(each, ends, axis=2) for each in map(np.array, (inside, outside))), strict=True
-    )
-    return [_leak(np.array(weights), *part) for part in parts]
+    kept, lost = (np.split(np.array(each), ends, axis=2) for each in (inside, outside))
+    return [_leak(np.array(weights), *part) for part in zip(kept, lost, strict=True)]
 
 
 def _leak(weights: Vector, inside: Floats, outside: Floats) -> Leak:

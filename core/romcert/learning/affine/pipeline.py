@@ -7,7 +7,7 @@ import numpy as np
 
 from romcert.arrays import Matrix
 from romcert.errors import Diverged, OutOfReach
-from romcert.learning.affine.assembly import assemble
+from romcert.learning.affine.assembly import assemble, assumptions
 from romcert.learning.affine.budget import BoundBudget, bound_budget, choose
 from romcert.learning.affine.compression import compress
 from romcert.learning.affine.draft import Draft, DraftRun, Reduction, by_training, ordered
@@ -42,7 +42,7 @@ LAST_QUERIES = 2
 
 def stages(problem: LinearProblem) -> tuple[Stage, ...]:
     """The first is a guess from the reference problems. It depends on the solver's spectrum."""
-    chains = problem.info.input_size + STAGES[0] + len(_distinct_starts(problem)[0])
+    chains = problem.input_size + STAGES[0] + len(_distinct_starts(problem)[0])
     exploring = min(problem.size, round(chains * (12 + problem.horizon**0.5 / 3)))
     found = (
         Stage("exploring the response", exploring + LAST_QUERIES, "an estimate"),
@@ -87,14 +87,13 @@ def learn(
     chosen, met = choose(draft)
     if problem.sizing.tolerance and not met:
         raise _unreachable(explorer, draft, chosen)
-    return assemble(krylov, draft, chosen, swept, runs, diagnosis)
+    assumed = assumptions(draft, oracle, diagnosis.report, len(runs))
+    return assemble(krylov, draft, chosen, swept, assumed)
 
 
 def _require_budget(problem: LinearProblem, oracle: Oracle) -> None:
-    if (
-        not problem.declared_linear
-        and (tests := sweep_steps(problem) + run_steps(problem)) > oracle.steps_left
-    ):
+    tests = sweep_steps(problem) + run_steps(problem)
+    if not problem.declared_linear and tests > oracle.steps_left:
         raise OutOfReach(
             f"max_steps = {problem.max_steps} is too few: testing that the solver is linear takes "
             f"{tests:,} steps. Raise it or, if the solver is linear by construction, skip the "
@@ -105,7 +104,7 @@ def _require_budget(problem: LinearProblem, oracle: Oracle) -> None:
 def _distinct_starts(problem: LinearProblem) -> tuple[Matrix, list[int]]:
     """The initial states other than the reference, and the index of each training run's."""
     distinct = {problem.reference.tobytes(): -1}
-    states = [trial.initial_state for trial in problem.training]
+    states = [run.initial_state for run in problem.training]
     indices = [distinct.setdefault(state.tobytes(), len(distinct) - 1) for state in states]
     rows = [states[indices.index(index)] for index in range(len(distinct) - 1)]
     return np.reshape(rows, (-1, problem.size)), indices
@@ -115,19 +114,18 @@ def _seed(krylov: Krylov) -> tuple[list[DraftRun], list[DraftRun]]:
     """Query what W must hold. Return the training runs, and a step and noise unlike them."""
     problem = krylov.problem
     starts, indices = _distinct_starts(problem)
-    krylov.seed("starts", problem.whitening.whiten(starts - problem.reference))
+    krylov.seed("starts", problem.whitened(starts))
     given = np.empty((0, problem.size)) if problem.sizing.basis is None else problem.sizing.basis.T
     krylov.seed("basis", orthonormal_rows(problem.whitening.whiten(given)))
     krylov.enclose("starts")
     krylov.enclose("basis")
 
-    signals = (trial.inputs[: problem.horizon] for trial in problem.training)
+    signals = (run.inputs[: problem.horizon] for run in problem.training)
     training = [DraftRun(*pair) for pair in zip(signals, indices, strict=True)]
-    shape = (problem.horizon, problem.info.input_size)
+    shape = (problem.horizon, problem.input_size)
     shares = [np.ones(shape), problem.rng("exercises").uniform(-1, 1, shape)]
-    return training, [
-        DraftRun(problem.base_input + problem.input_swing * share) for share in shares
-    ]
+    unseen = [DraftRun(problem.base_input + problem.input_swing * share) for share in shares]
+    return training, unseen
 
 
 def _sweep(explorer: Explorer, training: list[DraftRun]) -> Swept:
@@ -149,8 +147,8 @@ def _refine(
     for _ in range(ROUNDS):
         draft = _draft(explorer, growth, surplus, training)
         chosen, met = choose(draft)
-        exercises = training[:4] + unseen
-        budget = bound_budget(draft, chosen, met, exercises, _outputs(explorer.krylov))
+        # The budget only steers, so a few runs are enough.
+        budget = bound_budget(draft, chosen, met, training[:4] + unseen, _outputs(explorer.krylov))
         if budget.leak_excess > 1 and not explorer.starved and explorer.allowed_leak > 1e-21:
             explorer.tighten(min(2 * budget.leak_excess, 1e4))
         elif _probes_would_help(explorer, budget, met):
@@ -178,13 +176,12 @@ def _growth(explorer: Explorer, more_probes: bool = True) -> GrowthBound:
     if declared := explorer.problem.promises.growth:
         return declared_growth(explorer.krylov.evidence(), declared)
     # Noise feeds back into the bound through the probes' factor, which more probes lower.
-    while not _usable(growth := probed_growth(explorer.krylov.evidence()), explorer):
-        if not (more_probes and _can_probe(explorer)):
-            if growth is None:
-                raise _unbounded(explorer)
-            break
+    growth = probed_growth(explorer.krylov.evidence())
+    while not _usable(growth, explorer) and more_probes and _can_probe(explorer):
         explorer.add_probes()
-    assert growth is not None
+        growth = probed_growth(explorer.krylov.evidence())
+    if growth is None:
+        raise _unbounded(explorer)
     return growth
 
 
@@ -203,20 +200,14 @@ def _probes_would_help(explorer: Explorer, budget: BoundBudget, met: bool) -> bo
     problem, probes = explorer.problem, explorer.probes
     if problem.promises.growth or not _can_probe(explorer):
         return False
-    now, then = (
-        probe_factor(count, problem.horizon) * count**0.5 for count in (probes, 2 * probes)
-    )
-    free = explorer.krylov.queried == problem.size or (
-        problem.sizing.tolerance is not None and not met
-    )
-    return bool(budget.noise_share * (1 - then / now) > (1e-4 if free else WORTHWHILE))
+    now, then = (probe_factor(n, problem.horizon) * n**0.5 for n in (probes, 2 * probes))
+    free = explorer.krylov.queried == problem.size
+    needed = problem.sizing.tolerance is not None and not met
+    return bool(budget.noise_share * (1 - then / now) > (1e-4 if free or needed else WORTHWHILE))
 
 
 def _outputs(krylov: Krylov) -> Matrix:
-    problem = krylov.problem
-    if problem.outputs is None:
-        return np.empty((0, len(krylov.basis)))
-    rows = problem.whitening.functionals(problem.outputs)
+    rows = krylov.problem.whitening.functionals(krylov.problem.output_rows)
     return krylov.basis.coordinates(rows / np.maximum(lengths(rows), 1e-300)[:, None])
 
 
@@ -240,6 +231,5 @@ def _unreachable(explorer: Explorer, draft: Draft, best: Reduction) -> OutOfReac
         cause = f"max_steps = {problem.max_steps}"
     elif problem.sizing.basis is not None and best.error > draft.tail:
         cause = "the given basis"
-    return unreachable(
-        problem.sizing, cause, best.bound / (draft.distance or 1), best.operators.rank
-    )
+    error = best.bound / (draft.distance or 1)
+    return unreachable(problem.sizing, cause, error, best.operators.rank)

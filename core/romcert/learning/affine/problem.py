@@ -11,6 +11,11 @@ class LinearProblem(Problem):
     promises: Promises
 
     @property
+    def certificate(self) -> str:
+        """The kind that its model gets."""
+        return "deterministic" if self.promises.growth else "probabilistic"
+
+    @property
     def declared_linear(self) -> bool:
         """By the user or by the solver itself."""
         return self.promises.affine or self.info.linear

@@ -35,8 +35,8 @@ class Sketch:
         basis, evidence = compress(explorer, 1)[0], explorer.krylov.evidence()
         return cls(explorer.krylov, evidence, basis, evidence.project(basis)[0])
 
-    def run(self, exercise: DraftRun) -> Matrix:
-        return exercise.states(self.evidence, self.basis, self.operators)
+    def run(self, run: DraftRun) -> Matrix:
+        return run.states(self.evidence, self.basis, self.operators)
 
     def changes(self, coordinates: Matrix) -> Matrix:
         """In the solver's own entries, from the reference."""
@@ -69,11 +69,11 @@ class Sketch:
                 spread += width * np.abs(next(rows))
         return extremes
 
-    def extent(self, exercises: list[DraftRun]) -> Matrix:
+    def extent(self, runs: list[DraftRun]) -> Matrix:
         """The same along these runs alone."""
         low, high = extremes = np.zeros((2, self.krylov.problem.size))
-        for exercise in exercises:
-            for entries in self._entries(self.run(exercise)[self._times(len(exercises))]):
+        for run in runs:
+            for entries in self._entries(self.run(run)[self._times(len(runs))]):
                 np.minimum(low, entries, out=low)
                 np.maximum(high, entries, out=high)
         return extremes
@@ -83,9 +83,8 @@ class Sketch:
         affordable = max(FEWEST_TIMES, int(WORK / (runs * len(self.basis) * problem.size)))
         if affordable > problem.horizon:
             return np.arange(problem.horizon + 1)
-        return np.unique(
-            np.geomspace(1, problem.horizon + 1, affordable).round().astype(np.int64) - 1
-        )
+        spaced = np.geomspace(1, problem.horizon + 1, affordable)
+        return np.unique(spaced.round().astype(np.int64) - 1)
 
     def _entries(self, coordinates: Matrix) -> Iterator[Vector]:
         for rows in row_chunks(coordinates, self.krylov.problem.size):

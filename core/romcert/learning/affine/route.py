@@ -35,33 +35,28 @@ class LinearRoute(Route):
     def __init__(self, problem: Problem, spec: JobSpec, journal: Journal | None) -> None:
         super().__init__(problem, spec, journal)
         if problem.varied:
-            raise Refused(
-                f"The {self.name} takes one value for each of the `parameters`, no range."
-            )
-        self._problem = LinearProblem(**problem.common(), promises=spec.only(Promises))
+            raise Refused(f"The {self.name} takes no range of `parameters`, only one value each.")
+        self.problem = LinearProblem(**problem.common(), promises=spec.only(Promises))
         self._unused = spec.given(Stored, Checking)
-        if self._problem.declared_linear:
+        if self.problem.declared_linear:
             self._require_used()
 
     def plan(self, subject: Subject) -> Plan:
-        subject.diagnosis.require_learnable(self._problem, bool(self._unused))
+        subject.diagnosis.require_learnable(self.problem, bool(self._unused))
         if subject.diagnosis.not_affine:
             raise Refused(subject.diagnosis.not_affine)
-        kind = "deterministic" if self._problem.promises.growth else "probabilistic"
-        return Plan(METHOD, kind, pipeline.stages(self._problem))
+        return Plan(METHOD, self.problem.certificate, pipeline.stages(self.problem))
 
     def learn(self, subject: Subject) -> Model:
         diagnosis = subject.diagnosis
         try:
-            return pipeline.learn(self._problem, subject.oracle, diagnosis, self._require_used)
+            return pipeline.learn(self.problem, subject.oracle, diagnosis, self._require_used)
         except NotAffine as bend:
             diagnosis.recheck(subject.oracle)
             finding = not_affine(str(bend))
-            report = diagnosis.report.replacing(finding)
-            subject.checked = replace(
-                diagnosis, report=report, degree=None, not_affine=finding.detail
-            )
-            raise Refused(finding.detail) from None
+            report, why = diagnosis.report.replacing(finding), finding.detail
+            subject.checked = replace(diagnosis, report=report, degree=None, not_affine=why)
+            raise Refused(why) from None
 
     def _require_used(self, swept: Swept | None = None) -> None:
         if self._unused and swept and not swept.complete:
@@ -69,6 +64,6 @@ class LinearRoute(Route):
         if self._unused:
             raise InvalidInput(
                 f"The solver is linear, and the {self.name} does not use `{self._unused[0]}`. "
-                'Leave it out for a bound that holds for every input, or set method="designed" for a '
-                "polynomial model."
+                'Leave it out for a bound that holds for every input, or set method="designed" '
+                "for a polynomial model."
             )

@@ -61,7 +61,7 @@ def sweep_steps(problem: LinearProblem) -> int:
         return 12
     corners = 5 * (2 + problem.size.bit_length())
     others = 0 if problem.any_input else max(0, len(problem.training) - TRAINING_RUNS)
-    small = 2 * len(SMALL_SHARES) + 2 * problem.info.input_size
+    small = 2 * len(SMALL_SHARES) + 2 * problem.input_size
     return LEVELS + CROSSINGS + 8 * NATURAL + corners + small + others * _sample_size(others)
 
 
@@ -134,14 +134,10 @@ class Sweep:
         box, limits = self._answered(self._reach + self._room(roomy))
         found = []
         if doubtful is not None:
-            moved = (
-                reference + (doubtful[0] - reference).clip(*box),
-                doubtful[1].clip(*self._inputs),
-            )
-            found.append(self._test(moved, anywhere=True))
-        batches = (steps for design in self._designs(box, sampled) for steps in design)
+            states = reference + (doubtful[0] - reference).clip(*box)
+            found.append(self._test((states, doubtful[1].clip(*self._inputs)), anywhere=True))
         asked = 0
-        for steps in batches:
+        for steps in self._designs(box, sampled):
             asked += len(steps[0])
             found.append(self._test(steps))
         if 2 * (answered := sum(len(each.found) for each in found)) < asked:
@@ -153,26 +149,25 @@ class Sweep:
         complete = self._complete and np.array_equal(self._reach, self._reach.clip(*limits))
         return Swept(self._inputs, limits, complete, self._yardstick.motion, surplus)
 
-    def _designs(self, box: Matrix, sampled: list[DraftRun]) -> Iterator[Iterator[Steps]]:
+    def _designs(self, box: Matrix, sampled: list[DraftRun]) -> Iterator[Steps]:
         """Few and telling steps first, since a nonlinear solver should fail early."""
         rng, inner = self._problem.rng("sweep"), self._reach.clip(*box)
         diagonals = [np.where(signs, box, box[::-1]) for signs in _opposed(self._problem.size)]
         for ends in diagonals:
             self._enclose(ends)
-            yield iter([self._corners(ends)])
-        yield self._quiet(box)
+            yield self._corners(ends)
+        yield from self._quiet(box)
         self._enclose(inner)
         low, high = self._inputs
         places = _levels(LEVELS, 1 + len(low), rng)
-        yield self._along(inner, places[:, 0], low + places[:, 1:] * (high - low))
+        yield from self._along(inner, places[:, 0], low + places[:, 1:] * (high - low))
         places, corners = _levels(CROSSINGS, 1, rng)[:, 0], self._input_corners(rng)
-        for ends, rows in zip(
-            diagonals, np.array_split(range(CROSSINGS), len(diagonals)), strict=True
-        ):
-            yield self._along(ends, places[rows], corners[rows])
+        shared = np.array_split(range(CROSSINGS), len(diagonals))
+        for ends, rows in zip(diagonals, shared, strict=True):
+            yield from self._along(ends, places[rows], corners[rows])
         signals = spanning_signals(self._inputs, self._problem.horizon, rng) if len(low) else []
-        yield (self._sample(DraftRun(signal), NATURAL, box) for signal in signals)
-        yield (self._sample(each, _sample_size(len(sampled)), box) for each in sampled)
+        yield from (self._sample(DraftRun(signal), NATURAL, box) for signal in signals)
+        yield from (self._sample(each, _sample_size(len(sampled)), box) for each in sampled)
 
     def _input_corners(self, rng: np.random.Generator) -> Matrix:
         """`CROSSINGS` of them: all if they are so few, and otherwise random ones."""
@@ -194,9 +189,8 @@ class Sweep:
         count, rng = self._inputs.shape[1], self._problem.rng(f"corners {self._krylov.queried}")
         inputs = np.where(rng.random(count) < 0.5, self._inputs, self._inputs[::-1])
         inputs = inputs if count else inputs[:1]
-        return self._problem.reference + np.repeat(ends, len(inputs), axis=0), np.tile(
-            inputs, (2, 1)
-        )
+        states = self._problem.reference + np.repeat(ends, len(inputs), axis=0)
+        return states, np.tile(inputs, (2, 1))
 
     def _along(self, ends: Matrix, places: Vector, inputs: Matrix) -> Iterator[Steps]:
         """States at these places on a line. Small batches let a nonlinear solver fail early."""
@@ -220,12 +214,12 @@ class Sweep:
                 yield states, np.tile(held, (len(states), 1))
                 return
 
-    def _sample(self, exercise: DraftRun, count: int, box: Matrix) -> Steps:
-        run = self._sketch.run(exercise)[:-1]
-        steps = spread_steps(np.hstack([run, exercise.inputs]), count)
-        changes = self._oracle.pin_bits(self._sketch.changes(run[steps]))
+    def _sample(self, run: DraftRun, count: int, box: Matrix) -> Steps:
+        states = self._sketch.run(run)[:-1]
+        steps = spread_steps(np.hstack([states, run.inputs]), count)
+        changes = self._oracle.pin_bits(self._sketch.changes(states[steps]))
         inside = (changes == changes.clip(*box)).all(axis=1)
-        return self._problem.reference + changes[inside], exercise.inputs[steps[inside]]
+        return self._problem.reference + changes[inside], run.inputs[steps[inside]]
 
     def _answered(self, box: Matrix) -> tuple[Matrix, Matrix]:
         """The part of `box` that the solver takes, and the same up to where it rejects states.

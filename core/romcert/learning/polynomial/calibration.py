@@ -35,7 +35,7 @@ SPOT_STEPS = 6
 class Predicted:
     """A calibration run on which neither the model nor its companion diverges."""
 
-    trial: Experiment
+    experiment: Experiment
     case: Case
     distances: Matrix
 
@@ -65,25 +65,25 @@ def calibrate(
     problem: PolynomialProblem, oracle: Oracle, model: Model, richer: Companion, report: Report
 ) -> Certificate:
     coverage = problem.coverage
-    trials = drawn(problem, problem.calibration, problem.rng("calibration parameters"))
-    horizon = min(len(trial.inputs) for trial in trials)
-    runs = _predict(problem, model, richer, [replace(t, inputs=t.inputs[:horizon]) for t in trials])
+    given = drawn(problem, problem.calibration, problem.rng("calibration parameters"))
+    horizon = min(len(each.inputs) for each in given)
+    given = [replace(each, inputs=each.inputs[:horizon]) for each in given]
+    runs = _predict(problem, model, richer, given)
     if not runs:
-        return _diverging(len(trials), len(trials))
+        return _diverging(len(given), len(given))
     extents = Extents.of(model, [run.case for run in runs], problem.norm)
     least = _least_means(problem, model, richer)
     scores, errors = _scores(oracle, runs, least, extents.gauges.entries)
-    diverged = np.full((len(trials) - len(runs), 2), np.inf)
+    diverged = np.full((len(given) - len(runs), 2), np.inf)
     factors = conformal_factors(np.vstack([scores, diverged]), coverage)
     if not np.isfinite(factors).all():
-        return _diverging(len(diverged) + int(np.isinf(scores[:, 0]).sum()), len(trials))
+        return _diverging(len(diverged) + int(np.isinf(scores[:, 0]).sum()), len(given))
 
     # A run that breaks its own bound vouches for no state, and its defects are no yardstick.
     held = scores[:, 0] <= factors[0]
     cases = [run.case for run in compress(runs, held)]
     defect = _largest_defect(oracle, cases, richer.floor)
-    limits, worst = extents.limits("states"), errors[held].max(axis=0)
-    limits = tested_limits(oracle, cases, extents.gauges, limits, worst, defect)
+    limits = tested_limits(oracle, cases, extents, errors[held].max(axis=0), defect)
     envelope = extents.envelope(limits)
     return StatisticalCertificate(
         assumptions=(
@@ -98,7 +98,7 @@ def calibrate(
         factors=factors,
         least_means=least,
         coverage=coverage,
-        runs=len(trials),
+        runs=len(given),
         horizon=horizon,
         region=replace(envelope, unlike=envelope.unlike + len(diverged)),
         largest_defect=defect,
@@ -113,24 +113,24 @@ def _diverging(failed: int, runs: int) -> Uncertified:
 
 
 def _predict(
-    problem: PolynomialProblem, model: Model, richer: Companion, trials: list[Experiment]
+    problem: PolynomialProblem, model: Model, richer: Companion, given: list[Experiment]
 ) -> list[Predicted]:
     runs = []
-    for trial in trials:
-        start = trial.initial_state[problem.observed]
+    for each in given:
+        start = each.initial_state[problem.observed]
         with suppress(Diverged):  # its score is infinite, and costs no solver steps
-            case = Case.of(model, start, trial.parameters, trial.inputs)
-            rich = richer.stepper(start, trial.parameters, model.dt).advance(trial.inputs)
-            runs.append(Predicted(trial, case, richer.distances(model, case.reduced, rich)))
+            case = Case.of(model, start, each.parameters, each.inputs)
+            rich = richer.stepper(start, each.parameters, model.dt).advance(each.inputs)
+            runs.append(Predicted(each, case, richer.distances(model, case.reduced, rich)))
     return runs
 
 
 def _least_means(problem: PolynomialProblem, model: Model, richer: Companion) -> Vector:
     """The largest of the training, so that the calibration runs stay exchangeable with new ones."""
-    means = [
-        run.distances.mean(axis=0) for run in _predict(problem, model, richer, spread(problem)[:20])
-    ]
-    nothing = np.zeros(1 + (0 if problem.outputs is None else len(problem.outputs)))
+    # Only the bound's shape depends on it, which a score of runs settle.
+    runs = _predict(problem, model, richer, spread(problem)[:20])
+    means = [run.distances.mean(axis=0) for run in runs]
+    nothing = np.zeros(1 + len(problem.output_rows))
     return np.asarray(np.nan_to_num(np.max([nothing, *means], axis=0), posinf=0))
 
 
@@ -139,13 +139,12 @@ def _scores(
 ) -> tuple[Matrix, Matrix]:
     """For each run: the largest error ÷ e_k, of the state and of any output; that of each gauge."""
     problem, frame = oracle.problem, runs[0].case.model.frame
-    outputs = np.empty((0, problem.size)) if problem.outputs is None else problem.outputs
     scores, gauged = np.zeros((len(runs), 2)), np.zeros((len(runs), len(entries) + frame.rank))
     bounds = [shapes(run.distances, least_means) for run in runs]
-    for index, steps, states in oracle.runs([run.trial for run in runs], test=True):
+    for index, steps, states in oracle.runs([run.experiment for run in runs], test=True):
         reduced = runs[index].case.reduced[steps]
         errors = states - frame.expand(reduced)
-        sizes = np.column_stack([problem.norm(errors), np.abs(errors @ outputs.T)])
+        sizes = np.column_stack([problem.norm(errors), np.abs(errors @ problem.output_rows.T)])
         ratios = np.nan_to_num(sizes / bounds[index][steps], nan=np.inf, posinf=np.inf).max(axis=0)
         scores[index] = np.maximum(scores[index], [ratios[0], ratios[1:].max(initial=0)])
         if frame.lift is not None:

@@ -1,11 +1,13 @@
 """What a polynomial job will cost."""
 
+from collections.abc import Iterator
+
 from romcert import limits
 from romcert.learning.diagnosis import Diagnosis
 from romcert.learning.planning import Plan, Stage
 from romcert.learning.polynomial import fits, margins, memory, recordings, terms
 from romcert.learning.polynomial.calibration import SPOT_STEPS
-from romcert.learning.polynomial.markov import sampling_method, stated_families
+from romcert.learning.polynomial.markov import sampling_method
 from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.polynomial.terms import Family
 from romcert.learning.ranks import fixed_rank
@@ -16,54 +18,32 @@ TYPICAL_RANK = 12
 
 def plan(problem: PolynomialProblem, diagnosis: Diagnosis) -> Plan:
     """The cost, given the degree that the checks saw. Probing may find fewer terms."""
-    inputs, lags = problem.info.input_size, problem.memory.lags
-    rank = fixed_rank(problem.sizing) or min(TYPICAL_RANK, problem.size)
-    polynomial = diagnosis.degree is not None and problem.coordinates.lift is None
-    families = stated_families(problem) or terms.up_to(
-        diagnosis.degree if polynomial and diagnosis.degree else 2
-    )
-    if fixed_rank(problem.sizing):
-        terms.require_few(
-            stated_families(problem) or {(min(2, diagnosis.degree or 2), 0)}, rank, inputs
-        )
-    method = sampling_method(problem.form, polynomial)
-    recorded = [*([] if problem.snapshots else recordings.spread(problem)), *problem.validation]
+    degree = diagnosis.degree if problem.lift is None else None
+    if rank := fixed_rank(problem.sizing):
+        least = problem.stated_terms or {(min(2, diagnosis.degree or 2), 0)}
+        terms.require_few(least, rank, problem.input_size)
+    method = sampling_method(problem.form, degree is not None)
+    stages = tuple(_stages(problem, method, problem.stated_terms or terms.up_to(degree or 2)))
+    return Plan(f"{method} re-projection", "statistical" if problem.calibration else "none", stages)
+
+
+def _stages(problem: PolynomialProblem, method: str, families: set[Family]) -> Iterator[Stage]:
+    rank, inputs = fixed_rank(problem.sizing) or min(TYPICAL_RANK, problem.size), problem.input_size
+    runs = [*([] if problem.snapshots else recordings.spread(problem)), *problem.validation]
+    yield Stage("recording runs", sum(len(run.inputs) for run in runs), f"{len(runs)} run(s)")
     guessed = "" if fixed_rank(problem.sizing) else f", if the rank is {rank}"
-    stages = [
-        Stage(
-            "recording runs",
-            sum(len(trial.inputs) for trial in recorded),
-            f"{len(recorded)} run(s)",
-        ),
-        Stage(
-            "sampling",
-            _sampling(problem, method, families, rank),
-            f"up to {terms.count(families, rank, inputs):,} unknowns{guessed}",
-        ),
-    ]
-    if any(lags):
-        bursts = (rank + inputs + 1) * (
-            1 + memory.BURSTS_PER_UNKNOWN * problem.memory.allows("snapshots")
-        )
-        stages.append(Stage("sampling the memory", bursts * (max(lags) + 1)))
-    if problem.calibration:
+    unknowns = f"up to {terms.count(families, rank, inputs):,} unknowns{guessed}"
+    yield Stage("sampling", _sampling(problem, method, families, rank), unknowns)
+    if lag := max(problem.memory.lags, default=0):
+        bursts = 1 + memory.BURSTS_PER_UNKNOWN * problem.memory.allows("snapshots")
+        yield Stage("sampling the memory", (rank + inputs + 1) * bursts * (lag + 1))
+    if runs := problem.calibration:
         richer = companion_rank(families, rank, inputs, problem.size)
-        stages.append(
-            Stage(
-                "learning the companion",
-                _sampling(problem, method, families, richer),
-                f"rank {richer}",
-            )
-        )
-        runs, horizon = (
-            len(problem.calibration),
-            min(len(trial.inputs) for trial in problem.calibration),
-        )
-        checks = runs * min(SPOT_STEPS, horizon) + margins.TYPICAL_QUERIES
-        stages.append(Stage("calibrating", runs * horizon + checks, f"{runs} runs, spot-checked"))
-    return Plan(
-        f"{method} re-projection", "statistical" if problem.calibration else "none", tuple(stages)
-    )
+        steps = _sampling(problem, method, families, richer)
+        yield Stage("learning the companion", steps, f"rank {richer}")
+        horizon = min(len(run.inputs) for run in runs)
+        steps = len(runs) * (horizon + min(SPOT_STEPS, horizon)) + margins.TYPICAL_QUERIES
+        yield Stage("calibrating", steps, f"{len(runs)} runs, spot-checked")
 
 
 def companion_rank(families: set[Family], rank: int, inputs: int, available: int) -> int:
@@ -74,8 +54,8 @@ def companion_rank(families: set[Family], rank: int, inputs: int, available: int
 
 
 def _sampling(problem: PolynomialProblem, method: str, families: set[Family], rank: int) -> int:
-    unknowns = terms.count(families, rank, problem.info.input_size)
-    along = sum(len(trial.inputs) for trial in problem.training)
+    unknowns = terms.count(families, rank, problem.input_size)
+    along = sum(len(run.inputs) for run in problem.training)
     once = {"designed": unknowns, "trajectory": along}.get(method, fits.OVERSAMPLING * unknowns)
     samples = problem.form.parameter_samples or (2 if method == "designed" else 4)
-    return 20 + once * terms.count([(samples - 1, 0)], len(problem.varied) + 1, 0)
+    return 20 + once * terms.nodes(len(problem.varied), samples - 1)

@@ -33,13 +33,12 @@ class Extents:
         usual_start = np.mean([case.reduced[0] for case in cases], axis=0)
         ties = _ties(np.vstack([case.inputs for case in cases]))
         gauges = Gauges(_distinct_entries(model.basis, states), ties, usual_start, norm)
-        runs = [
-            _extremes(
-                gauges.at_start(model, case.start, case.parameters)
-                | gauges.along(model, case.inputs, case.reduced)
-            )
-            for case in cases
-        ]
+
+        def traits(case: Case) -> dict[str, Matrix]:
+            at_start = gauges.at_start(model, case.start, case.parameters)
+            return at_start | gauges.along(model, case.inputs, case.reduced)
+
+        runs = [_extremes(traits(case)) for case in cases]
         extremes = {name: np.array([run[name] for run in runs]) for name in runs[0]}
         motion = float(np.ptp(states, axis=0).max())
         rounding = 1e-12 * (motion + norm(cases[0].start) + lengths(usual_start[None]))

@@ -1,7 +1,8 @@
 """Fits by least squares: to jittered points, to re-projected runs, and to recorded runs."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +11,12 @@ from romcert.learning.polynomial import terms
 from romcert.learning.polynomial.frames import Projected
 from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.polynomial.recordings import spread
-from romcert.learning.polynomial.regression import Regression
+from romcert.learning.polynomial.regression import BLOCK_ROWS, Regression
 from romcert.learning.polynomial.sampling import JITTER, Sampler, TrainingRegion
 from romcert.learning.polynomial.selection import Candidate
+from romcert.learning.polynomial.terms import Family
 from romcert.model.dynamics.monomials import Monomials
 from romcert.model.dynamics.polynomial import Operators
-from romcert.model.parameters import variables_of
 
 OVERSAMPLING = 3
 OFF_MANIFOLD = 1e-4
@@ -26,7 +27,7 @@ RIDGES = (*(10.0**-power for power in (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12)), 0.0)
 
 
 def jittered(
-    sampler: Sampler, region: TrainingRegion, monomials: Monomials, values: Parameters
+    sampler: Sampler, monomials: Monomials, values: Parameters, region: TrainingRegion
 ) -> list[Candidate]:
     """For steps that are not polynomial: each form and ridge weight, from one set of queries."""
     problem, rank = sampler.problem, sampler.frame.rank
@@ -36,19 +37,12 @@ def jittered(
     changes, attained = sampler(points, values), sampler.attainable(points)
     # Off a lift's manifold, the model is taught to return to it within a step.
     points = attained + OFF_MANIFOLD * (points - attained)
-    changes += (attained - points)[:, :rank] / (problem.info.dt if problem.timing.continuous else 1)
+    changes += (attained - points)[:, :rank] / (problem.info.dt if problem.continuous else 1)
     candidates: list[Candidate] = []
     for theta in _thetas(problem):
         between = points + theta * np.pad(changes, [(0, 0), (0, points.shape[1] - rank)])
-        form = Operators(
-            monomials,
-            changes[:0],
-            problem.info.input_size,
-            theta=theta,
-            continuous=problem.timing.continuous,
-        )
         name = f"jittered re-projection, θ = {theta:g}"
-        candidates += _ridged(problem, Regression(monomials, between, changes), form, name)
+        candidates += _ridged(problem, Regression(monomials, between, changes), name, theta=theta)
     return candidates
 
 
@@ -57,84 +51,81 @@ def along_trajectories(
 ) -> list[Candidate]:
     """Peherstorfer's scheme: step, project, and step again from there. Runs go side by side."""
     problem = sampler.problem
-    signals = [trial.inputs for trial in problem.training]
-    states = np.array(
-        [sampler.frame.compress(t.initial_state[problem.observed]) for t in problem.training]
-    )
+    signals = [run.inputs for run in problem.training]
+    starts = (run.initial_state[problem.observed] for run in problem.training)
+    states = np.array([sampler.frame.compress(start) for start in starts])
     points, changes = [], []
     for k in range(max(map(len, signals))):
         going = [index for index, signal in enumerate(signals) if k < len(signal)]
         points.append(np.hstack([states[going], [signals[index][k] for index in going]]))
         changes.append(sampler(points[-1], values))
-        states[going] += changes[-1] * (problem.info.dt if problem.timing.continuous else 1)
+        states[going] += changes[-1] * (problem.info.dt if problem.continuous else 1)
     regression = Regression(monomials, np.vstack(points), np.vstack(changes))
     if not problem.form.ridge:
         regression.require_full_rank()
-    form = Operators(
-        monomials, np.empty(0), problem.info.input_size, continuous=problem.timing.continuous
-    )
     name = "trajectory re-projection"
     if problem.form.ridge:
-        return list(_ridged(problem, regression, form, name))
-    return [Candidate(name, replace(form, coefficients=regression.coefficients(0)))]
+        return _ridged(problem, regression, name)
+    return [Candidate(name, _operators(problem, regression, 0))]
 
 
-def to_recordings(
-    problem: PolynomialProblem,
-    runs: list[Projected],
-    rank: int,
-    base: Monomials,
-    lag: int,
-    name: str,
-    *,
-    strict: bool = False,
-) -> Iterator[Candidate]:
-    """Plain operator inference. With `strict`, rank deficiency needs a stated `ridge`."""
-    monomials = terms.times(terms.with_delays(base, lag), parameter_terms(problem))
-    for theta in (
-        _thetas(problem) if problem.form.theta is not None or problem.timing.continuous else (0.0,)
-    ):
-        variables, changes = history(problem, runs, rank, lag)
+@dataclass(frozen=True, eq=False)
+class Inference:
+    """Fits of one rank to recorded runs, which all have their inputs. They cost no queries."""
+
+    problem: PolynomialProblem
+    runs: list[Projected]
+    rank: int
+
+    def whole(
+        self, families: set[Family], lag: int, name: str, *, strict: bool = False
+    ) -> Iterator[Candidate]:
+        """Plain operator inference. With `strict`, rank deficiency needs a stated `ridge`."""
+        problem, theta = self.problem, self.problem.form.theta or 0.0
+        base = terms.with_delays(terms.monomials(families, self.rank, problem.input_size), lag)
+        variables, changes = self._history(lag)
         # A difference is the rate at the middle of its step, to second order.
-        variables[:, :rank] += (0.5 if problem.timing.continuous else theta) * changes
-        changes /= problem.info.dt if problem.timing.continuous else 1
-        regression = Regression(
-            monomials, variables, changes, shared_scales(problem, variables, rank, lag)
-        )
+        variables[:, : self.rank] += (0.5 if problem.continuous else theta) * changes
+        changes /= problem.info.dt if problem.continuous else 1
+        fit = self._regression(base, variables, changes, lag)
         if strict and not problem.form.ridge:
-            regression.require_full_rank()
-        form = Operators(
-            monomials,
-            changes[:0],
-            problem.info.input_size,
-            lag,
-            problem.varied,
-            theta,
-            problem.timing.continuous,
-        )
-        yield from _ridged(problem, regression, form, name)
+            fit.require_full_rank()
+        yield from _ridged(problem, fit, name, lag=lag, parameters=problem.varied, theta=theta)
 
+    def delays(self, markov: Operators, lag: int) -> Iterator[Candidate]:
+        """Delay terms for what `markov`, frozen, leaves unexplained."""
+        width = self.rank + markov.input_size
+        variables, changes = self._history(lag)
+        between = np.delete(variables, np.s_[width : width * (lag + 1)], axis=1)
+        between[:, : self.rank] += markov.theta * changes
+        for rows in np.array_split(np.arange(len(between)), -(-len(between) // BLOCK_ROWS)):
+            changes[rows] -= markov.monomials(between[rows]) @ markov.coefficients.T
+        delays = terms.with_delays(Monomials(width, ()), lag)
+        fit = self._regression(delays, variables, changes, lag)
+        name = f"delays fitted to the training runs, lag {lag}"
+        for each in _ridged(self.problem, fit, name, lag=lag, parameters=markov.parameters):
+            yield replace(each, operators=extended(markov, each.operators))
 
-def delays_to_recordings(
-    problem: PolynomialProblem, runs: list[Projected], markov: Operators, lag: int
-) -> Iterator[Candidate]:
-    """Delay terms for what `markov`, frozen, leaves unexplained on the recorded runs."""
-    rank, width = markov.rank, markov.rank + markov.input_size
-    variables, changes = history(problem, runs, rank, lag)
-    between = np.delete(variables, np.s_[width : width * (lag + 1)], axis=1)
-    between[:, :rank] += markov.theta * changes
-    for rows in np.array_split(np.arange(len(between)), -(-len(between) // 4096)):
-        changes[rows] -= markov.monomials(between[rows]) @ markov.coefficients.T
-    delays = Monomials(width * (lag + 1), tuple((i,) for i in range(width, width * (lag + 1))))
-    monomials = terms.times(delays, parameter_terms(problem))
-    regression = Regression(
-        monomials, variables, changes, shared_scales(problem, variables, rank, lag)
-    )
-    form = Operators(monomials, changes[:0], markov.input_size, lag, markov.parameters)
-    for each in _ridged(
-        problem, regression, form, f"delays fitted to the training runs, lag {lag}"
-    ):
-        yield replace(each, operators=extended(markov, each.operators))
+    def _history(self, lag: int) -> tuple[Matrix, Matrix]:
+        """The variables of `Operators` at each recorded step, and the change of z in it."""
+        varied, variables, changes = self.problem.varied, [], []
+        for run in self.runs:
+            assert run.inputs is not None
+            states, steps = run.coordinates[:, : self.rank], len(run.inputs)
+            padded = np.pad(np.hstack([states[:-1], run.inputs]), [(lag, 0), (0, 0)])
+            setting = [each.variable(run.parameters[each.name]) for each in varied]
+            past = [padded[lag - back : lag - back + steps] for back in range(lag + 1)]
+            variables.append(np.hstack([*past, np.tile(setting, (steps, 1))]))
+            changes.append(np.diff(states, axis=0))
+        return np.vstack(variables), np.vstack(changes)
+
+    def _regression(self, base: Monomials, variables: Matrix, goal: Matrix, lag: int) -> Regression:
+        """One scale for all modes, so that the ridge damps the small, poorly excited ones most."""
+        problem, rank = self.problem, self.rank
+        sizes = np.sqrt((variables[:, : rank + problem.input_size] ** 2).mean(axis=0))
+        sizes[:rank] = sizes[:rank].max()
+        scales = np.append(np.tile(sizes, lag + 1), np.ones(len(problem.varied)))
+        return Regression(terms.times(base, _parameter_terms(problem)), variables, goal, scales)
 
 
 def extended(markov: Operators, delays: Operators) -> Operators:
@@ -149,33 +140,7 @@ def extended(markov: Operators, delays: Operators) -> Operators:
     return replace(markov, monomials=monomials, coefficients=coefficients, lag=delays.lag)
 
 
-def history(
-    problem: PolynomialProblem, runs: list[Projected], rank: int, lag: int
-) -> tuple[Matrix, Matrix]:
-    """The variables of `Operators` at each recorded step, and the change of z in it."""
-    variables, changes = [], []
-    for run in runs:
-        assert run.inputs is not None
-        states, steps = run.coordinates[:, :rank], len(run.inputs)
-        padded = np.pad(np.hstack([states[:-1], run.inputs]), [(lag, 0), (0, 0)])
-        setting = variables_of(
-            problem.varied, {each.name: run.parameters[each.name] for each in problem.varied}
-        )
-        past = [padded[lag - back : lag - back + steps] for back in range(lag + 1)]
-        variables.append(np.hstack([*past, np.tile(setting, (steps, 1))]))
-        changes.append(np.diff(states, axis=0))
-    return np.vstack(variables), np.vstack(changes)
-
-
-def shared_scales(problem: PolynomialProblem, variables: Matrix, rank: int, lag: int) -> Matrix:
-    """One scale for all modes, so that the ridge damps the small, poorly excited ones most."""
-    width = rank + problem.info.input_size
-    sizes = np.sqrt((variables[:, :width] ** 2).mean(axis=0))
-    sizes[:rank] = sizes[:rank].max()
-    return np.append(np.tile(sizes, lag + 1), np.ones(len(problem.varied)))
-
-
-def parameter_terms(problem: PolynomialProblem) -> Monomials:
+def _parameter_terms(problem: PolynomialProblem) -> Monomials:
     """The highest degree, up to 2, that the distinct parameter values of the runs determine."""
     runs = problem.snapshots or spread(problem)
     settings = len({tuple(sorted(run.parameters.items())) for run in runs})
@@ -184,14 +149,18 @@ def parameter_terms(problem: PolynomialProblem) -> Monomials:
 
 
 def _thetas(problem: PolynomialProblem) -> tuple[float, ...]:
-    if problem.timing.continuous:
+    if problem.continuous:
         return (0.0,)
     return THETAS if problem.form.theta is None else (problem.form.theta,)
 
 
-def _ridged(
-    problem: PolynomialProblem, regression: Regression, form: Operators, name: str
-) -> Iterator[Candidate]:
-    for ridge in (problem.form.ridge,) if isinstance(problem.form.ridge, float) else RIDGES:
-        operators = replace(form, coefficients=regression.coefficients(ridge))
-        yield Candidate(f"{name}, ridge {ridge:g}", operators, deficiency=regression.deficiency)
+def _ridged(problem: PolynomialProblem, fit: Regression, name: str, **form: Any) -> list[Candidate]:
+    """One for each ridge weight to try. `form` holds further fields of `Operators`."""
+    ridges = (problem.form.ridge,) if isinstance(problem.form.ridge, float) else RIDGES
+    found = {f"{name}, ridge {each:g}": _operators(problem, fit, each, **form) for each in ridges}
+    return [Candidate(*each, deficiency=fit.deficiency) for each in found.items()]
+
+
+def _operators(problem: PolynomialProblem, fit: Regression, ridge: float, **form: Any) -> Operators:
+    form |= {"input_size": problem.input_size, "continuous": problem.continuous}
+    return Operators(fit.monomials, fit.coefficients(ridge), **form)

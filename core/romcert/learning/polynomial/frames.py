@@ -1,7 +1,7 @@
 """From recordings to a frame: lift, centre, scale, and find the modes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -34,7 +34,7 @@ class Modes:
 
     def frame(self, rank: int) -> Frame:
         basis = self.whitening.unwhiten(self.rows[:rank]).T
-        return Frame(self.reference, basis, self.whitening.norm, self.problem.coordinates.lift)
+        return Frame(self.reference, basis, self.whitening.norm, self.problem.lift)
 
     def changes(self, recording: Recording) -> Iterator[Matrix]:
         for states in recording.chunks():
@@ -49,6 +49,7 @@ class Projected:
     outside: Vector
     inputs: Matrix | None
     parameters: dict[str, float]
+    recording: Recording
 
     @classmethod
     def of(cls, recording: Recording, modes: Modes) -> "Projected":
@@ -57,13 +58,13 @@ class Projected:
             inside.append(changes @ modes.rows.T)
             changes -= inside[-1] @ modes.rows
             outside.append(np.vecdot(changes, changes))
-        return cls(np.vstack(inside), np.hstack(outside), recording.inputs, recording.parameters)
+        driven = recording.inputs, recording.parameters
+        return cls(np.vstack(inside), np.hstack(outside), *driven, recording)
 
     def first(self, steps: int) -> "Projected":
         inputs = None if self.inputs is None else self.inputs[:steps]
-        return Projected(
-            self.coordinates[: steps + 1], self.outside[: steps + 1], inputs, self.parameters
-        )
+        inside, outside = self.coordinates[: steps + 1], self.outside[: steps + 1]
+        return replace(self, coordinates=inside, outside=outside, inputs=inputs)
 
     def missed(self, rank: int) -> Vector:
         """The squared projection error at each step."""
@@ -73,17 +74,13 @@ class Projected:
 def find_modes(problem: PolynomialProblem, recordings: list[Recording]) -> Modes:
     """Enough modes for the model, and for a companion of twice its rank."""
     blocks = _blocks(problem)
-    if problem.coordinates.lift is not None:
+    if problem.lift is not None:
         for recording in recordings:
             sample = next(recording.chunks())
-            problem.coordinates.lift.verify(sample[:: -(-len(sample) // 20)])
+            problem.lift.verify(sample[:: -(-len(sample) // 20)])
     reference, whitening = _centred_and_scaled(problem, recordings, blocks)
-    size = len(reference)
-    given = orthonormal_rows(
-        whitening.whiten(
-            np.empty((0, size)) if problem.sizing.basis is None else problem.sizing.basis.T
-        )
-    )
+    size, basis = len(reference), problem.sizing.basis
+    given = orthonormal_rows(whitening.whiten(np.empty((0, size)) if basis is None else basis.T))
     empty = Modes(problem, reference, whitening, given, np.empty(0), 0.0)
     wanted = min(size, 2 * (problem.sizing.rank or len(given) or UNCHOSEN_RANK))
 
@@ -107,39 +104,30 @@ def find_modes(problem: PolynomialProblem, recordings: list[Recording]) -> Modes
 
 def separate_bases(problem: PolynomialProblem) -> bool:
     """A lift that adds variables confines them to a manifold, which a joint basis jumps off."""
-    if (
-        problem.coordinates.bases != "auto"
-        or problem.sizing.basis is not None
-        or problem.coordinates.lift is None
-    ):
-        return problem.coordinates.bases == "separate"
-    return problem.coordinates.lift.lifted_size(problem.size) > problem.size
+    bases = problem.coordinates.bases
+    if bases != "auto" or problem.sizing.basis is not None or problem.lift is None:
+        return bases == "separate"
+    return problem.lift.lifted_size(problem.size) > problem.size
 
 
 def _blocks(problem: PolynomialProblem) -> list[slice]:
-    if problem.coordinates.lift is None:
+    if problem.lift is None:
         return problem.field_slices
-    ends = np.cumsum([0, *problem.coordinates.lift.variables(problem.size).values()]).tolist()
+    ends = np.cumsum([0, *problem.lift.variables(problem.size).values()]).tolist()
     return [slice(start, end) for start, end in pairwise(ends)]
 
 
 def _lifted(problem: PolynomialProblem, states: Matrix) -> Matrix:
-    return (
-        states
-        if problem.coordinates.lift is None
-        else problem.coordinates.lift.checked_lift(states)
-    )
+    return states if problem.lift is None else problem.lift.checked_lift(states)
 
 
 def _centred_and_scaled(
     problem: PolynomialProblem, recordings: list[Recording], blocks: list[slice]
 ) -> tuple[Vector, Whitening]:
-    lifted = problem.coordinates.lift is not None
+    lifted = problem.lift is not None
     by_default = lifted and problem.sizing.basis is None
-    centre, scale = (
-        by_default if each is None else each
-        for each in (problem.coordinates.centre, problem.coordinates.scale)
-    )
+    stated = problem.coordinates.centre, problem.coordinates.scale
+    centre, scale = (by_default if each is None else each for each in stated)
     reference = _lifted(problem, problem.reference[None])[0]
     if lifted and not by_default and not centre:
         reference = 0 * reference
@@ -156,9 +144,7 @@ def _centred_and_scaled(
         variances = sums[1] / max(count, 1) - shift**2
         spreads = [max(variances[block].mean(), 0) or 1.0 for block in blocks]
         sizes = [block.stop - block.start for block in blocks]
-        weights = np.square(
-            1.0 if problem.coordinates.lift is None else problem.coordinates.lift.weights
-        )
+        weights = np.square(1.0 if problem.lift is None else problem.lift.weights)
         whitening = Whitening(Norm(np.repeat(weights / spreads, sizes)))
     return reference + shift, whitening
 

@@ -47,31 +47,23 @@ class Interpolator:
         lattice = Lattice(powers, nodes)
         for same in zip(*fitted, strict=True):
             first = same[0].operators
-            stacked = lattice.interpolate(
-                np.array([each.operators.coefficients.ravel() for each in same])
-            )
-            coefficients = np.hstack(list(stacked.reshape(len(same), first.rank, -1)))
-            monomials = terms.times(first.monomials, powers)
+            flat = lattice.interpolate(np.array([c.operators.coefficients.ravel() for c in same]))
+            coefficients = np.hstack(list(flat.reshape(len(same), first.rank, -1)))
             operators = replace(
-                first, monomials=monomials, coefficients=coefficients, parameters=scales
+                first,
+                monomials=terms.times(first.monomials, powers),
+                coefficients=coefficients,
+                parameters=scales,
             )
-            yield replace(
-                same[0],
-                method=f"{same[0].method}, interpolated between {len(same)} parameter values",
-                operators=operators,
-            )
+            method = f"{same[0].method}, interpolated between {len(same)} parameter values"
+            yield replace(same[0], method=method, operators=operators)
 
     def refined(self, scorer: RolloutScorer) -> Candidate:
         """Raise the degree until the error nears the projection error, or stops falling."""
         problem = self._problem
         options = list(dict.fromkeys([problem.varied, natural(problem.varied)]))
-        degrees = (
-            [problem.form.parameter_samples - 1]
-            if problem.form.parameter_samples
-            else _degrees(problem)
-        )
         found: list[Candidate] = []
-        for degree in degrees if problem.varied else [0]:
+        for degree in _degrees(problem):
             tried = [each for scales in options for each in self.candidates(degree, scales)]
             with suppress(Unstable):
                 found.append(scorer.best(tried))
@@ -91,8 +83,9 @@ class Interpolator:
 
 
 def _degrees(problem: PolynomialProblem) -> list[int]:
-    count = len(problem.varied)
-    fitting = [
-        d for d in range(2, HIGHEST_DEGREE + 1) if terms.count([(d, 0)], count + 1, 0) <= MOST_NODES
-    ]
-    return fitting or [1]
+    if not problem.varied:
+        return [0]
+    if samples := problem.form.parameter_samples:
+        return [samples - 1]
+    degrees = range(2, HIGHEST_DEGREE + 1)
+    return [d for d in degrees if terms.nodes(len(problem.varied), d) <= MOST_NODES] or [1]

@@ -32,10 +32,8 @@ class Lattice:
         links: list[list[tuple[int, int, int]]] = [[] for _ in range(monomials.variables)]
         for term, index in row.items():
             for variable in set(term):
-                place = term.index(variable)
-                links[variable].append(
-                    (index, row[term[:place] + term[place + 1 :]], term.count(variable))
-                )
+                place, exponent = term.index(variable), term.count(variable)
+                links[variable].append((index, row[term[:place] + term[place + 1 :]], exponent))
         # For each variable: the terms that hold it, the same with one factor less, its exponent.
         self._links: list[Indices] = [np.array(each, np.int64).reshape(-1, 3).T for each in links]
         self._size = len(row)

@@ -13,9 +13,9 @@ import numpy as np
 from romcert.arrays import Indices, Matrix, Vector
 from romcert.errors import Diverged
 from romcert.learning.oracle import Oracle
+from romcert.learning.polynomial.extents import Extents
 from romcert.learning.spot_checks import answered_defects
 from romcert.model.case import Case
-from romcert.model.certificates.envelope import Gauges
 from romcert.model.certificates.statistical import DEFECT_ALLOWANCE
 from romcert.model.surrogate import Surrogate
 
@@ -24,7 +24,7 @@ HALVINGS = 7
 RAY_START, LONGEST_RAY = 0.95, 4.0
 """Times the extreme's distance from the mean. A run may have just touched a cut-out at its extreme.
 Only entries that hardly move have limits beyond the longest ray."""
-WITNESSES = 10
+TRACING_RUNS = 10
 """Runs whose extremes trace a failure. On one ray alone, any entry could be to blame."""
 TYPICAL_QUERIES = 100
 """Two or more for each ray. Many entries have their extreme at the same state, and share one."""
@@ -57,18 +57,13 @@ class Ray:
 
 
 def tested_limits(
-    oracle: Oracle,
-    cases: list[Case],
-    gauges: Gauges,
-    limits: Matrix,
-    errors: Vector,
-    largest_defect: float,
+    oracle: Oracle, cases: list[Case], extents: Extents, errors: Vector, largest_defect: float
 ) -> Matrix:
-    """`limits` on the trait `states`, without those beyond a leap of the defect.
+    """The limits on the trait `states`, without those beyond a leap of the defect.
 
     The bound held on `cases`, and `errors` are their largest for each gauge.
     """
-    model = cases[0].model
+    model, gauges, limits = cases[0].model, extents.gauges, extents.limits("states")
     directions = gauges.directions(model)
     # With both signs of each direction, every limit is an upper one.
     signed, tops = np.vstack([-directions, directions]), np.append(-limits[0], limits[1])
@@ -86,7 +81,7 @@ def tested_limits(
     of_entries = np.tile(np.arange(len(directions)) < len(gauges.entries), 2)
     passed, failed = probe(np.flatnonzero(of_entries), slice(1))
     suspects = np.flatnonzero(_cut(tops, floors, passed, failed) < tops)
-    more_passed, more_failed = probe(suspects, slice(1, WITNESSES))
+    more_passed, more_failed = probe(suspects, slice(1, TRACING_RUNS))
     cuts = _cut(tops, floors, np.vstack([passed, more_passed]), np.vstack([failed, more_failed]))
     # The solver's state can pass a limit while the model's is still short of it.
     safe = np.minimum(cuts, np.maximum(cuts - np.tile(errors, 2), reach))
@@ -143,13 +138,11 @@ def _defects(oracle: Oracle, rays: list[Ray], stretches: Vector) -> Vector:
     groups, defects = defaultdict(list), np.empty(len(rays))
     for index, ray in enumerate(rays):
         groups[tuple(ray.case.parameters.items())].append(index)
-    for values, group in groups.items():
+    for group in groups.values():
         before = np.array([rays[index].at(stretches[index]) for index in group])
         after = np.array([rays[index].models_step(stretches[index]) for index in group])
-        inputs, model = np.array([rays[index].input for index in group]), rays[0].case.model
-        defects[group] = answered_defects(
-            oracle, model, before, inputs, after, dict(values), oracle.problem.norm
-        )
+        inputs, case = np.array([rays[index].input for index in group]), rays[group[0]].case
+        defects[group] = answered_defects(oracle, case, before, inputs, after, oracle.problem.norm)
     return defects
 
 
@@ -164,7 +157,6 @@ def _cut(tops: Vector, floors: Vector, passed: Matrix, failed: Matrix) -> Vector
         nearest = np.where(failed > floors, failed, np.inf).min(axis=0)
         gain = (failed >= nearest).sum(axis=0) / (1 + (passed >= nearest).sum(axis=0))
         best = gain.argmax()
-        tops[best] = passed[:, best].max(
-            initial=floors[best], where=passed[:, best] < nearest[best]
-        )
+        before = passed[:, best] < nearest[best]
+        tops[best] = passed[before, best].max(initial=floors[best])
     return tops

@@ -1,7 +1,8 @@
 """The part of a model without memory: exact where the step allows, and approximate elsewhere."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -17,14 +18,9 @@ from romcert.learning.polynomial.terms import Family
 from romcert.model.dynamics.polynomial import Operators
 from romcert.spec.groups import Form
 
+DESIGNED = "designed re-projection"
 MOST_UNASKED = 1500
 """Unknowns of a higher degree that is tried without being asked for."""
-
-
-def stated_families(problem: PolynomialProblem) -> set[Family] | None:
-    if problem.form.terms:
-        return terms.named(problem.form.terms)
-    return None if problem.form.degree is None else terms.up_to(problem.form.degree)
 
 
 def sampling_method(form: Form, polynomial: bool) -> str:
@@ -36,7 +32,7 @@ def sampling_method(form: Form, polynomial: bool) -> str:
 
 def with_statement(problem: PolynomialProblem, found: Structure) -> Structure:
     """The user's terms replace the probed ones. A stated degree only caps a polynomial's."""
-    stated = stated_families(problem)
+    stated = problem.stated_terms
     if stated is None or (not problem.form.terms and found.polynomial and found.families <= stated):
         return found
     enough = found.polynomial and found.families <= terms.closed(stated)
@@ -45,88 +41,90 @@ def with_statement(problem: PolynomialProblem, found: Structure) -> Structure:
     return Structure(stated, enough, joint or None, found.noise)
 
 
-def recover(
-    sampler: Sampler, region: TrainingRegion, structure: Structure, scorer: RolloutScorer
-) -> Candidate | None:
-    """Re-projection that is exact for a polynomial step. None if the job calls for jitter."""
-    problem = sampler.problem
-    if sampling_method(problem.form, structure.polynomial) == "jittered":
-        return None
-    name = "designed re-projection"
+@dataclass(frozen=True, eq=False)
+class Fitter:
+    """Where to ask at one rank, which terms to fit, and how to choose among the fits."""
 
-    def at(values: Parameters) -> list[Candidate]:
+    sampler: Sampler
+    region: TrainingRegion
+    structure: Structure
+    scorer: RolloutScorer
+
+    def fit(self) -> Candidate:
+        if (recovered := self.recover()) is None:
+            return self.approximate()
+        if self.sampler.problem.form.method != "auto":
+            return self.scorer.best([recovered])
+        if recovered.exact or recovered.error is not None:
+            with suppress(Unstable):  # the Galerkin model may be, where a regularised one is not
+                return self.scorer.best([recovered])
+        return self.scorer.best([recovered, self.approximate()])
+
+    def recover(self) -> Candidate | None:
+        """Re-projection that is exact for a polynomial step. None if the job calls for jitter."""
+        sampler, form, joint = (
+            self.sampler,
+            self.sampler.problem.form,
+            self.structure.with_parameters,
+        )
+        if sampling_method(form, self.structure.polynomial) == "jittered":
+            return None
+        interpolator = Interpolator(sampler.problem, self._recovered_at)
+        if not sampler.problem.varied:
+            found = self._choice([*interpolator.candidates(0)])
+        elif joint and form.method != "trajectory" and not form.parameter_samples:
+            found = Candidate(DESIGNED, self._designed(joint, None))
+        elif joint:
+            degree = (form.parameter_samples or 1 + max(sum(f[2:]) for f in joint)) - 1
+            found = self._choice([*interpolator.candidates(degree)])
+        else:
+            return interpolator.refined(self.scorer)
+        if sampler.frame.lift is not None:
+            return replace(found, evidence="Recovery through a lift is not exact in general.")
+        check = partial(check_exactness, sampler, found.operators, self.structure.noise)
+        exact, evidence = shrinking(self.region, check)
+        return replace(found, exact=exact and not found.deficiency, evidence=evidence)
+
+    def approximate(self) -> Candidate:
+        found, richer = self._jittered(self.structure.families), self.structure.richer
+        # Within twice the projection error, the basis is to blame, and more terms cannot help.
+        poor = not found or (found[0].error or 0) > 2 * self.scorer.projection_error
+        if poor and richer and terms.count(richer, *self._sizes) <= MOST_UNASKED:
+            found += self._jittered(richer)
+        return self.scorer.best(found)
+
+    @property
+    def _sizes(self) -> tuple[int, int]:
+        return self.sampler.frame.rank, self.sampler.problem.input_size
+
+    def _recovered_at(self, values: Parameters) -> list[Candidate]:
+        problem, families = self.sampler.problem, self.structure.families
         if problem.form.method == "trajectory":
-            monomials = terms.monomials(
-                structure.families, sampler.frame.rank, problem.info.input_size
-            )
-            return fits.along_trajectories(sampler, monomials, values)
-        operators = shrinking(
-            region, lambda near: designed(sampler, near, structure.families, values)
-        )
-        forms = (
-            [operators] if structure.with_parameters or not problem.varied else _forms(operators)
-        )
-        return [Candidate(name, each) for each in forms]
+            monomials = terms.monomials(families, *self._sizes)
+            return fits.along_trajectories(self.sampler, monomials, values)
+        operators = self._designed(families, values)
+        as_it_is = self.structure.with_parameters or not problem.varied
+        return [
+            Candidate(DESIGNED, each) for each in ([operators] if as_it_is else _forms(operators))
+        ]
 
-    joint = structure.with_parameters
-    if not problem.varied:
-        found = _choice(at(problem.middle_parameters), scorer)
-    elif joint and problem.form.method != "trajectory" and not problem.form.parameter_samples:
-        found = Candidate(name, shrinking(region, lambda near: designed(sampler, near, joint)))
-    elif joint:
-        degree = (problem.form.parameter_samples or 1 + max(sum(f[2:]) for f in joint)) - 1
-        found = _choice([*Interpolator(problem, at).candidates(degree)], scorer)
-    else:
-        return Interpolator(problem, at).refined(scorer)
-    if sampler.frame.lift is not None:
-        return replace(found, evidence="Recovery through a lift is not exact in general.")
-    exact, evidence = shrinking(
-        region, lambda near: check_exactness(sampler, near, found.operators, structure.noise)
-    )
-    return replace(found, exact=exact and not found.deficiency, evidence=evidence)
+    def _designed(self, families: set[Family], values: Parameters | None) -> Operators:
+        return shrinking(self.region, lambda near: designed(self.sampler, near, families, values))
 
-
-def _choice(candidates: list[Candidate], scorer: RolloutScorer) -> Candidate:
-    """A single one stands even if it diverges, since delay terms may yet be added to it."""
-    return candidates[0] if len(candidates) == 1 else scorer.best(candidates)
-
-
-def approximate(
-    sampler: Sampler, region: TrainingRegion, structure: Structure, scorer: RolloutScorer
-) -> Candidate:
-    problem, found = sampler.problem, list[Candidate]()
-    sizes = sampler.frame.rank, problem.info.input_size
-
-    def attempt(families: set[Family]) -> None:
-        monomials = terms.monomials(families, *sizes)
+    def _jittered(self, families: set[Family]) -> list[Candidate]:
+        """The best fit with these terms, or none if all are unstable."""
+        sampler, monomials = self.sampler, terms.monomials(families, *self._sizes)
 
         def at(values: Parameters) -> list[Candidate]:
-            return shrinking(region, lambda near: fits.jittered(sampler, near, monomials, values))
+            return shrinking(self.region, partial(fits.jittered, sampler, monomials, values))
 
         with suppress(Unstable):
-            found.append(Interpolator(problem, at).refined(scorer))
+            return [Interpolator(sampler.problem, at).refined(self.scorer)]
+        return []
 
-    attempt(structure.families)
-    poor = not found or (found[0].error or 0) > 2 * scorer.projection_error
-    if poor and structure.richer and terms.count(structure.richer, *sizes) <= MOST_UNASKED:
-        attempt(structure.richer)
-    return scorer.best(found)
-
-
-def fit(
-    sampler: Sampler, region: TrainingRegion, structure: Structure, scorer: RolloutScorer
-) -> Candidate:
-    recovered = recover(sampler, region, structure, scorer)
-    if recovered is None:
-        return approximate(sampler, region, structure, scorer)
-    if sampler.problem.form.method != "auto":
-        return scorer.best([recovered])
-    if recovered.exact or recovered.error is not None:
-        try:
-            return scorer.best([recovered])
-        except Unstable:
-            pass  # the Galerkin model itself is unstable, but a regularised one may not be
-    return scorer.best([recovered, approximate(sampler, region, structure, scorer)])
+    def _choice(self, candidates: list[Candidate]) -> Candidate:
+        """A single one stands even if it diverges, since delay terms may yet be added to it."""
+        return candidates[0] if len(candidates) == 1 else self.scorer.best(candidates)
 
 
 def _forms(explicit: Operators) -> list[Operators]:
@@ -134,10 +132,9 @@ def _forms(explicit: Operators) -> list[Operators]:
     if explicit.degree > 1 or explicit.continuous:
         return [explicit]
     slope = explicit.linear - np.eye(explicit.rank)
-    inverses = (
-        (theta, np.linalg.pinv(np.eye(explicit.rank) + theta * slope)) for theta in fits.THETAS
-    )
-    return [
-        replace(explicit, coefficients=inverse @ explicit.coefficients, theta=theta)
-        for theta, inverse in inverses
-    ]
+
+    def form(theta: float) -> Operators:
+        inverse = np.linalg.pinv(np.eye(explicit.rank) + theta * slope)
+        return replace(explicit, coefficients=inverse @ explicit.coefficients, theta=theta)
+
+    return [form(theta) for theta in fits.THETAS]

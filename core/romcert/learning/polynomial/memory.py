@@ -6,21 +6,21 @@ problems, so several compete.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from romcert.arrays import Floats, Parameters, Vector
 from romcert.learning.polynomial import fits, terms
-from romcert.learning.polynomial.frames import Projected
 from romcert.learning.polynomial.interpolation import Interpolator
-from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.polynomial.sampling import Sampler, TrainingRegion, shrinking
-from romcert.learning.polynomial.selection import Candidate
+from romcert.learning.polynomial.selection import Candidate, fixed_at
 from romcert.learning.polynomial.terms import Family
 from romcert.model.dynamics.monomials import Monomials
 from romcert.model.dynamics.polynomial import Operators
 
 JOINT = "a joint fit to the training runs"
+STAGE_WISE = "stage-wise re-projection from {}, lag {}"
 BURSTS_PER_UNKNOWN = 20
 """Bursts from training states are nearly dependent, so the fit needs many."""
 SMALL = 1e-3
@@ -28,20 +28,15 @@ SMALL = 1e-3
 
 
 def fitted_to_runs(
-    problem: PolynomialProblem,
-    runs: list[Projected],
-    rank: int,
-    families: set[Family],
-    markov: Candidate | None,
+    inference: fits.Inference, families: set[Family], markov: Candidate | None
 ) -> Iterator[Candidate]:
     """By ridge regression: the delay terms alone with `markov` frozen, or everything jointly."""
-    base = terms.monomials(families, rank, problem.info.input_size)
-    for lag in problem.memory.lags:
-        if lag and markov is not None and problem.memory.allows("delays"):
-            yield from fits.delays_to_recordings(problem, runs, markov.operators, lag)
-        if problem.memory.allows("joint"):
-            name = f"{JOINT}, lag {lag}"
-            yield from fits.to_recordings(problem, runs, rank, base, lag, name)
+    memory = inference.problem.memory
+    for lag in memory.lags:
+        if lag and markov is not None and memory.allows("delays"):
+            yield from inference.delays(markov.operators, lag)
+        if memory.allows("joint"):
+            yield from inference.whole(families, lag, f"{JOINT}, lag {lag}")
 
 
 def stage_wise(sampler: Sampler, region: TrainingRegion, markov: Candidate) -> Iterator[Candidate]:
@@ -52,20 +47,15 @@ def stage_wise(sampler: Sampler, region: TrainingRegion, markov: Candidate) -> I
         return
 
     def at(values: Parameters) -> list[Candidate]:
-        fixed = markov.operators.at({each.name: values[each.name] for each in problem.varied})
-        found = {}
+        fixed, longest, found = fixed_at(markov.operators, values), max(delayed), {}
         if problem.memory.allows("impulses"):
-            found["impulses"] = impulse_operators(
-                sampler, SMALL * region.extent, max(delayed), values
-            )[1:, :, :-1]
+            responses = impulse_operators(sampler, SMALL * region.extent, longest, values)
+            found["impulses"] = responses[1:, :, :-1]
         if problem.memory.allows("snapshots"):
-            found["snapshots"] = shrinking(
-                region, lambda near: _from_snapshots(sampler, near, fixed, max(delayed), values)
-            )
+            fit = partial(_from_snapshots, sampler, fixed, longest, values)
+            found["snapshots"] = shrinking(region, fit)
         return [
-            Candidate(
-                f"stage-wise re-projection from {source}, lag {lag}", _only_delays(delays[:lag])
-            )
+            Candidate(STAGE_WISE.format(source, lag), _only_delays(delays[:lag]))
             for lag in delayed
             for source, delays in found.items()
         ]
@@ -74,17 +64,15 @@ def stage_wise(sampler: Sampler, region: TrainingRegion, markov: Candidate) -> I
         yield replace(each, operators=fits.extended(markov.operators, each.operators))
 
 
-def affine_with_memory(sampler: Sampler, sizes: Vector, lag: int, at_rest: bool) -> Candidate:
+def affine_with_memory(sampler: Sampler, sizes: Vector, at_rest: bool) -> Candidate:
     """For an affine solver the impulses give all operators, each equal to its closed form."""
-    problem, rank = sampler.problem, sampler.frame.rank
+    problem, rank, (lag,) = sampler.problem, sampler.frame.rank, sampler.problem.memory.lags
     found = impulse_operators(sampler, sizes, lag, problem.middle_parameters, at_rest)
     # The drift is an input that is always 1, so its delay terms add up.
     markov = Operators.affine(found[0, :, :rank], found[0, :, rank:-1], found[:, :, -1].sum(axis=0))
     operators = fits.extended(markov, _only_delays(found[1:, :, :-1])) if lag else markov
     evidence = f"The operators are those of the closed form, whose memory is cut at lag {lag}."
-    return Candidate(
-        f"stage-wise re-projection from impulses, lag {lag}", operators, False, evidence
-    )
+    return Candidate(STAGE_WISE.format("impulses", lag), operators, False, evidence)
 
 
 def impulse_operators(
@@ -110,7 +98,7 @@ def impulse_operators(
 
 
 def _from_snapshots(
-    sampler: Sampler, region: TrainingRegion, markov: Operators, lag: int, values: Parameters
+    sampler: Sampler, markov: Operators, lag: int, values: Parameters, region: TrainingRegion
 ) -> Floats:
     """Stage l fits `[D_l, E_l]` to what the earlier stages miss in step l + 1 of bursts."""
     rank, width, rng = markov.rank, len(region.centre), sampler.problem.rng("bursts")

@@ -3,31 +3,36 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
 from romcert.arrays import Vector
-from romcert.errors import Diverged, OutOfReach
+from romcert.errors import OutOfReach
 from romcert.learning.diagnosis import Diagnosis
 from romcert.learning.oracle import Oracle
-from romcert.learning.polynomial import (
-    calibration,
-    fits,
-    markov,
-    recordings,
-    screening,
-    terms,
-)
+from romcert.learning.polynomial import calibration, recordings, screening, terms
 from romcert.learning.polynomial.cost import companion_rank
+from romcert.learning.polynomial.fits import Inference
 from romcert.learning.polynomial.frames import Modes, Projected, find_modes
 from romcert.learning.polynomial.learner import Learner
 from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.polynomial.recordings import Recording
-from romcert.learning.polynomial.selection import Candidate, RolloutScorer, Unstable, is_poor
+from romcert.learning.polynomial.selection import (
+    Candidate,
+    RolloutScorer,
+    Unstable,
+    is_poor,
+    rollout,
+)
 from romcert.learning.provenance import curves
-from romcert.learning.ranks import DEFAULT_TOLERANCE, candidate_ranks, fixed_rank, unreachable
+from romcert.learning.ranks import (
+    candidate_ranks,
+    error_goal,
+    unreachable,
+)
 from romcert.model import Model
-from romcert.model.certificates import Uncertified
+from romcert.model.certificates import Certificate, Uncertified
 from romcert.model.certificates.statistical import Companion
 from romcert.model.dynamics.polynomial import Operators
 
@@ -49,86 +54,56 @@ class Fitted:
 
 def learn(problem: PolynomialProblem, oracle: Oracle, diagnosis: Diagnosis) -> Model:
     oracle.begin("recording runs")
-    training, validation = _record(problem, oracle, diagnosis)
-    modes = find_modes(problem, training)
-    modes = replace(modes, rows=oracle.pin(modes.rows), reference=oracle.pin_bits(modes.reference))
-    learner = Learner(problem, oracle, diagnosis, modes, training, validation)
-
+    learner = Learner(problem, oracle, diagnosis)
     oracle.begin("sampling")
-    model = _within_tolerance(modes, learner.runs, training + validation, learner.fit)
-    if not problem.calibration:
-        needed = calibration.fewest_runs(problem.coverage)
-        remedy = f"For a statistical one, give {needed} or more `calibration` signals or a family."
-        diagnosis.recheck(oracle)
-        return replace(model, certificate=Uncertified(reason=remedy))
-
-    oracle.begin("learning the companion")
-    richer = _companion(learner, model)
-    oracle.begin("calibrating")
-    certificate = calibration.calibrate(problem, oracle, model, richer, diagnosis.report)
+    model = _within_tolerance(learner.modes, runs := learner.runs, learner.fit)
+    needed = calibration.fewest_runs(problem.coverage)
+    remedy = f"For a statistical one, give {needed} or more `calibration` signals or a family."
+    certificate: Certificate = Uncertified(reason=remedy)
+    if problem.calibration:
+        oracle.begin("learning the companion")
+        richer = _companion(learner, model, runs)
+        oracle.begin("calibrating")
+        certificate = calibration.calibrate(problem, oracle, model, richer, diagnosis.report)
     diagnosis.recheck(oracle)
     return replace(model, certificate=certificate)
 
 
 def learn_from_snapshots(problem: PolynomialProblem) -> Model:
-    stored = recordings.stored(problem)
+    stored, stated = recordings.stored(problem), problem.stated_terms
     modes = find_modes(problem, stored)
     runs = [Projected.of(each, modes) for each in stored]
-    options = (
-        [stated]
-        if (stated := markov.stated_families(problem))
-        else [terms.up_to(1), terms.up_to(2)]
-    )
+    options = [stated] if stated else [terms.up_to(1), terms.up_to(2)]
 
     def fit(rank: int) -> Candidate:
-        scorer, found = RolloutScorer(problem, runs, rank), list[Candidate]()
-        for families in options:
-            base = terms.monomials(families, rank, problem.info.input_size)
-            for lag in problem.memory.lags or (0,):
-                name = f"operator inference from snapshots, lag {lag}"
-                # The plainest fit must be determined. Richer ones are offered only if they are.
-                try:
-                    found += [
-                        *fits.to_recordings(problem, runs, rank, base, lag, name, strict=not lag)
-                    ]
-                except OutOfReach:
-                    if not found:
-                        raise
-        return scorer.best(found)
+        inference, found = Inference(problem, runs, rank), list[Candidate]()
+        for families, lag in product(options, problem.memory.lags or (0,)):
+            name = f"operator inference from snapshots, lag {lag}"
+            # The plainest fit must be determined. Richer ones are offered only if they are.
+            try:
+                found += inference.whole(families, lag, name, strict=not lag)
+            except OutOfReach:
+                if not found:
+                    raise
+        return RolloutScorer(problem, runs, rank).best(found)
 
-    reason = "It was fitted to stored snapshots. A bound needs a solver to query."
-    return replace(
-        _within_tolerance(modes, runs, stored, fit), certificate=Uncertified(reason=reason)
-    )
-
-
-def _record(
-    problem: PolynomialProblem, oracle: Oracle, diagnosis: Diagnosis
-) -> tuple[list[Recording], list[Recording]]:
-    trials = recordings.drawn(problem, problem.validation, problem.rng("validation parameters"))
-    validation, stored = recordings.record(oracle, trials), recordings.stored(problem)
-    needless = problem.sizing.basis is not None and Learner.has_closed_form(problem, diagnosis)
-    measurable = any(each.inputs is not None for each in stored + validation)
-    if (stored or needless) and (measurable or not problem.sizing.tolerance):
-        return stored, validation
-    return stored + recordings.record(oracle, recordings.spread(problem)), validation
+    reason = "It was fitted to stored `snapshots`. A bound needs a solver to query."
+    return replace(_within_tolerance(modes, runs, fit), certificate=Uncertified(reason=reason))
 
 
 def _within_tolerance(
-    modes: Modes, runs: list[Projected], recorded: list[Recording], fit: Callable[[int], Candidate]
+    modes: Modes, runs: list[Projected], fit: Callable[[int], Candidate]
 ) -> Model:
-    sizing, ranks = (
-        modes.problem.sizing,
-        candidate_ranks(modes.problem.sizing, modes.values, modes.rest),
-    )
+    sizing = modes.problem.sizing
+    ranks = candidate_ranks(sizing, modes.values, modes.rest)
 
     def fitted(rank: int) -> Fitted:
-        return _assemble(modes, runs, fit(rank), recorded)
+        return _assemble(modes, runs, fit(rank))
 
-    if sizing.energy or fixed_rank(sizing):
+    if (goal := error_goal(sizing)) is None:
         return fitted(ranks[0]).model
     # A model's error is seldom below twice that of the projection.
-    limit = (sizing.tolerance or DEFAULT_TOLERANCE) / 2
+    limit = goal / 2
     ranks = ranks if sizing.tolerance else ranks[:DEFAULT_RANK_LIMIT]
     rank = next((n for n in ranks if runs and _projection_error(runs, n) <= limit), ranks[-1])
     if not sizing.tolerance:
@@ -153,11 +128,8 @@ def _best_within_reach(fitted: Callable[[int], Fitted], runs: list[Projected], t
             if not found and (rank == ranks[0] or not isinstance(failure, Unstable)):
                 raise
             continue
-        if (
-            last.exact
-            or last.error <= FAR_OFF
-            or not is_poor(last.error, _projection_error(runs, rank))
-        ):
+        poor = last.error > FAR_OFF and is_poor(last.error, _projection_error(runs, rank))
+        if last.exact or not poor:
             break
     return min(found, key=lambda each: each.error).model
 
@@ -171,27 +143,24 @@ def _with_fixed(problem: PolynomialProblem, operators: Operators) -> Operators:
     return operators.with_fixed(tuple(each for each in problem.parameters if each.low == each.high))
 
 
-def _assemble(
-    modes: Modes, runs: list[Projected], chosen: Candidate, recorded: list[Recording]
-) -> Fitted:
+def _assemble(modes: Modes, runs: list[Projected], chosen: Candidate) -> Fitted:
     problem, frame = modes.problem, modes.frame(chosen.operators.rank)
     model = problem.model(frame, _with_fixed(problem, chosen.operators))
-    measured = [_errors(problem, model, each) for each in recorded if each.inputs is not None]
+    measured = [_errors(problem, model, run.recording) for run in runs if run.inputs is not None]
     distance = max((moved for _, moved in measured), default=0) or 1
+    worst = max((errors for errors, _ in measured), key=np.max, default=np.zeros(1))
+    error = min(1e100, worst.max() / distance)  # JSON holds no infinity
+    # A dozen ranks, up to the companion's, draw a smooth curve in the report.
     ranks = np.unique(np.linspace(1, min(len(modes.rows), 2 * frame.rank), 12).astype(int)).tolist()
-    error = min(1e100, max((each.max() for each, _ in measured), default=0) / distance)
+    by_rank = {"rank": ranks, "projection": [_projection_error(runs, n) for n in ranks if runs]}
     exact = chosen.exact and not problem.partial
     provenance = {
         "method": chosen.method,
         "exact": exact,
         "evidence": f"{chosen.evidence} {chosen.deficiency or ''}".strip(),
         "validation_error": error if measured else None,
-        "ranks": {"rank": ranks, "projection": [_projection_error(runs, n) for n in ranks]}
-        if runs
-        else None,
-        "training": curves(problem.info.dt, error=max((e for e, _ in measured), key=max))
-        if measured
-        else None,
+        "ranks": by_rank if runs else None,
+        "training": curves(problem.info.dt, error=worst) if measured else None,
     }
     return Fitted(replace(model, provenance=provenance), error, exact)
 
@@ -199,12 +168,10 @@ def _assemble(
 def _errors(problem: PolynomialProblem, model: Model, recording: Recording) -> tuple[Vector, float]:
     """The error at each step, in the user's variables, and the farthest that the run moves."""
     assert recording.inputs is not None
-    start = next(recording.chunks())[0]
-    try:
-        stepper = RolloutScorer.discrete(model.operators, recording.parameters, model.dt)
-        reduced = stepper.simulate(model.start(start), recording.inputs)
-    except Diverged:
-        return np.full(len(recording.states), np.inf), 0.0
+    start, inputs = next(recording.chunks())[0], recording.inputs
+    reduced = rollout(model.operators, model.start(start), inputs, recording.parameters, model.dt)
+    if np.isinf(reduced[-1]).any():
+        return np.full(len(reduced), np.inf), 0.0
     errors, moved, done = np.empty(len(reduced)), 0.0, 0
     for states in recording.chunks():
         rows = slice(done, done := done + len(states))
@@ -213,7 +180,7 @@ def _errors(problem: PolynomialProblem, model: Model, recording: Recording) -> t
     return np.nan_to_num(errors, nan=np.inf, posinf=np.inf), moved
 
 
-def _companion(learner: Learner, model: Model) -> Companion:
+def _companion(learner: Learner, model: Model, runs: list[Projected]) -> Companion:
     """A richer model. If none is stable, the model itself: the bound is then constant in time."""
     problem, modes = learner.problem, learner.modes
     rank = companion_rank(learner.families, model.rank, model.input_size, len(modes.rows))
@@ -224,8 +191,5 @@ def _companion(learner: Learner, model: Model) -> Companion:
             if screening.is_as_stable(problem, model, modes.frame(richer.rank), richer):
                 operators = richer
                 break
-    frame = modes.frame(operators.rank)
-    size = max(
-        (float(problem.norm(next(run.chunks())).max()) for run in learner.recorded), default=1
-    )
-    return calibration.companion(problem, model, frame, operators, size)
+    size = max((float(problem.norm(next(run.recording.chunks())).max()) for run in runs), default=1)
+    return calibration.companion(problem, model, modes.frame(operators.rank), operators, size)

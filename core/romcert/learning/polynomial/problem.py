@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+from romcert.learning.polynomial import terms
+from romcert.learning.polynomial.terms import Family
 from romcert.learning.problem import Problem
 from romcert.learning.scenarios import Experiment, Resolver
+from romcert.lifts import Lift
 from romcert.signals import RandomFamily
 from romcert.spec.groups import Coordinates, Form, Memory, Timing
 from romcert.spec.values import Trajectory
@@ -22,3 +25,18 @@ class PolynomialProblem(Problem):
     families: list[RandomFamily]
     """Those of the calibration, from which `resolver` can draw more runs."""
     resolver: Resolver
+
+    @property
+    def lift(self) -> Lift | None:
+        return self.coordinates.lift
+
+    @property
+    def continuous(self) -> bool:
+        return self.timing.continuous
+
+    @property
+    def stated_terms(self) -> set[Family] | None:
+        """From `terms` or `degree`."""
+        if self.form.terms:
+            return terms.named(self.form.terms)
+        return None if self.form.degree is None else terms.up_to(self.form.degree)

@@ -2,8 +2,8 @@
 
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import cycle, pairwise
 
 import numpy as np
 from numpy.random import Generator
@@ -35,10 +35,10 @@ class Recording:
             yield chunk[:, self.columns]
 
 
-def record(oracle: Oracle, trials: list[Experiment]) -> list[Recording]:
+def record(oracle: Oracle, runs: list[Experiment]) -> list[Recording]:
     """All runs share one array, or one temporary file."""
-    size, firsts = oracle.problem.size, np.cumsum([0, *(len(trial.inputs) + 1 for trial in trials)])
-    chunks = ((firsts[index] + steps.start, states) for index, steps, states in oracle.runs(trials))
+    size, firsts = oracle.problem.size, np.cumsum([0, *(len(run.inputs) + 1 for run in runs)])
+    chunks = ((firsts[index] + steps.start, states) for index, steps, states in oracle.runs(runs))
     if 8 * size * firsts[-1] <= IN_MEMORY:
         whole = np.empty((firsts[-1], size))
         for row, states in chunks:
@@ -51,41 +51,33 @@ def record(oracle: Oracle, trials: list[Experiment]) -> list[Recording]:
             file.flush()
             whole = np.memmap(file, np.float64, "r", shape=(firsts[-1], size))
     return [
-        Recording(whole[first:end], trial.inputs, trial.parameters, slice(None))
-        for trial, (first, end) in zip(trials, pairwise(firsts), strict=True)
+        Recording(whole[first:end], run.inputs, run.parameters, slice(None))
+        for run, (first, end) in zip(runs, pairwise(firsts), strict=True)
     ]
 
 
 def stored(problem: PolynomialProblem) -> list[Recording]:
     """The user's snapshots. Those without inputs take the job's, if the lengths agree."""
     recordings, given = [], problem.snapshots
+    paired = not problem.any_input and len(given) == len(problem.training)
     for index, each in enumerate(given):
-        name, states = f"snapshots[{index}]", each.states
-        if (
-            states.ndim != 2
-            or not len(states)
-            or states.shape[1] not in (problem.size, problem.info.state_size)
-        ):
-            hint = " Transpose it?" if states.shape[:1] == (problem.size,) else ""
+        name, states, size = f"snapshots[{index}]", each.states, problem.size
+        if states.shape[1] not in (size, problem.info.state_size):
+            hint = " Transpose it?" if len(states) == size else ""
             raise InvalidInput(
-                f"{name} has shape {states.shape}; expected (steps + 1, {problem.size}).{hint}"
+                f"{name} has shape {states.shape}; expected (steps + 1, {size}).{hint}"
             )
-        inputs = None if problem.info.input_size else np.empty((len(states) - 1, 0))
+        steps = len(states) - 1
+        inputs = None if problem.input_size else np.empty((steps, 0))
         if each.inputs is not None:
-            inputs = as_signal(each.inputs, f"{name}.inputs", problem.info.input_size)
-            if len(inputs) != len(states) - 1:
-                raise InvalidInput(
-                    f"{name} has {len(states)} states, so it needs {len(states) - 1} inputs."
-                )
-        elif (
-            not problem.any_input
-            and len(given) == len(problem.training)
-            and len(problem.training[index].inputs) == len(states) - 1
-        ):
+            inputs = as_signal(each.inputs, f"{name}.inputs", problem.input_size)
+            if len(inputs) != steps:
+                raise InvalidInput(f"{name} has {len(states)} states, so it needs {steps} inputs.")
+        elif paired and len(problem.training[index].inputs) == steps:
             inputs = problem.training[index].inputs
         fixed = {one.name: one.low for one in problem.parameters if one.low == one.high}
         values = fixed | each.parameters
-        known = len(states) > 1 and len(values) >= len(problem.parameters)
+        known = steps > 0 and len(values) >= len(problem.parameters)
         if known:
             variables_of(problem.parameters, values)
         columns = slice(None) if states.shape[1] == problem.size else problem.observed
@@ -103,29 +95,26 @@ def spread(problem: PolynomialProblem) -> list[Experiment]:
     levels = np.linspace(-1, 1, count)
     levels[1:-1] -= 0.6 / (count - 1)
     design = np.column_stack([rng.permutation(levels) for _ in varied])
-    trials = [problem.training[index % len(problem.training)] for index in range(count)]
-    return [
-        Experiment(trial.inputs, trial.initial_state, values_at(problem, natural(varied), row))
-        for trial, row in zip(trials, design, strict=True)
-    ]
+    settings = zip(
+        cycle(problem.training), (values_at(problem, natural(varied), x) for x in design)
+    )
+    return [replace(run, parameters=values) for run, values in settings]
 
 
-def drawn(problem: PolynomialProblem, trials: list[Experiment], rng: Generator) -> list[Experiment]:
-    """The trials, with a uniform random value for each parameter that they leave open."""
+def drawn(problem: PolynomialProblem, runs: list[Experiment], rng: Generator) -> list[Experiment]:
+    """The runs, with a uniform random value for each parameter that they leave open."""
 
-    def complete(trial: Experiment) -> Experiment:
+    def complete(run: Experiment) -> Experiment:
         values = {each.name: float(rng.uniform(each.low, each.high)) for each in problem.parameters}
-        return Experiment(trial.inputs, trial.initial_state, values | trial.parameters)
+        return replace(run, parameters=values | run.parameters)
 
-    return [complete(trial) for trial in trials]
+    return [complete(run) for run in runs]
 
 
 def natural(parameters: tuple[Parameter, ...]) -> tuple[Parameter, ...]:
     """On a logarithmic scale where the range is positive and wide."""
-    return tuple(
-        Parameter(each.name, each.low, each.high, 0 < 4 * each.low <= each.high)
-        for each in parameters
-    )
+    # Over less than a factor of four, the two scales hardly differ.
+    return tuple(replace(each, logarithmic=0 < 4 * each.low <= each.high) for each in parameters)
 
 
 def values_at(

@@ -8,6 +8,9 @@ from romcert.learning.polynomial.lattice import Lattice
 from romcert.linalg import triangle
 from romcert.model.dynamics.monomials import Monomials
 
+BLOCK_ROWS = 4096
+"""Rows of features to form at once: enough for fast products, and few enough to stay small."""
+
 
 class Regression:
     """The variables are standardised first, so that one ridge weight suits all terms."""
@@ -15,17 +18,16 @@ class Regression:
     def __init__(
         self, monomials: Monomials, variables: Matrix, targets: Matrix, scales: Vector | None = None
     ) -> None:
-        self._monomials, size = monomials, len(monomials)
+        self.monomials, size = monomials, len(monomials)
         present = set(monomials.terms)
-        closed = all(t[:i] + t[i + 1 :] in present for t in present for i in range(len(t)))
-        self._centre = variables.mean(axis=0) * closed
-        spread = (
-            np.sqrt(((variables - self._centre) ** 2).mean(axis=0)) if scales is None else scales
-        )
-        self._scales = np.where(spread > 0, spread, 1)
-        self._closed = closed
+        # Only then is a polynomial in centred variables one in the same monomials.
+        self._closed = all(t[:i] + t[i + 1 :] in present for t in present for i in range(len(t)))
+        self._centre = variables.mean(axis=0) * self._closed
+        if scales is None:
+            scales = np.sqrt(((variables - self._centre) ** 2).mean(axis=0))
+        self._scales = np.where(scales > 0, scales, 1)
 
-        factor, rows = np.empty((0, size + targets.shape[1])), max(4096, 4 * size)
+        factor, rows = np.empty((0, size + targets.shape[1])), max(BLOCK_ROWS, 4 * size)
         for start in range(0, len(variables), rows):
             features = monomials((variables[start : start + rows] - self._centre) / self._scales)
             block = np.hstack([features, targets[start : start + rows]])
@@ -36,7 +38,7 @@ class Regression:
 
     @property
     def deficiency(self) -> str | None:
-        unknowns = len(self._monomials)
+        unknowns = len(self.monomials)
         if self.rank == unknowns:
             return None
         return f"The data are rank deficient: they determine {self.rank} of {unknowns} unknowns."
@@ -53,8 +55,8 @@ class Regression:
         values = self._values[: self.rank]
         gains = values / (values**2 + (ridge * self._values[0]) ** 2)
         standard = self._right[: self.rank].T @ (gains[:, None] * self._targets[: self.rank])
-        standard /= self._monomials(self._scales)[:, None]
+        standard /= self.monomials(self._scales)[:, None]
         if not self._closed:
             return np.asarray(standard.T)
-        nodes = np.tile(self._centre[:, None], self._monomials.table.shape[1])
-        return Lattice(self._monomials, nodes).multiply_out(standard).T
+        nodes = np.tile(self._centre[:, None], self.monomials.table.shape[1])
+        return Lattice(self.monomials, nodes).multiply_out(standard).T

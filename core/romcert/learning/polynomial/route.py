@@ -1,6 +1,6 @@
 """Which jobs the polynomial routes take."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -13,17 +13,17 @@ from romcert.journal import Journal
 from romcert.learning.planning import Plan
 from romcert.learning.polynomial import cost, pipeline, recordings, terms
 from romcert.learning.polynomial.calibration import fewest_runs
-from romcert.learning.polynomial.markov import stated_families
 from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.problem import Problem
 from romcert.learning.ranks import fixed_rank
 from romcert.learning.route import Groups, Refused, Route, Subject
-from romcert.learning.scenarios import Resolver
+from romcert.learning.scenarios import Experiment, Resolver
 from romcert.model import Model
 from romcert.model.parameters import variables_of
 from romcert.signals import RandomFamily
 from romcert.spec import JobSpec
 from romcert.spec.groups import Checking, Coordinates, Form, Memory, Stored, Timing, Training
+from romcert.spec.values import Run
 from romcert.wire.info import SolverInfo
 
 
@@ -39,7 +39,10 @@ def completed(info: SolverInfo | None, spec: JobSpec) -> tuple[SolverInfo, JobSp
     if info is None:
         info = _imagined_solver(spec.model_copy(update=filled))
         filled["method"] = "snapshots"
-    if given and spec.initial_state is None and filled.get("method", spec.method) == "snapshots":
+    without_queries = given and filled.get("method", spec.method) == "snapshots"
+    if without_queries and spec.inputs and all(each.inputs is not None for each in given):
+        raise InvalidInput("A fit to `snapshots` that hold their inputs does not use `inputs`.")
+    if without_queries and spec.initial_state is None:
         start = finite(given[0].states[0], "snapshots[0]")
         filled |= {"initial_state": start} if len(start) == info.state_size else {}
     return info, spec.model_copy(update=filled)
@@ -66,40 +69,41 @@ class PolynomialRoute(Route):
 
     def __init__(self, problem: Problem, spec: JobSpec, journal: Journal | None) -> None:
         super().__init__(problem, spec, journal)
-        resolver, calibration = (
-            Resolver(problem.info, spec.only(Training), journal),
-            spec.calibration,
-        )
+        resolver = Resolver(problem.info, spec.only(Training), journal)
+        calibration = spec.calibration
         family = spec.inputs[0] if len(spec.inputs) == 1 and spec.method != "snapshots" else None
         if isinstance(family, RandomFamily) and "calibration" not in spec.model_fields_set:
             calibration = [family.model_copy(update={"count": fewest_runs(spec.coverage)})]
-        validation_runs, calibration_runs = (
-            resolver.trials(runs, name, problem.training, problem.rng(name))
-            for name, runs in (("validation", spec.validation), ("calibration", calibration))
-        )
-        self._problem = PolynomialProblem(
+
+        def runs(given: Sequence[Run], name: str) -> list[Experiment]:
+            return resolver.runs(given, name, problem.training, problem.rng(name))
+
+        self.problem = PolynomialProblem(
             **problem.common(),
             form=spec.only(Form),
             memory=spec.only(Memory),
             coordinates=spec.only(Coordinates),
             timing=spec.only(Timing),
             snapshots=spec.snapshots,
-            validation=validation_runs,
-            calibration=calibration_runs,
+            validation=runs(spec.validation, "validation"),
+            calibration=runs(calibration, "calibration"),
             coverage=spec.coverage,
             families=[each for each in calibration if isinstance(each, RandomFamily)],
             resolver=replace(resolver, journal=None),
         )
         if "coverage" in spec.given(Checking) and not calibration:
             raise InvalidInput("`coverage` is for a statistical bound, which needs `calibration`.")
-        _validate(self._problem)
+        _validate(self.problem)
+        shortest = min((len(run.inputs) for run in self.problem.calibration), default=np.inf)
+        if (spec.horizon or 0) > shortest:
+            raise Refused(f"`horizon` is longer than a calibration run of {shortest} steps.")
 
     def plan(self, subject: Subject) -> Plan:
-        subject.diagnosis.require_learnable(self._problem, bool(self._problem.snapshots))
-        return cost.plan(self._problem, subject.diagnosis)
+        subject.diagnosis.require_learnable(self.problem, bool(self.problem.snapshots))
+        return cost.plan(self.problem, subject.diagnosis)
 
     def learn(self, subject: Subject) -> Model:
-        return pipeline.learn(self._problem, subject.oracle, subject.diagnosis)
+        return pipeline.learn(self.problem, subject.oracle, subject.diagnosis)
 
 
 class SnapshotRoute(PolynomialRoute):
@@ -109,9 +113,9 @@ class SnapshotRoute(PolynomialRoute):
     def __init__(self, problem: Problem, spec: JobSpec, journal: Journal | None) -> None:
         super().__init__(problem, spec, journal)
         for name in spec.given(but={"memory_fit": "joint"}):
-            if name in ("parameter_samples", "memory_fit", "fill", "derivative"):
+            if name in ("input_range", "parameter_samples", "memory_fit", "fill", "derivative"):
                 raise Refused(f"The {self.name} does not use `{name}`, which needs queries.")
-        if not (stored := recordings.stored(self._problem)):
+        if not (stored := recordings.stored(self.problem)):
             raise InvalidInput("This `method` needs `snapshots`.")
         if any(each.inputs is None for each in stored):
             raise InvalidInput(
@@ -123,7 +127,7 @@ class SnapshotRoute(PolynomialRoute):
         return Plan("operator inference from stored snapshots", "none", ())
 
     def learn(self, subject: Subject) -> Model:
-        return pipeline.learn_from_snapshots(self._problem)
+        return pipeline.learn_from_snapshots(self.problem)
 
 
 def _validate(problem: PolynomialProblem) -> None:
@@ -131,38 +135,38 @@ def _validate(problem: PolynomialProblem) -> None:
         raise InvalidInput(conflict)
     recordings.stored(problem)
     _require_fresh_calibration(problem)
-    for trial in recordings.drawn(
-        problem, problem.validation + problem.calibration, problem.rng("")
-    ):
-        variables_of(problem.parameters, trial.parameters)
-    if (lift := problem.coordinates.lift) is not None:
+    for run in recordings.drawn(problem, problem.validation + problem.calibration, problem.rng("")):
+        variables_of(problem.parameters, run.parameters)
+    if (lift := problem.lift) is not None:
         lift.verify([each.initial_state[problem.observed] for each in problem.training[:20]])
     if rank := fixed_rank(problem.sizing):
-        terms.require_few(stated_families(problem) or terms.up_to(1), rank, problem.info.input_size)
-        delays = (rank + problem.info.input_size) * max(problem.memory.lags, default=0)
+        terms.require_few(problem.stated_terms or terms.up_to(1), rank, problem.input_size)
+        delays = (rank + problem.input_size) * max(problem.memory.lags, default=0)
         limits.within(limits.UNKNOWNS, delays, "The number of delay terms")
     if samples := problem.form.parameter_samples:
         limits.within(16, samples, "parameter_samples")
-        nodes = terms.count([(samples - 1, 0)], len(problem.varied) + 1, 0)
+        nodes = terms.nodes(len(problem.varied), samples - 1)
         limits.within(limits.SIGNALS, nodes, "The number of sampled parameter values")
 
 
 def _conflicts(problem: PolynomialProblem) -> Iterator[str]:
     """Between groups of options, or with the solver. Each group refuses its own."""
     form, coordinates, norm = problem.form, problem.coordinates, problem.norm
-    if problem.timing.continuous and (any(problem.memory.lags) or problem.partial or form.theta):
+    if problem.continuous and (any(problem.memory.lags) or problem.partial or form.theta):
         yield "A continuous model has no `lag`, `observed` or `theta`."
     if problem.timing.derivative == "rhs" and not problem.info.rhs:
         yield "The solver offers no right-hand side."
     if form.parameter_samples and not problem.varied:
         yield "`parameter_samples` needs a parameter range."
-    if form.terms and not terms.count(terms.named(form.terms), 1, problem.info.input_size):
+    by_runs_alone = problem.memory.memory_fit == "joint"
+    if by_runs_alone and (form.parameter_samples or form.method not in ("auto", "snapshots")):
+        yield 'memory_fit="joint" fits the runs alone, and uses no `method` or `parameter_samples`.'
+    if form.terms and not terms.count(terms.named(form.terms), 1, problem.input_size):
         yield "`terms` holds only inputs, and the solver has none."
     if norm.values is not None and coordinates.scale and not coordinates.lift:
         yield "Give `norm` or `scale`, not both."
-    if coordinates.bases == "separate" and (
-        problem.sizing.basis is not None or norm.places is not None
-    ):
+    unsplittable = problem.sizing.basis is not None or norm.places is not None
+    if coordinates.bases == "separate" and unsplittable:
         yield "Separate bases need a diagonal `norm`, and no `basis`."
     if 0 < len(problem.calibration) < (needed := fewest_runs(problem.coverage)):
         yield (
@@ -175,11 +179,12 @@ def _require_fresh_calibration(problem: PolynomialProblem) -> None:
     """Copies of one run, or of a training run, would claim a coverage that they do not show."""
     if problem.varied:
         return
-    seen = {
-        (t.inputs.tobytes(), t.initial_state.tobytes())
-        for t in problem.training + problem.validation
-    }
-    for index, trial in enumerate(problem.calibration):
-        if (key := (trial.inputs.tobytes(), trial.initial_state.tobytes())) in seen:
+
+    def key(run: Experiment) -> tuple[bytes, bytes]:
+        return run.inputs.tobytes(), run.initial_state.tobytes()
+
+    seen = set(map(key, problem.training + problem.validation))
+    for index, run in enumerate(problem.calibration):
+        if key(run) in seen:
             raise InvalidInput(f"Calibration run {index} repeats an earlier run. Each must be new.")
-        seen.add(key)
+        seen.add(key(run))

@@ -1,6 +1,7 @@
 """Re-projection: step from states inside the reduced space, so that answers carry no memory."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -37,24 +38,16 @@ class TrainingRegion:
 
     @classmethod
     def of(cls, problem: PolynomialProblem, runs: list[Projected], rank: int) -> "TrainingRegion":
-        rng, drawn_from = (
-            problem.rng("cloud"),
-            np.vstack([trial.inputs for trial in problem.training]),
-        )
+        rng, pool = problem.rng("cloud"), np.vstack([run.inputs for run in problem.training])
 
         def points(run: Projected) -> Matrix:
             states = run.coordinates[:, :rank]
             if run.inputs is None:
-                return np.hstack(
-                    [states, drawn_from[rng.integers(len(drawn_from), size=len(states))]]
-                )
+                return np.hstack([states, pool[rng.integers(len(pool), size=len(states))]])
             return np.hstack([states[:-1], run.inputs])
 
         rows = np.vstack([points(run) for run in runs])
-        low, high = (
-            np.append(rows.min(0)[:rank], problem.box[0]),
-            np.append(rows.max(0)[:rank], problem.box[1]),
-        )
+        low, high = np.hstack([[rows.min(0)[:rank], rows.max(0)[:rank]], problem.box])
         half, deviation = (high - low) / 2, rows.std(axis=0)
         widest = half[:rank].max() or 1e-3 * float(problem.norm(problem.reference)) or 1.0
         # Small modes get wide steps, or round-off would swamp their coefficients.
@@ -78,10 +71,8 @@ class TrainingRegion:
 def shrinking(region: TrainingRegion, work: Callable[[TrainingRegion], T]) -> T:
     """Do `work` nearer to the training each time that the solver rejects a point."""
     for factor in (1, 0.3, 0.1):
-        try:
+        with suppress(SolverError):
             return work(region.shrunk(factor))
-        except SolverError:
-            continue
     return work(region.shrunk(0.01))
 
 
@@ -129,7 +120,7 @@ class Sampler:
             if self.derivative is None:
                 return self._change(states, rates)
             rates = rates - states * (self.derivative == "euler")
-        rates = np.asarray(rates) / (1 if self.derivative == "rhs" else oracle.problem.info.dt)
+        rates = np.asarray(rates) / (1 if self.derivative == "rhs" else self.problem.info.dt)
         return frame.project(rates if frame.lift is None else frame.lift.lift_ddts(states, rates))
 
     def _states(self, reduced: Matrix) -> Matrix:

@@ -3,10 +3,11 @@
 The calibration's own signals may take no part in learning, but a declared family gives more.
 """
 
-from romcert.errors import Diverged
+import numpy as np
+
 from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.polynomial.recordings import drawn
-from romcert.learning.polynomial.selection import RolloutScorer
+from romcert.learning.polynomial.selection import rollout
 from romcert.learning.scenarios import Experiment
 from romcert.model import Model
 from romcert.model.dynamics import Operators
@@ -23,20 +24,11 @@ def is_as_stable(
     families = problem.families
     more = [each.model_copy(update={"count": -(-RUNS // len(families))}) for each in families]
     rng = problem.rng("screening")
-    trials = problem.resolver.trials(more, "calibration", problem.training, rng)
-    return not any(
-        _diverges(problem, frame, operators, trial)
-        and not _diverges(problem, model.frame, model.operators, trial)
-        for trial in drawn(problem, trials, rng)
-    )
+    runs = drawn(problem, problem.resolver.runs(more, "calibration", problem.training, rng), rng)
 
+    def diverges(frame: Frame, operators: Operators, run: Experiment) -> bool:
+        start = frame.compress(run.initial_state[problem.observed])
+        return bool(np.isinf(rollout(operators, start, run.inputs, run.parameters, model.dt)).any())
 
-def _diverges(
-    problem: PolynomialProblem, frame: Frame, operators: Operators, trial: Experiment
-) -> bool:
-    stepper = RolloutScorer.discrete(operators, trial.parameters, problem.info.dt)
-    try:
-        stepper.simulate(frame.compress(trial.initial_state[problem.observed]), trial.inputs)
-    except Diverged:
-        return True
-    return False
+    failed = (run for run in runs if diverges(frame, operators, run))
+    return all(diverges(model.frame, model.operators, run) for run in failed)

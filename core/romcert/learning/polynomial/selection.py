@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from romcert.arrays import Matrix
+from romcert.arrays import Matrix, Parameters, Vector
 from romcert.errors import Diverged, OutOfReach
 from romcert.learning.polynomial.frames import Projected
 from romcert.learning.polynomial.problem import PolynomialProblem
@@ -39,9 +39,32 @@ def is_poor(error: float | None, projection_error: float) -> bool:
     return (error or 0) > max(3 * projection_error, 0.01)
 
 
+def fixed_at(operators: Operators, values: Parameters) -> Operators:
+    """`values` may hold parameters that these operators do not depend on."""
+    return operators.at({each.name: values[each.name] for each in operators.parameters})
+
+
+def rollout(
+    operators: Operators, start: Vector, inputs: Matrix, values: Parameters, dt: float
+) -> Matrix:
+    """Infinite throughout if it diverges."""
+    try:
+        return _discrete(operators, values, dt).simulate(start, inputs)
+    except Diverged:
+        return np.full((len(inputs) + 1, len(start)), np.inf)
+
+
+def _discrete(operators: Operators, values: Parameters, dt: float) -> Operators:
+    """A continuous model is scored by the midpoint rule, since that runs in the compiled kernel."""
+    fixed = fixed_at(operators, values)
+    if not fixed.continuous:
+        return fixed
+    return replace(fixed, coefficients=dt * fixed.coefficients, theta=0.5, continuous=False)
+
+
 class RolloutScorer:
     def __init__(self, problem: PolynomialProblem, runs: list[Projected], rank: int) -> None:
-        self._problem, self._rank, self._dt = problem, rank, problem.info.dt
+        self._problem, self.rank, self._dt = problem, rank, problem.info.dt
         self.runs = [run for run in runs if run.inputs is not None]
         self._missed = sum(float(run.missed(rank).sum()) for run in self.runs)
         self._total = sum(float(run.missed(0).sum()) for run in self.runs) or 1.0
@@ -83,7 +106,7 @@ class RolloutScorer:
                 return choice
             scored.remove(choice)
         raise Unstable(
-            f"Every model of rank {self._rank} is unstable or diverges on the training runs. "
+            f"Every model of rank {self.rank} is unstable or diverges on the training runs. "
             "Try another `rank`, `degree` or `lag`."
         )
 
@@ -93,7 +116,7 @@ class RolloutScorer:
         for run in runs:
             assert run.inputs is not None
             states = self._rollout(candidate.operators, run, run.inputs)
-            squares += float(((states - run.coordinates[:, : self._rank]) ** 2).sum())
+            squares += float(((states - run.coordinates[:, : self.rank]) ** 2).sum())
             if not squares < 1e4 * self._total:
                 return np.inf
         return squares
@@ -105,9 +128,7 @@ class RolloutScorer:
         """A linear model by its eigenvalues; any other on inputs that it was not fitted to."""
         if candidate.operators.degree <= 1:
             values = [run.parameters for run in self.runs] or [self._problem.middle_parameters]
-            growth = max(
-                _radius(self.discrete(candidate.operators, each, self._dt)) for each in values
-            )
+            growth = max(_radius(_discrete(candidate.operators, each, self._dt)) for each in values)
             return growth <= 1 + 1e-10 or self._solver_grows
         if candidate.exact:
             return True
@@ -133,20 +154,7 @@ class RolloutScorer:
         return any(each[-1] > 3 * each[: len(each) // 2 + 1].max() for each in sizes)
 
     def _rollout(self, operators: Operators, run: Projected, inputs: Matrix) -> Matrix:
-        try:
-            start = run.coordinates[0, : self._rank]
-            return self.discrete(operators, run.parameters, self._dt).simulate(start, inputs)
-        except Diverged:
-            return np.full((len(inputs) + 1, self._rank), np.inf)
-
-    @staticmethod
-    def discrete(operators: Operators, values: dict[str, float], dt: float) -> Operators:
-        """A continuous model is judged by the midpoint rule, in the compiled kernel."""
-        fixed = operators.at({each.name: values[each.name] for each in operators.parameters})
-        if not fixed.continuous:
-            return fixed
-        coefficients = dt * fixed.coefficients
-        return replace(fixed, coefficients=coefficients, theta=0.5, continuous=False)
+        return rollout(operators, run.coordinates[0, : self.rank], inputs, run.parameters, self._dt)
 
 
 def _folds(runs: list[Projected]) -> Iterator[tuple[list[Projected], list[Projected]]]:

@@ -36,13 +36,11 @@ class _Plane:
     def __init__(self, sampler: Sampler, region: TrainingRegion, highest: int) -> None:
         self._sampler, self._problem = sampler, sampler.problem
         rng, rank = self._problem.rng("structure"), sampler.frame.rank
-        span = (
-            region.extent
-            * rng.uniform(0.6, 1, len(region.extent))
-            * rng.choice([-1, 1], len(region.extent))
-        )
-        self._start = region.centre - span * rng.uniform(0.8, 1, len(span))
-        self._steps = np.array([np.arange(len(span)) < rank, np.arange(len(span)) >= rank]) * span
+        size = len(region.extent)
+        # Uneven and off centre, so that no terms cancel by symmetry, yet wide against the noise.
+        span = region.extent * rng.uniform(0.6, 1, size) * rng.choice([-1, 1], size)
+        self._start = region.centre - span * rng.uniform(0.8, 1, size)
+        self._steps = np.array([np.arange(size) < rank, np.arange(size) >= rank]) * span
         self._steps *= 1.8 / (highest + 1)
         self._answers: dict[Family, Vector] = {}
         self.axes = 2 + len(self._problem.varied)
@@ -51,9 +49,8 @@ class _Plane:
         """The mixed difference of these orders, scaled to the noise of one answer."""
         total: Vector = np.zeros(1)
         for index in product(*(range(order + 1) for order in family)):
-            weight = math.prod(
-                (-1) ** i * math.comb(d, i) for d, i in zip(family, index, strict=True)
-            )
+            orders = zip(family, index, strict=True)
+            weight = math.prod((-1) ** i * math.comb(d, i) for d, i in orders)
             total = total + weight * self._answer(index)
         return float(np.linalg.norm(total) / math.prod(math.comb(2 * d, d) for d in family) ** 0.5)
 
@@ -61,9 +58,7 @@ class _Plane:
         """Measured so closely that a smooth step's fourth derivative is below round-off."""
         origin, frame = (0,) * self.axes, self._sampler.frame
         points = self._start + 1e-3 * np.arange(1, 5)[:, None] * self._steps.sum(axis=0)
-        answers = np.vstack(
-            [self._answer(origin), self._sampler(points, self._values(origin), test=True)]
-        )
+        answers = [self._answer(origin), *self._sampler(points, self._values(origin), test=True)]
         state = frame.reference + frame.basis @ self._start[: frame.rank]
         rate = 1 if self._sampler.derivative is None else 1 / self._problem.info.dt
         scatter = np.linalg.norm(np.diff(answers, 4, axis=0)) / 70**0.5
@@ -85,7 +80,7 @@ def probe(sampler: Sampler, region: TrainingRegion) -> Structure:
     highest = max(HIGHEST_DEGREE, problem.form.degree or 0)
     plane = _Plane(sampler, region, highest)
     level, unvaried = plane.noise(), (0,) * (plane.axes - 2)
-    axes = [0, 1] if sampler.problem.info.input_size else [0]
+    axes = [0, 1] if sampler.problem.input_size else [0]
     found = _present(plane, level, {(0, 0, *unvaried): np.inf}, axes, highest)
     families = {family[:2] for family in found}
     degree = max(map(sum, families))

@@ -32,6 +32,11 @@ def count(families: Iterable[Family], rank: int, inputs: int) -> int:
     return sum(choices(rank, a) * choices(inputs, b) for a, b, *_ in families)
 
 
+def nodes(variables: int, degree: int) -> int:
+    """The number of monomials up to a total degree, and so of the points that fix them."""
+    return math.comb(variables + degree, degree)
+
+
 def require_few(families: Iterable[Family], rank: int, inputs: int) -> None:
     families = list(families)
     if (unknowns := count(families, rank, inputs)) > limits.UNKNOWNS:
@@ -58,10 +63,8 @@ def monomials(families: set[Family], rank: int, inputs: int) -> Monomials:
 
 def complete(variables: int, degree: int) -> Monomials:
     """All monomials up to a total degree."""
-    terms = (
-        t for d in range(degree + 1) for t in combinations_with_replacement(range(variables), d)
-    )
-    return Monomials(variables, tuple(terms))
+    by_degree = (combinations_with_replacement(range(variables), d) for d in range(degree + 1))
+    return Monomials(variables, tuple(term for terms in by_degree for term in terms))
 
 
 def with_delays(base: Monomials, lag: int) -> Monomials:

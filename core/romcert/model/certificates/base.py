@@ -117,7 +117,7 @@ class Certificate(ABC):
     @classmethod
     @abstractmethod
     def read(cls, tree: Reader, model: Surrogate) -> "Certificate":
-        """The certificate in `tree`, for a `model` that does not have it yet."""
+        """The certificate in `tree`, less its assumptions, for a `model` that has none yet."""
 
 
 def read_assumptions(tree: Reader) -> tuple[Assumption, ...]:
@@ -146,4 +146,4 @@ class Uncertified(Certificate):
 
     @classmethod
     def read(cls, tree: Reader, model: Surrogate) -> "Uncertified":
-        return cls(assumptions=read_assumptions(tree), reason=tree.value("reason", str))
+        return cls(reason=tree.value("reason", str))

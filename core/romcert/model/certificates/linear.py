@@ -16,14 +16,7 @@ from romcert.errors import Diverged
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.linalg import lengths
-from romcert.model.certificates.base import (
-    Certificate,
-    End,
-    Tracker,
-    first,
-    leaves_range,
-    read_assumptions,
-)
+from romcert.model.certificates.base import Certificate, End, Tracker, first, leaves_range
 from romcert.model.certificates.scope import Scope
 from romcert.model.certificates.two_level import Position, RichModel
 from romcert.model.outputs import row_chunks
@@ -62,18 +55,19 @@ class LinearCertificate(Certificate):
     @property
     def promise(self) -> str:
         if self.entry_gains is None:
-            condition = (
-                "If the solver is linear in this range, which was never checked against a run"
-            )
+            condition = "in this range, which was never checked against a run"
         elif self.tested is None:
-            condition = "If the solver is linear everywhere, as was declared and no run has checked"
+            condition = "everywhere, as was declared and no run has checked"
         else:
-            condition = "If the solver is linear in this range, as these runs found it"
-        promise = f"{condition}, then for every input in scope the error is at most the bound"
+            condition = "in this range, as these runs found it"
+        promise = (
+            f"If the solver is linear {condition}, then for every input in scope the error is at "
+            "most the bound at every step"
+        )
         if self.kind == "deterministic":
-            return f"{promise} at every step, given the declared growth bound."
+            return f"{promise}, given the declared growth bound."
         return (
-            f"{promise} at every step. Given that, romcert's own random probes leave a chance of "
+            f"{promise}. Given that, romcert's own random probes leave a chance of "
             f"{self.failure_probability:.0e}, which says nothing about the condition."
         )
 
@@ -132,16 +126,14 @@ class LinearCertificate(Certificate):
         if size < model.rank or model.frame.lift is not None or model.operators.continuous:
             raise tree.fault("rich", "does not fit the model")
         further = tree.array("start_basis", entries, "columns")
-        outputs = 0 if model.outputs is None else len(model.outputs.offset)
+        outputs = len(model.system.outputs)
         by_entry = tree.has("entry_gains") or tree.has("state_range")
+        tested = Scope.read(tree, model.input_size, entries, size) if tree.has("radius") else None
         return cls(
             kind=tree.value("kind", str),
-            assumptions=read_assumptions(tree),
             rich=rich,
             failure_probability=tree.number("failure_probability", 0, 1),
-            tested=Scope.read(tree, model.input_size, entries, size)
-            if tree.has("radius")
-            else None,
+            tested=tested,
             further_basis=further,
             further_coordinates=tree.array("start_coordinates", size, further.shape[1]),
             entry_gains=tree.array("entry_gains", entries, low=0) if by_entry else None,
@@ -179,11 +171,7 @@ class LinearTracker(Tracker):
         return ends if overflow is None else [*ends, (overflow, "it overflows")]
 
     def _known_ends(self, inputs: Matrix) -> list[End]:
-        growth, box, ends = (
-            self._certificate.rich.growth,
-            self._certificate.input_range,
-            list[End](),
-        )
+        growth, box, ends = self._certificate.rich.growth, self._certificate.input_range, []
         if growth.lasting is None:
             reason = f"it is certified for {growth.horizon} steps. Learn with a longer `horizon`"
             ends.append((growth.horizon + 1, reason))

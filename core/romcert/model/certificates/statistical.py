@@ -15,7 +15,7 @@ from romcert.errors import Diverged
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.model.case import Case
-from romcert.model.certificates.base import Certificate, End, Tracker, read_assumptions
+from romcert.model.certificates.base import Certificate, End, Tracker
 from romcert.model.certificates.envelope import Envelope
 from romcert.model.certificates.ranges import Ranges
 from romcert.model.dynamics import Dynamics, Stepper, read_dynamics
@@ -144,22 +144,18 @@ class StatisticalCertificate(Certificate):
         return np.asarray(np.nan_to_num(shape, nan=np.inf, posinf=np.inf) * factors)
 
     def to_tree(self) -> Tree:
-        own = {
-            name: value for name, value in vars(self).items() if name not in ("region", "inputs")
-        }
+        apart = "region", "inputs", "companion"
+        own = {name: value for name, value in vars(self).items() if name not in apart}
         parts = self.region.to_tree() | {"companion": self.companion.to_tree()}
         return own | super().to_tree() | parts
 
     @classmethod
     def read(cls, tree: Reader, model: Surrogate) -> "StatisticalCertificate":
-        outputs = 0 if model.outputs is None else len(model.outputs.offset)
         companion = Companion.read(tree.table("companion"), model)
         runs, checked = tree.count("runs", 1, limits.SIGNALS), tree.has("largest_defect")
+        means = "least_means" if tree.has("least_means") else "largest_means"  # format 1
         return cls(
-            assumptions=read_assumptions(tree),
-            least_means=tree.array(
-                "least_means" if tree.has("least_means") else "largest_means", 1 + outputs, low=0
-            ),
+            least_means=tree.array(means, 1 + len(model.system.outputs), low=0),
             companion=companion,
             factors=tree.array("factors", 2, low=1e-300),
             coverage=tree.number("coverage", 0, 1),

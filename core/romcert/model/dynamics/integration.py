@@ -40,11 +40,8 @@ def integrate(
     # An integrator must not step across a jump of the input.
     jumps = 1 + np.flatnonzero(np.diff(inputs, axis=0).any(axis=1))
     firsts = np.append(0, jumps[dt * jumps < times[-1]]) if times[-1] else jumps[:0]
-    reduced, z, done = (
-        np.tile(start, (len(times), 1)),
-        start,
-        int(np.searchsorted(times, 0, "right")),
-    )
+    reduced, z = np.tile(start, (len(times), 1)), start
+    done = int(np.searchsorted(times, 0, "right"))
     options: dict[str, Any] = {"jac": slope} if method in STIFF else {}
     for first, end in zip(firsts, np.append(dt * firsts[1:], times[-1]), strict=False):
         features[1 + n : 1 + n + inputs.shape[1]] = inputs[first]
@@ -55,14 +52,12 @@ def integrate(
         while stepper.status == "running":
             before = stepper.t
             if stepper.step() or stepper.t <= before or not np.abs(stepper.y).max() < 1e100:
-                raise Diverged(
-                    f"The prediction diverged in step {int(before / dt) + 1}, at time {before:g}."
-                )
+                step = int(before / dt) + 1
+                raise Diverged(f"The prediction diverged in step {step}, at time {before:g}.")
             if (reached := int(np.searchsorted(times, stepper.t, "right"))) > done:
-                at_end = reached == done + 1 and times[done] == stepper.t
-                reduced[done:reached] = (
-                    stepper.y if at_end else stepper.dense_output()(times[done:reached]).T
-                )
+                wanted = times[done:reached]
+                at_end = len(wanted) == 1 and wanted[0] == stepper.t
+                reduced[done:reached] = stepper.y if at_end else stepper.dense_output()(wanted).T
                 done = reached
         z = stepper.y
     return reduced

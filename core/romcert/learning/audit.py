@@ -227,6 +227,7 @@ def _fresh(model: Model, record: Reader, steps: int | None, rng: np.random.Gener
         )
     low, high = record.array("input_range", 2, model.input_size)
     steps = steps or record.count("horizon", 1, limits.HORIZON)
+    # Up to ten periods in a run: slow waves drive the state far, and the noise stirs fast modes.
     family = RandomFamily(max_frequency=10.0, waves=2)
     (waves,) = family.sample(steps, model.input_size, 1 / steps, rng)
     shares = 0.8 * waves + 0.2 * rng.uniform(-1, 1, waves.shape)

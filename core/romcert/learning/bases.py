@@ -7,11 +7,13 @@ from romcert.errors import InvalidInput
 from romcert.linalg import lengths, orthonormal, triangle
 
 MERGE_VALUES = 2**20
+"""Entries to merge at once: 8 MB, so that short rows are not merged a few at a time."""
 
 
 def orthonormal_rows(rows: Matrix) -> Matrix:
     """The user's basis, in its order. Rows that are orthonormal already stay as they are."""
     found = orthonormal(rows.T).T
+    # What is left of such a column has too few digits to give a direction.
     if (dependent := np.vecdot(found, rows) <= 1e-10 * lengths(rows)).any():
         raise InvalidInput(f"Column {dependent.argmax()} of basis depends on the ones before it.")
     return found
@@ -39,6 +41,7 @@ class StreamingPod:
         modes, coordinates = self.modes, rows @ self.modes.T
         rest = rows - coordinates @ modes
         full = len(self.values) == self._keep
+        # Round-off, or too little to displace the last mode that is kept.
         floor = max(1e-15 * self.total**0.5, self.values[-1] / 10 if full else 0)
         # A Gram matrix resolves six digits safely, so each round takes that many from the rest.
         for _ in range(3):
@@ -46,6 +49,7 @@ class StreamingPod:
             if not len(new):
                 break
             for _ in range(2):
+                # A unit row that shrinks tenfold lay in the span, and is round-off.
                 new = _leading(new - (new @ modes.T) @ modes, 0.1, len(new))[0]
             part = rest @ new.T
             modes, coordinates = np.vstack([modes, new]), np.hstack([coordinates, part])

@@ -120,11 +120,13 @@ def _diagnose(oracle: Oracle) -> Diagnosis:
 
 
 def _reference_queries(oracle: Oracle, tested: LineTest) -> ReferenceQueries:
+    # Inside the tested line and off its middle, where the solver is known to answer.
     states, inputs = tested.line.queries(np.linspace(0.85, 0.3, CHAIN + 1))
     for k in range(CHAIN):
         states[k + 1] = oracle.step(states[k, None], inputs[k, None], test=True)[0]
     # A sum in another order changes the last bits, and these may tip a printed digit.
     floor, (quantum, _) = tested.line.floor(), tested.line.rounding()
+    # Both answers are rounded. Scatter counts up to 1e-12, which a long sum can lose.
     allowed = max(2 * floor, min(BEND * tested.scatter, 1e-12 / quantum * floor))
     return ReferenceQueries(states[:-1], inputs[:-1], states[1:], allowed, tested.size or 1.0)
 
@@ -158,6 +160,7 @@ def _hidden_state(share: float, passed: bool) -> Finding:
 
 def _restart(oracle: Oracle, tested: LineTest, envelope: Noise) -> Finding:
     name, info = "restart fidelity", oracle.problem.info
+    # A program may start up with another scheme. Three steps show a two-step history.
     steps = min(10 if info.wrapped else 3, info.max_batch or 10) * info.rollout
     if steps < 3 and info.wrapped:
         remedy = "Give the worker a rollout, and let it run three steps or more in one call."
@@ -166,6 +169,7 @@ def _restart(oracle: Oracle, tested: LineTest, envelope: Noise) -> Finding:
     if steps < 3:
         detail = "There is no rollout of three steps. A certificate covers the repeated step."
         return Finding(name, None, detail)
+    # The golden ratio makes every input differ from the one before, so that a history shows.
     states, inputs = tested.line.queries(0.9 - 0.6 * (np.arange(steps) * 0.618 % 1))
     rolled, restarted = oracle.restarts(states[0], inputs, sorted({0, 1, 2, steps - 1}))
     problem = oracle.problem
@@ -212,6 +216,7 @@ def not_affine(evidence: str) -> Finding:
 def _noise(tested: LineTest) -> Finding:
     share = tested.scatter / (tested.size or 1)
     detail = f"Answers scatter by {share:.1e} of their size, in {tested.line.rounding()[1]}."
+    # Below this the bound hardly feels noise. From 1e-5 on, it makes up most of the bound.
     if share < 1e-9:
         return Finding("noise", True, detail)
     remedy = "For a tighter bound, print more digits and tighten the solver's tolerances."

@@ -133,6 +133,7 @@ def _for_checking(info: SolverInfo, spec: JobSpec) -> JobSpec:
     filled: dict[str, object] = {"parameters": middles | spec.parameters}
     if not spec.inputs:
         stated = spec.input_range
+        # It only limits how wide the probes may grow.
         filled |= {"horizon": spec.horizon or 100}
         filled |= {"input_range": np.array([-1.0, 1.0]) if stated is None else stated}
     return spec.model_copy(update=filled)

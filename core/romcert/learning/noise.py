@@ -9,11 +9,13 @@ from romcert.arrays import EPS, Floats, Matrix
 SAFETY = 3.0
 """Noise is taken as this many times the largest that was measured, since samples miss its peak."""
 CLOSE = 0.02
-"""The length of a close-range test, as a share of the line across the working range."""
+"""The length of a close-range test, as a share of the line across the working range. A cubic
+leaves its fourth power, about 1e-7, of a smooth bend."""
 ROUGHEST = 1e-3
 """Scatter above this share of the state is a rough nonlinearity, not noise: even four printed
 digits scatter less."""
 ROUND_OFF = 2 * EPS
+"""Of a step in double precision, which takes a few operations for each entry."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ SILENT = Noise(0, 0)
 
 def quantum(answers: Matrix) -> tuple[float, str]:
     """The largest relative rounding error of the format that the answers passed through."""
+    # Fewer values may be round by chance, and any double prints in 15 to 17 digits.
     if len(values := _sample(answers)) >= 4:
         for digits in range(3, 15):
             if all(float(f"{value:.{digits - 1}e}") == value for value in values):
@@ -55,6 +58,7 @@ def last_decimal(answers: Matrix) -> float:
     """The unit of the last decimal, if all answers have few of them; otherwise zero."""
     values = _sample(answers)
     if len(values) >= 4 and values.max() > 3 * values.min():  # or digits cannot be told apart
+        # With more than 11 significant digits, rounding to them could succeed by chance.
         for decimals in range(int(np.clip(11 - np.log10(values.max()), 0, 15))):
             if all(round(value, decimals) == value for value in values.tolist()):
                 return 10.0**-decimals
@@ -62,5 +66,6 @@ def last_decimal(answers: Matrix) -> float:
 
 
 def _sample(answers: Matrix) -> Floats:
+    # Some hundred entries tell the format, and printing each is slow.
     values = np.unique(np.abs(answers[:, :: max(1, answers.shape[1] // 200)]))
     return np.asarray(values[values > 0])

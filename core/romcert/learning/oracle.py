@@ -17,6 +17,7 @@ from romcert.solver import Solver, chained
 CHUNK_VALUES = 2**22
 """State entries in one call, which bounds the memory of a long run or a large design."""
 LONGEST_STRETCH = 2000
+"""Steps in one call, so that progress shows and an interrupted job loses little."""
 WHOLE_RUN_VALUES = 2**28
 """State entries in a run that must not be interrupted: 2 GiB. A longer one is restarted."""
 CHUNKS_AT_ONCE = 16
@@ -84,6 +85,7 @@ class Oracle:
         kept = self.pin(array)
         if kept is array or kept.shape != array.shape:
             return array
+        # Far above another machine's round-off, and far below what any test resolves.
         close = np.abs(kept - array).max(initial=0) <= 1e-9 * np.abs(array).max(initial=0)
         return kept if close else array
 

@@ -130,6 +130,7 @@ def resolve(info: SolverInfo, spec: JobSpec, journal: Journal | None = None) -> 
     if not horizon or (not signals and stated is None and info.input_size):
         needed = "`horizon` and `input_range`" if info.input_size else "a `horizon`"
         raise InvalidInput(f"A job needs `inputs`, or {needed}.")
+    # Eight bytes for each value of the eight signals that span an input range.
     size = 8 * 8 * horizon * (info.input_size + 1)
     limits.within(limits.ARRAY_BYTES, size, "The size of the signals in bytes")
     any_input, states = not signals and info.input_size > 0, resolver.initial_states()

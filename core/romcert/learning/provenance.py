@@ -66,6 +66,7 @@ def restart_assumption(report: Report) -> Assumption:
 def _described(value: Any) -> Any:
     """An option, with the shapes of large arrays in place of their values."""
     if isinstance(value, np.ndarray):
+        # Enough for ranges and indices, while the record stays readable.
         return value.tolist() if value.size <= 64 else {"shape": list(value.shape)}
     if isinstance(value, Lift):
         return value.name

@@ -7,7 +7,8 @@ from romcert.errors import OutOfReach
 from romcert.spec.groups import Sizing
 
 DEFAULT_TOLERANCE = 1e-4
-"""Aimed for when a job names no rank. Unlike a stated tolerance, it may be missed."""
+"""Aimed for when a job names no rank: finer than the discretisation of most solvers. Unlike a
+stated tolerance, it may be missed."""
 
 
 def fixed_rank(sizing: Sizing) -> int | None:

@@ -119,6 +119,7 @@ class Resolver:
 def spanning_signals(box: Matrix, steps: int, rng: Generator) -> list[Matrix]:
     """Signals that stand for all in the box: its ends, and jumps at every pace."""
     signals = [np.tile(end, (steps, 1)) for end in box]
+    # Six paces leave about a factor of three between them, and the slowest still jumps twice.
     for index, hold in enumerate(np.geomspace(1, max(steps / 3, 1), 6).astype(int)):
         shares = rng.random((-(-steps // hold), box.shape[1]))
         # The ends drive the state farthest, but only values between them show a bend.

@@ -59,6 +59,7 @@ class Whitening:
         # Scaled by its diagonal, a mass matrix is well conditioned, so this loses little.
         operator = LinearOperator((size, size), scaled_inverse, dtype=np.float64)
         start = np.random.default_rng(0).standard_normal(size)
+        # A rough eigenvalue is quick, and the 1% below more than covers its tolerance.
         largest = eigsh(operator, 1, v0=start, tol=1e-3, return_eigenvectors=False)[0]
         return np.asarray(1.01 * np.sqrt(largest) / roots)
 
@@ -110,6 +111,7 @@ def _mass_norm(given: "sparse.coo_array[np.float64]") -> Norm:
     mass = given.tocsr()
     if (mass.diagonal() <= 0).any():
         raise InvalidInput("The mass matrix in `norm` is not positive definite.")
+    # A matrix that was printed with seven digits must pass.
     if abs(mass - mass.T).max() > 1e-6 * abs(mass).max():
         raise InvalidInput("The mass matrix in `norm` is not symmetric.")
     if mass.count_nonzero() == mass.shape[0]:

@@ -19,7 +19,8 @@ TOLERANCE = 1e-5
 """The largest share of a step that an iterative solver's own error is taken to be. It is the
 loosest default among common libraries."""
 RETREATS = 4
-"""Tenfold reductions below the working range, for a solver that rejects every larger probe."""
+"""Tenfold reductions below the working range, for a solver that rejects every larger probe.
+Smaller ones would drown in printed digits."""
 VISIBLE_NOISE = 1e-9
 """The share of a probe from which fixed noise loosens the bound, so that larger probes pay."""
 
@@ -57,6 +58,7 @@ class AmplitudeSearch:
     def find(self) -> LineTest:
         """The widest straight line or, if none is, the narrowest that reaches as far as a step."""
         top, reach = self._oracle.pin(_amplitudes(self._problem, self._response))
+        # Tenfold steps down to the reach of one step, which is at least a thousandth of the top.
         rungs = int(np.clip(np.ceil(np.log10(top / reach).max() - 1e-6), 0, 3))
         reference, narrowest = self._problem.reference, top / 10**rungs
         wide = [(reference, top / 10**rung) for rung in range(rungs + 1)]
@@ -74,11 +76,13 @@ class AmplitudeSearch:
 
     def measure_noise(self, tested: LineTest) -> tuple[LineTest, noise.Noise]:
         """The envelope, and a wider straight line if larger probes would suffer less from it."""
+        # So close to the centre that relative noise vanishes, and the fixed part is left.
         near = self._line(tested.centre, tested.amplitude, noise.CLOSE / 5)
         absolute = near.misfit(Line.UNEVEN, 1)
         if absolute > noise.SAFETY * BEND * max(tested.noise, tested.line.bend(), near.floor()):
             return replace(tested, jumps=True), noise.Noise(noise.SAFETY * tested.noise, 0)
         reach = _amplitudes(self._problem, self._response)[1]
+        # Each widening costs a line of queries, and a hundredfold is enough to hide fixed noise.
         for _ in range(2):
             fixed = absolute > max(tested.scatter / noise.SAFETY, VISIBLE_NOISE * tested.size)
             if not fixed or (10 * tested.amplitude > self._problem.horizon * reach).any():
@@ -113,6 +117,7 @@ class AmplitudeSearch:
         # An iteration's error is smooth at close range. Unlike a weak nonlinearity, which a
         # polynomial follows, it is erratic across the line.
         if BEND * tested.noise < bend < TOLERANCE * tested.size:
+            # The highest degree that leaves two of the seven places to show a misfit.
             erratic = line.misfit(Line.SPREAD, 4)
             if bend < BEND * erratic:
                 return replace(tested, scatter=noise.SAFETY * max(bend, erratic))
@@ -137,6 +142,7 @@ def _within_own_values(problem: Problem, amplitude: Vector) -> tuple[Vector, Vec
     centre, amplitude = problem.reference.copy(), amplitude.copy()
     for entries in problem.field_slices:
         low, high = centre[entries].min(), centre[entries].max()
+        # A quarter keeps both ends of the line among the values that the field has.
         if room := min(amplitude[entries].min(), (high - low) / 4):
             centre[entries] = centre[entries].clip(low + room, high - room)
             amplitude[entries] = room
@@ -151,6 +157,7 @@ def _amplitudes(problem: Problem, response: Response) -> Matrix:
     level = np.array([np.abs(problem.reference[entries]).max() for entries in problem.field_slices])
     seen = {each.name for each in problem.system.fields}
     stated = np.array([each.scale or 0 for each in problem.info.fields if each.name in seen] or [0])
+    # Runs go about ten steps far at least. Half of a level keeps its sign, as of a temperature.
     top = np.max([10 * reach, level / 2, stated], axis=0)
     top = np.where(top > 0, top, top.max() or 1.0)
     sizes = [entries.stop - entries.start for entries in problem.field_slices]

@@ -10,6 +10,7 @@ from romcert.files.reader import Reader
 from romcert.model.frame import Frame
 
 CHUNK_VALUES = 2**22
+"""32 MB: enough for fast products, however long the run."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -81,6 +81,7 @@ def _bounds_between(
 ) -> tuple[Matrix, str | None]:
     """A time has a finite bound if the step that it leads to has one."""
     stepwise, note = _bounds(certificate, case)
+    # A time that lies on a step, up to round-off, belongs to that step.
     bounds = stepwise[np.ceil(times / case.model.dt - 1e-9).astype(int).clip(0, len(case.inputs))]
     if inside := int(np.isfinite(bounds[:, 0]).sum()):
         bounds[:inside] = certificate.between_steps(case, times[:inside], reduced[:inside], method)
@@ -113,6 +114,7 @@ def _times(model: Surrogate, steps: int, times: ArrayLike | None) -> Vector:
     moments, end = shaped(times, "times", "times"), steps * model.dt
     if not len(moments) or moments[0] < 0 or (np.diff(moments) < 0).any():
         raise InvalidInput("times must ascend, from 0 or later.")
+    # The caller's own product of steps and dt may round upwards.
     if moments[-1] > end * (1 + 1e-12):
         raise InvalidInput(f"times reach {moments[-1]:g}, but the inputs end at {end:g}.")
     return moments

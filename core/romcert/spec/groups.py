@@ -172,9 +172,7 @@ class Memory(Group):
 
     @model_validator(mode="after")
     def _has_something_to_act_on(self) -> Self:
-        if self.memory_fit != "auto" and not (
-            self.lags if self.allows("joint") else any(self.lags)
-        ):
+        if self.memory_fit != "auto" and not self.lags:
             raise ValueError("`memory_fit` needs a `lag`")
         if self.fill != "initial" and self.observed is None:
             raise ValueError("`fill` needs `observed`")

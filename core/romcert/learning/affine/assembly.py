@@ -30,6 +30,7 @@ def assemble(
     problem, reduced = draft.problem, chosen.operators
     frame = Frame(problem.reference, krylov.changes(draft.basis.T[: reduced.rank]).T, problem.norm)
     outputs = problem.whitening.functionals(problem.output_rows)
+    # Unwhitening leaves the basis a little skew. Its four uses in a bound each pay for that.
     skew = np.linalg.norm(frame.project(frame.basis.T) - np.eye(frame.rank), 2)
     certificate = LinearCertificate(
         kind=problem.certificate,
@@ -110,6 +111,7 @@ def assumptions(draft: Draft, oracle: Oracle, report: Report, runs: int) -> tupl
 
 def _provenance(draft: Draft, chosen: Reduction) -> Tree:
     rank, size = chosen.operators.rank, draft.basis.shape[1]
+    # Half as far again shows in the report what a higher rank would gain.
     top = rank if draft.problem.sizing.basis is not None else min(size, rank + 1 + rank // 2)
     ranks = sorted({*np.linspace(1, top, 8).astype(int).tolist(), rank})
     tried, scale = [draft.reduction(each) for each in ranks], draft.distance or 1

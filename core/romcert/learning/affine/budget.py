@@ -10,7 +10,8 @@ from romcert.learning.ranks import DEFAULT_TOLERANCE, candidate_ranks, error_goa
 from romcert.linalg import lengths
 
 STATE_SHARE, OUTPUT_SHARE = 0.005, 0.02
-"""The share of the error that the tail aims for."""
+"""The share of the error that the tail aims for, so that the bound is as good as the error itself.
+Outputs get more, since their errors are smaller and the same share would cost many queries."""
 STATE_FLOOR, OUTPUT_FLOOR = 1e-6, 1e-4
 """Relative errors below these need no tight bound."""
 
@@ -56,10 +57,12 @@ def bound_budget(
         gap, size = draft.gap(run, rich, chosen.operators), lengths(rich).sum()
         state = max(lengths(gap).sum(), min(STATE_FLOOR, tolerance) * size)
         seen = np.maximum(np.abs(gap @ observe), OUTPUT_FLOOR * np.abs(rich @ observe)).sum(axis=0)
+        # An output that hardly moves must not demand a tail at round-off.
         errors = np.append(state if met else tolerance * size, np.maximum(seen, 1e-8 * size))
         if not np.isfinite(noise):
             return BoundBudget(0.0, 1.0)
         if noise > 0:
+            # A leak below a quarter of the noise is not worth more queries.
             excess = max(excess, (tail.sum() - noise) / max((shares * errors).min(), noise / 4))
             noise_share = max(noise_share, noise / (noise + errors.min()))
     return BoundBudget(float(excess), float(noise_share))

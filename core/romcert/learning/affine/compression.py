@@ -25,6 +25,8 @@ def compress(explorer: Explorer, least: int) -> tuple[Matrix, Vector]:
 
     image, sources = (_in_basis(ordered, each) for each in (krylov.image @ ordered, sources))
     whole = leaks(image, [sources], horizon)[0].share
+    # Twice the leak is a small price for a W that predicts much faster. Growing by an eighth keeps
+    # the search short.
     allowed, count = max(2 * whole, explorer.allowed_leak), max(least, fixed.shape[1], 1)
     while count < size and not leaks(image[:, :count], [sources], horizon)[0].share <= allowed:
         count += 1 + count // 8
@@ -36,6 +38,7 @@ def _fixed_columns(krylov: Krylov) -> Matrix:
     given = krylov.seeds["basis"][:size]
     starts = krylov.seeds["starts"][:size]
     further, values, _ = np.linalg.svd(starts - given @ (given.T @ starts), full_matrices=False)
+    # The rest is the round-off of projecting.
     further = further[:, values > 8 * EPS * np.linalg.norm(starts)]
     return orthonormal(np.hstack([given, further]))
 

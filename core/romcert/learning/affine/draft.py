@@ -80,6 +80,7 @@ class Draft:
     @property
     def round_off(self) -> Vector:
         """Of evaluating a state: a constant, and a factor of the coordinates' norm."""
+        # A sum of m terms errs by m ε. The rest covers unwhitening, and adding the reference.
         constant = 16 * EPS * self.problem.norm(np.abs(self.problem.reference))
         return np.array([constant, (self.basis.shape[1] + 32) * EPS])
 
@@ -148,6 +149,7 @@ class Draft:
 
     @cached_property
     def _observability(self) -> Matrix:
+        # Longer than a run, so that slow modes have time to shrink too.
         return stability.observability(self.rich.operators, 4 * self.problem.horizon)
 
     @property
@@ -165,6 +167,7 @@ def by_training(evidence: Evidence, basis: Matrix, training: list[DraftRun]) -> 
 def ordered(basis: Matrix, factor: Matrix, weights: Vector) -> tuple[Matrix, Vector]:
     """W in the order of the POD of the training runs, and its singular values."""
     # Directions that the training leaves out follow in the order of their reachability.
+    # Above round-off, and below any mode that the training excites.
     ties = 1e-12 * (np.linalg.norm(factor) or 1) * np.diag(weights / (weights.max() or 1))
     _, values, modes = np.linalg.svd(np.vstack([factor, ties]), full_matrices=False)
     return signed(basis @ modes.T), values

@@ -14,8 +14,10 @@ from romcert.learning.affine.leaks import Leak, leaks
 from romcert.linalg import signed
 
 LEVEL = 10**0.5
+"""The ratio of two levels. Finer ones waste fewer queries, but each costs a look at the leak."""
 PROBE_FEEDBACK = 0.3
-"""The most that the probes' leak may add to the growth bound, as a share of it."""
+"""The most that the probes' leak may add to the growth bound, as a share of it. The bound is
+infinite from 1 on, and a smaller share buys little with its queries."""
 BLIND = 0.025
 """Steering costs the cube of the size. So between two looks the space grows by this share for
 each factor of ten, up to four, by which the leak is too large."""
@@ -24,11 +26,14 @@ each factor of ten, up to four, by which the leak is too large."""
 class Explorer:
     def __init__(self, krylov: Krylov, reserve: int) -> None:
         self.krylov, self.problem = krylov, krylov.problem
+        # A leak adds up over the horizon, so this is 1% of the response: enough for a sketch.
         self.allowed_leak = 1e-2 / self.problem.horizon
         self.reserve = reserve
         """Steps to leave of `max_steps` for the tests that follow."""
         self.starved = False
         self._rng = self.problem.rng("growth probes")
+        # Each test costs a query. From 64 vectors on, one per doubling stops a nonlinear solver
+        # early.
         self._mixes, self._next_test = self.problem.rng("superposition"), 64
         self._leaks: tuple[int, list[Leak]] | None = None
 
@@ -54,6 +59,7 @@ class Explorer:
     def tighten(self, factor: float) -> None:
         """Lower the leak of the forced response by this factor at least."""
         goal = min(self.allowed_leak, self._measure()[0].share) / factor
+        # Below 1e-22 a leak is under round-off even over the longest horizon.
         while self.allowed_leak > max(goal, 1e-22) and not self.starved:
             self.allowed_leak /= LEVEL
             self._converge()
@@ -98,6 +104,7 @@ class Explorer:
         if not spreads:
             return np.empty((0, 0))
         directions, values, _ = np.linalg.svd(np.hstack(spreads), full_matrices=False)
+        # Directions of like weight go in one batch, which replicas can share.
         return signed(directions[:, values >= 0.3 * values[0]])
 
     def _excesses(self) -> list[tuple[Leak, float]]:

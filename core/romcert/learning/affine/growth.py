@@ -34,6 +34,7 @@ def probed_growth(evidence: Evidence) -> GrowthBound | None:
     factor = probe_factor(probes.shape[1], horizon)
     lengths[0] = max(lengths[0], 1 / factor)  # γ₀ ≥ 1 needs no luck
     starts = np.arange(0, horizon + 1, -(-(horizon + 1) // BLOCKS))
+    # Here and below, a margin of 1e-9 covers our own round-off in long products.
     bounds = _close(
         factor * np.maximum.reduceat(lengths + 1e-9 * lengths.max(), starts),
         factor * np.add.reduceat(faults, starts),
@@ -79,6 +80,7 @@ def _follow(
     step, outward = evidence.image[:size], evidence.image[size:] * leak
     noise, lengths, faults = evidence.column_noise, [], []
     chunk, power = block, step
+    # Wide enough for fast matrix products.
     while chunk.shape[1] < min(steps * width, 512):
         chunk, power = np.hstack([chunk, power @ chunk]), power @ power
     for _ in range(0, steps, chunk.shape[1] // width):
@@ -115,6 +117,8 @@ def _majorise(bounds: Vector, starts: Indices, ends: Indices) -> tuple[Vector, V
     """A few geometric sequences whose sum lies above `bounds`, and as close as it can."""
     horizon = max(ends[-1], 1)
     rise = np.log(bounds.max() / bounds[0])
+    # From nearly constant to gone within one block. Every sequence that is kept slows a
+    # prediction, and e^300 is the most whose square is still a number.
     decays = np.geomspace(0.25, max(horizon / max(ends[0], 1), 1), 16)
     exponents = np.concatenate([[0], -decays, np.geomspace(0.1, min(1 + 2 * rise, 300), 16)])
     rates = np.exp(exponents / horizon)
@@ -122,6 +126,7 @@ def _majorise(bounds: Vector, starts: Indices, ends: Indices) -> tuple[Vector, V
     scales = np.maximum.accumulate(bounds)
     units = (lowest / scales[:, None]).max(axis=0)
     shapes = lowest / scales[:, None] / units
+    # The linear program cannot resolve less.
     needed = np.maximum(bounds / scales, 1e-5)
     found = linprog(shapes.sum(axis=0), -shapes, -needed)
     weights = np.eye(len(rates))[0] if found.x is None else np.maximum(found.x, 0) / units

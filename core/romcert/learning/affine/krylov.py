@@ -64,7 +64,8 @@ class Krylov:
         changes, swing = self.problem.norm(self.response.changes), np.abs(self.problem.input_swing)
         of_drift = self.noise(float(np.linalg.norm(self.seeds["forcing"][:, 0])))
         of_inputs = (self.noise(changes[0] + 2 * changes[1:]) + of_drift) / swing
-        return np.append(of_drift, of_inputs) + ARITHMETIC * changes / np.append(1, swing)
+        arithmetic = ARITHMETIC * changes / np.append(1, swing)
+        return np.asarray(np.append(of_drift, of_inputs) + arithmetic)
 
     def evidence(self, surplus: Noise = SILENT) -> Evidence:
         """What is known now. `surplus` is the noise of runs beyond that of the probes."""

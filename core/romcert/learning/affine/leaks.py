@@ -9,7 +9,9 @@ from romcert.arrays import Floats, Matrix, Vector
 from romcert.linalg import triangle
 
 PER_OCTAVE = 8
+"""Samples for each doubling of time. Steering needs the leak only to within a small factor."""
 OVERFLOW = 1e60
+"""Powers stop here, while the squares of their products are still numbers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +68,7 @@ def _samples(step: Matrix, block: Matrix, horizon: int) -> Iterator[tuple[float,
 
 def gramian_factor(step: Matrix, block: Matrix, horizon: int) -> Matrix:
     """Z with Z Zᵀ = Σ_{l < horizon} H^l x xᵀ (H^l)ᵀ, by doubling. An overflow ends it early."""
+    # Compressing a narrower factor would cost more than it saves.
     factor, power, rank = block, step, 32
     for bit in f"{horizon:b}"[1:]:
         if np.abs(power).max() > OVERFLOW**0.5:

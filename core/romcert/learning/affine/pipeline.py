@@ -35,7 +35,7 @@ NOISY = 0.08
 DIRECT_COLUMNS = 8
 """Leading columns of W to query directly. They carry nearly all of a run."""
 WORTHWHILE = 0.02
-"""The share of the bound that doubling the probes must save."""
+"""The share of the bound that doubling the probes must save, since it may double the queries."""
 LAST_QUERIES = 2
 """A test of superposition, and the first query once more."""
 
@@ -43,6 +43,7 @@ LAST_QUERIES = 2
 def stages(problem: LinearProblem) -> tuple[Stage, ...]:
     """The first is a guess from the reference problems. It depends on the solver's spectrum."""
     chains = problem.input_size + STAGES[0] + len(_distinct_starts(problem)[0])
+    # Diffusion needs about the square root of the horizon in vectors for each chain.
     exploring = min(problem.size, round(chains * (12 + problem.horizon**0.5 / 3)))
     found = (
         Stage("exploring the response", exploring + LAST_QUERIES, "an estimate"),
@@ -149,6 +150,7 @@ def _refine(
         chosen, met = choose(draft)
         # The budget only steers, so a few runs are enough.
         budget = bound_budget(draft, chosen, met, training[:4] + unseen, _outputs(explorer.krylov))
+        # Twice the excess, to pass in one round. At most 1e4, since a rough draft overstates it.
         if budget.leak_excess > 1 and not explorer.starved and explorer.allowed_leak > 1e-21:
             explorer.tighten(min(2 * budget.leak_excess, 1e4))
         elif _probes_would_help(explorer, budget, met):
@@ -186,6 +188,7 @@ def _growth(explorer: Explorer, more_probes: bool = True) -> GrowthBound:
 
 
 def _usable(growth: GrowthBound | None, explorer: Explorer) -> bool:
+    # Noise then feeds back into the tail by under 1% a step.
     return growth is not None and explorer.krylov.noise.relative * growth.weights.sum() < 0.01
 
 
@@ -203,6 +206,7 @@ def _probes_would_help(explorer: Explorer, budget: BoundBudget, met: bool) -> bo
     now, then = (probe_factor(n, problem.horizon) * n**0.5 for n in (probes, 2 * probes))
     free = explorer.krylov.queried == problem.size
     needed = problem.sizing.tolerance is not None and not met
+    # Probes that cost nothing, or that a tolerance needs, are worth any visible gain.
     return bool(budget.noise_share * (1 - then / now) > (1e-4 if free or needed else WORTHWHILE))
 
 
@@ -214,6 +218,7 @@ def _outputs(krylov: Krylov) -> Matrix:
 def _unbounded(explorer: Explorer) -> OutOfReach:
     problem = explorer.problem
     if explorer.starved or (explorer.probes < STAGES[-1] and problem.max_steps):
+        # The checks take about 25 steps.
         typical = 25 + sum(stage.steps for stage in stages(problem))
         return OutOfReach(
             f"max_steps = {problem.max_steps} is too few for any finite bound, so no tolerance "

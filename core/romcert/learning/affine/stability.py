@@ -21,6 +21,8 @@ def allowed_radius(evidence: Evidence) -> float:
     values, vectors = np.linalg.eig(evidence.image[:size])
     doubt = np.linalg.norm(evidence.image[size:] @ vectors, axis=0)
     doubt += evidence.column_noise @ np.abs(vectors)
+    # The eigenvalues of a non-normal matrix move by many times their residual. Twice the growth
+    # leaves room for that of a truncation.
     growing = np.abs(values) - 1 > 100 * doubt
     return 1 + 2 * float((np.abs(values[growing]) - 1).max(initial=0))
 

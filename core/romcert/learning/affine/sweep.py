@@ -58,7 +58,9 @@ class Swept:
 def sweep_steps(problem: LinearProblem) -> int:
     """What one sweep costs."""
     if problem.declared_linear:
+        # The two ends, four corners and four small steps of `briefly`, and the probes of its ends.
         return 12
+    # Each diagonal has four corners, and a probe that brings it into the span.
     corners = 5 * (2 + problem.size.bit_length())
     others = 0 if problem.any_input else max(0, len(problem.training) - TRAINING_RUNS)
     small = 2 * len(SMALL_SHARES) + 2 * problem.input_size
@@ -120,6 +122,7 @@ class Sweep:
 
     def briefly(self) -> Swept:
         """For a solver that is declared linear: its extremes, and its noise at each size."""
+        # Four sizes, about two decades apart, tell fixed noise from relative.
         ends, shares = self._answered(self._reach)[0], SMALL_SHARES[3:18:4, None]
         self._enclose(ends)
         rest, far = self._problem.base_input, self._problem.base_input + self._problem.input_swing
@@ -140,6 +143,7 @@ class Sweep:
         for steps in self._designs(box, sampled):
             asked += len(steps[0])
             found.append(self._test(steps))
+        # With under half of them answered, the gaps are too wide to vouch for the range.
         if 2 * (answered := sum(len(each.found) for each in found)) < asked:
             raise SolverError(
                 f"The solver answers only {answered} of {asked} steps from states that the job's "
@@ -206,6 +210,7 @@ class Sweep:
             ways = np.where(self._inputs == rest, self._inputs[::-1], self._inputs) - rest
             inputs = rest + SMALL_SHARES[:, None] * np.resize(ways, (len(SMALL_SHARES), len(rest)))
             yield np.tile(problem.reference, (len(inputs), 1)), inputs
+        # A steady state may lie beyond what the horizon reaches, so lighter loads follow.
         loads = rest + np.outer(0.8 / 4.0 ** np.arange(5), full_load(self._inputs) - rest)
         distances = SMALL_SHARES * self._yardstick.motion
         for changes, held in self._sketch.near_rest(loads, distances):
@@ -292,6 +297,7 @@ def _levels(count: int, columns: int, rng: np.random.Generator) -> Matrix:
 
 
 def _sample_size(runs: int) -> int:
+    # Four are a run's two ends, and two outlying steps.
     return int(np.clip(ALL_SAMPLED // max(runs, 1), 4, SAMPLED))
 
 

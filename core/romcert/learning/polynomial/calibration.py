@@ -41,6 +41,7 @@ class Predicted:
 
 
 def fewest_runs(coverage: float) -> int:
+    # Here and below, 1e-9 keeps round-off from tipping an exact quotient or a tie.
     return math.ceil(coverage / (1 - coverage) - 1e-9)
 
 
@@ -58,6 +59,7 @@ def companion(
         both = problem.whitening.whiten(np.vstack([model.basis.T, -frame.basis.T]))
         separation = triangle(both.T)
     outputs = None if problem.outputs is None else Outputs.of(problem.outputs, frame)
+    # The floor is the round-off of expanding a state of this size.
     return Companion(frame, operators, outputs, problem.norm, separation, 1e-13 * (size or 1))
 
 

@@ -48,6 +48,7 @@ def _stages(problem: PolynomialProblem, method: str, families: set[Family]) -> I
 
 def companion_rank(families: set[Family], rank: int, inputs: int, available: int) -> int:
     """Twice the rank, unless the unknowns would grow beyond what is quick to fit."""
+    # 4,000 unknowns are fitted in seconds. A larger model still needs a richer companion.
     allowed = min(limits.UNKNOWNS, max(4000, 1.5 * terms.count(families, rank, inputs)))
     ranks = range(min(2 * rank, available), rank, -1)
     return next((each for each in ranks if terms.count(families, each, inputs) <= allowed), rank)
@@ -58,4 +59,5 @@ def _sampling(problem: PolynomialProblem, method: str, families: set[Family], ra
     along = sum(len(run.inputs) for run in problem.training)
     once = {"designed": unknowns, "trajectory": along}.get(method, fits.OVERSAMPLING * unknowns)
     samples = problem.form.parameter_samples or (2 if method == "designed" else 4)
+    # Probing the terms and checking exactness take about 20 steps.
     return 20 + once * terms.nodes(len(problem.varied), samples - 1)

@@ -12,6 +12,8 @@ from romcert.learning.polynomial.terms import Family
 from romcert.model.dynamics.polynomial import Operators
 
 FRESH_QUERIES = 6
+"""One generic point refutes a wrong polynomial. The others spread along the runs, to meet a
+limit."""
 
 
 def designed(
@@ -51,6 +53,7 @@ def check_exactness(
         fixed = fixed_at(operators, values)
         predicted = fixed.monomials(group) @ fixed.coefficients.T
         defects.append(np.linalg.norm(sampler(group, values, test=True) - predicted, axis=1).max())
+    # The noise comes from one difference, which may be a tenth of its peak.
     allowed = 10 * noise * _amplification(operators, region, points)
     exact = bool(max(defects) <= allowed)
     verdict = "within" if exact else "above"

@@ -19,9 +19,11 @@ from romcert.model.dynamics.monomials import Monomials
 from romcert.model.dynamics.polynomial import Operators
 
 OVERSAMPLING = 3
+"""Queries for each unknown. With fewer, the fit follows what no polynomial can."""
 OFF_MANIFOLD = 1e-4
 """The share of the jitter that a lift's redundant variables keep. More biases their terms."""
 THETAS = (0.0, 0.5, 1.0)
+"""Explicit, midpoint and implicit: the schemes that solvers use."""
 RIDGES = (*(10.0**-power for power in (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12)), 0.0)
 """Strongest first: of two fits that are about as good, the first is chosen."""
 

@@ -17,7 +17,8 @@ from romcert.model.frame import Frame
 from romcert.model.norm import Norm
 
 UNCHOSEN_RANK = 60
-"""The largest rank that `tolerance` or `energy` may choose."""
+"""The largest rank that `tolerance` or `energy` may choose. A quadratic model then has 2,000
+unknowns."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,7 @@ def find_modes(problem: PolynomialProblem, recordings: list[Recording]) -> Modes
     if problem.lift is not None:
         for recording in recordings:
             sample = next(recording.chunks())
+            # A wrong lift is wrong nearly everywhere, so 20 states show it.
             problem.lift.verify(sample[:: -(-len(sample) // 20)])
     reference, whitening = _centred_and_scaled(problem, recordings, blocks)
     size, basis = len(reference), problem.sizing.basis
@@ -85,6 +87,7 @@ def find_modes(problem: PolynomialProblem, recordings: list[Recording]) -> Modes
     wanted = min(size, 2 * (problem.sizing.rank or len(given) or UNCHOSEN_RANK))
 
     parts = blocks if separate_bases(problem) else [slice(0, size)]
+    # The last modes of a streamed POD are the least accurate, so ten more are kept.
     pods = [StreamingPod(part.stop - part.start, wanted + 10) for part in parts]
     along = np.zeros(len(given))
     for changes in (chunk for recording in recordings for chunk in empty.changes(recording)):

@@ -15,7 +15,9 @@ from romcert.learning.polynomial.selection import Candidate, RolloutScorer, Unst
 from romcert.model.parameters import Parameter
 
 MOST_NODES = 250
+"""Each costs the queries of a whole model."""
 HIGHEST_DEGREE = 14
+"""Beyond it, the coefficients of monomials lose the digits that the degree gains."""
 
 
 class Interpolator:
@@ -70,6 +72,8 @@ class Interpolator:
             if not found:
                 continue
             errors = [each.error or 0 for each in found]
+            # Two degrees, since a symmetric dependence gains only from every other. Within half
+            # again of the projection error, little is left to gain.
             stalled = len(errors) > 2 and min(errors[-2:]) > 0.8 * min(errors[:-2])
             if stalled or errors[-1] <= 1.5 * scorer.projection_error:
                 break

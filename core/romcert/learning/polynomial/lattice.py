@@ -19,6 +19,7 @@ def leja(count: int) -> Vector:
     grid, nodes = np.arange(1000, -1001, -1) / 1000, [0.0]
     while len(nodes) < count:
         distances = np.abs(grid[:, None] - nodes).prod(axis=1)
+        # Ties go to the first, so that round-off cannot pick other nodes on another machine.
         nodes.append(float(grid[(distances >= distances.max() * (1 - 1e-9)).argmax()]))
     return np.array(nodes)
 

@@ -20,7 +20,8 @@ from romcert.spec.groups import Form
 
 DESIGNED = "designed re-projection"
 MOST_UNASKED = 1500
-"""Unknowns of a higher degree that is tried without being asked for."""
+"""Unknowns of a higher degree that is tried without being asked for. Each costs queries that no
+plan shows."""
 
 
 def sampling_method(form: Form, polynomial: bool) -> str:

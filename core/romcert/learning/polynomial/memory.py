@@ -24,7 +24,8 @@ STAGE_WISE = "stage-wise re-projection from {}, lag {}"
 BURSTS_PER_UNKNOWN = 20
 """Bursts from training states are nearly dependent, so the fit needs many."""
 SMALL = 1e-3
-"""The size of an impulse to a nonlinear solver, as a share of the training's extent."""
+"""The size of an impulse to a nonlinear solver, as a share of the training's extent: its response
+is linear to three digits, and still far above the noise."""
 
 
 def fitted_to_runs(

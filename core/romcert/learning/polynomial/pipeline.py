@@ -37,7 +37,7 @@ from romcert.model.certificates.statistical import Companion
 from romcert.model.dynamics.polynomial import Operators
 
 ATTEMPTS = 4
-"""Ranks to try, unless the job fixes one."""
+"""Ranks to try, unless the job fixes one. Each costs the queries of a whole model."""
 DEFAULT_RANK_LIMIT = 20
 """A quadratic model of this rank has 250 unknowns, which a few hundred queries fix."""
 FAR_OFF = 0.05
@@ -113,6 +113,7 @@ def _within_tolerance(
         if len(found) == ATTEMPTS or rank == ranks[-1]:
             best, cause = min(found, key=lambda each: each.error), "the model's `degree` or `lag`"
             raise unreachable(sizing, cause, best.error, best.model.rank)
+        # A quarter more, as a quarter less below, changes the error visibly within `ATTEMPTS`.
         found.append(fitted(rank := min(ranks[-1], rank + 1 + rank // 4)))
     return found[-1].model
 

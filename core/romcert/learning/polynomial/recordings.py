@@ -19,6 +19,7 @@ from romcert.model.parameters import Parameter, variables_of
 IN_MEMORY = 2**28
 """Bytes of runs to hold in memory. More go to temporary files."""
 CHUNK_VALUES = 2**23
+"""Entries to read at once: 64 MB, of which a pass holds a few copies."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class Recording:
     columns: Indices | slice
 
     def chunks(self) -> Iterator[Matrix]:
+        # Fewer rows make slow products, and more gain nothing.
         rows = max(16, min(4096, CHUNK_VALUES // self.states.shape[1]))
         for chunk in stored_chunks(self.states, rows, "A snapshot array"):
             yield chunk[:, self.columns]
@@ -90,6 +92,7 @@ def spread(problem: PolynomialProblem) -> list[Experiment]:
     varied, rng = problem.varied, problem.rng("training parameters")
     if not varied:
         return drawn(problem, problem.training, rng)
+    # The ends and one value between them fix a quadratic. Several parameters need cross terms.
     count = max(len(problem.training), 3 if len(varied) == 1 else 4 * len(varied))
     # A Latin design that includes the ends, where states differ most, and misses the middle.
     levels = np.linspace(-1, 1, count)

@@ -34,6 +34,7 @@ class Regression:
             factor = triangle(np.vstack([factor, block]))
         left, self._values, self._right = np.linalg.svd(factor[:, :size], full_matrices=False)
         self._targets = left.T @ factor[:, size:]
+        # Ten times the round-off of the factorisation.
         self.rank = int((self._values > 10 * size**0.5 * EPS * self._values[0]).sum())
 
     @property

@@ -112,9 +112,6 @@ class SnapshotRoute(PolynomialRoute):
 
     def __init__(self, problem: Problem, spec: JobSpec, journal: Journal | None) -> None:
         super().__init__(problem, spec, journal)
-        for name in spec.given(but={"memory_fit": "joint"}):
-            if name in ("input_range", "parameter_samples", "memory_fit", "fill", "derivative"):
-                raise Refused(f"The {self.name} does not use `{name}`, which needs queries.")
         if not (stored := recordings.stored(self.problem)):
             raise InvalidInput("This `method` needs `snapshots`.")
         if any(each.inputs is None for each in stored):
@@ -122,6 +119,9 @@ class SnapshotRoute(PolynomialRoute):
                 "A fit to `snapshots` needs the inputs and the parameter values of each. "
                 "K inputs go with K + 1 states, of which the first is the initial one."
             )
+        for name in spec.given(but={"memory_fit": "joint"}):
+            if name in ("input_range", "parameter_samples", "memory_fit", "fill", "derivative"):
+                raise Refused(f"The {self.name} does not use `{name}`, which needs queries.")
 
     def plan(self, subject: Subject) -> Plan:
         return Plan("operator inference from stored snapshots", "none", ())
@@ -144,6 +144,7 @@ def _validate(problem: PolynomialProblem) -> None:
         delays = (rank + problem.input_size) * max(problem.memory.lags, default=0)
         limits.within(limits.UNKNOWNS, delays, "The number of delay terms")
     if samples := problem.form.parameter_samples:
+        # Interpolation of a higher degree loses more digits than it gains.
         limits.within(16, samples, "parameter_samples")
         nodes = terms.nodes(len(problem.varied), samples - 1)
         limits.within(limits.SIGNALS, nodes, "The number of sampled parameter values")

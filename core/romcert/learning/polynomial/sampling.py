@@ -49,6 +49,7 @@ class TrainingRegion:
         rows = np.vstack([points(run) for run in runs])
         low, high = np.hstack([[rows.min(0)[:rank], rows.max(0)[:rank]], problem.box])
         half, deviation = (high - low) / 2, rows.std(axis=0)
+        # Runs that stand still give no scale, so take a small share of the state.
         widest = half[:rank].max() or 1e-3 * float(problem.norm(problem.reference)) or 1.0
         # Small modes get wide steps, or round-off would swamp their coefficients.
         inputs = np.where(half[rank:] > 0, half[rank:], np.abs(problem.input_swing) / 4)
@@ -70,6 +71,7 @@ class TrainingRegion:
 
 def shrinking(region: TrainingRegion, work: Callable[[TrainingRegion], T]) -> T:
     """Do `work` nearer to the training each time that the solver rejects a point."""
+    # Round-off in the coefficients grows as the points close in, so a hundredth is the last.
     for factor in (1, 0.3, 0.1):
         with suppress(SolverError):
             return work(region.shrunk(factor))

@@ -13,9 +13,11 @@ from romcert.linalg import spectral_radius
 from romcert.model.dynamics.polynomial import Operators
 
 FOLDS = 4
+"""Each costs a fit of every candidate, and four keep most runs in each fit."""
 LARGEST_COMPANION = 1000
+"""Rows of a companion matrix whose eigenvalues take about a second."""
 MUST_GAIN = 0.97
-"""A later, more elaborate candidate must bring the error down to this share."""
+"""A later, more elaborate candidate must bring the error down to this share. Less is chance."""
 
 
 class Unstable(OutOfReach):
@@ -36,6 +38,7 @@ class Candidate:
 
 def is_poor(error: float | None, projection_error: float) -> bool:
     """Whether a model is far off, and its dynamics rather than its basis are to blame."""
+    # Good models err by up to twice the projection, and 1% serves most uses anyway.
     return (error or 0) > max(3 * projection_error, 0.01)
 
 
@@ -117,6 +120,7 @@ class RolloutScorer:
             assert run.inputs is not None
             states = self._rollout(candidate.operators, run, run.inputs)
             squares += float(((states - run.coordinates[:, : self.rank]) ** 2).sum())
+            # A hundred times the motion is a divergence that has not yet overflowed.
             if not squares < 1e4 * self._total:
                 return np.inf
         return squares
@@ -129,9 +133,11 @@ class RolloutScorer:
         if candidate.operators.degree <= 1:
             values = [run.parameters for run in self.runs] or [self._problem.middle_parameters]
             growth = max(_radius(_discrete(candidate.operators, each, self._dt)) for each in values)
+            # A conserved quantity has the eigenvalue 1, up to the round-off of the fit.
             return growth <= 1 + 1e-10 or self._solver_grows
         if candidate.exact:
             return True
+        # Inputs 40% stronger cannot take a sound model five times as far.
         reach = 5 * max((np.abs(run.coordinates).max() for run in self.runs), default=0)
         rollouts = (self._rollout(candidate.operators, *each) for each in self._unseen_inputs())
         return all(np.abs(states).max() <= reach for states in rollouts)
@@ -151,6 +157,7 @@ class RolloutScorer:
     def _solver_grows(self) -> bool:
         """Whether a run ends far above its first half, as only an unstable model can."""
         sizes = (np.sqrt(run.missed(0)) for run in self.runs)
+        # Steady heating only doubles in the second half.
         return any(each[-1] > 3 * each[: len(each) // 2 + 1].max() for each in sizes)
 
     def _rollout(self, operators: Operators, run: Projected, inputs: Matrix) -> Matrix:
@@ -179,6 +186,7 @@ def _radius(operators: Operators) -> float:
 def _growth_rate(operators: Operators) -> float:
     """The same from a long free response, where the eigenvalues would take too long."""
     free = operators.coefficients * (operators.monomials.table[:, 0] >= 0)
+    # Ten memories in each quarter let the start die away.
     inputs = np.zeros((40 * operators.lag, operators.input_size))
     try:
         run = replace(operators, coefficients=free).simulate(np.ones(operators.rank), inputs)

@@ -41,6 +41,7 @@ class _Plane:
         span = region.extent * rng.uniform(0.6, 1, size) * rng.choice([-1, 1], size)
         self._start = region.centre - span * rng.uniform(0.8, 1, size)
         self._steps = np.array([np.arange(size) < rank, np.arange(size) >= rank]) * span
+        # The highest difference then ends inside the region, which is two spans wide.
         self._steps *= 1.8 / (highest + 1)
         self._answers: dict[Family, Vector] = {}
         self.axes = 2 + len(self._problem.varied)
@@ -61,6 +62,7 @@ class _Plane:
         answers = [self._answer(origin), *self._sampler(points, self._values(origin), test=True)]
         state = frame.reference + frame.basis @ self._start[: frame.rank]
         rate = 1 if self._sampler.derivative is None else 1 / self._problem.info.dt
+        # 70 is the sum of the squared weights of a fourth difference.
         scatter = np.linalg.norm(np.diff(answers, 4, axis=0)) / 70**0.5
         return max(float(scatter), EPS * rate * float(frame.metric(state)))
 
@@ -71,6 +73,7 @@ class _Plane:
         return self._answers[index]
 
     def _values(self, index: Family) -> dict[str, float]:
+        # Just inside the range, since a solver may treat its very ends apart.
         variables = -0.9375 + 1.875 / (HIGHEST_IN_A_PARAMETER + 1) * np.array(index[2:])
         return values_at(self._problem, self._problem.varied, variables)
 

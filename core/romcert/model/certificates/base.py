@@ -76,6 +76,7 @@ def range_text(box: Matrix, quantities: Sequence[Quantity]) -> str:
         f"{each.name} in [{_inwards(low, high)}, {_inwards(high, low)}] {each.unit}".rstrip()
         for each, (low, high) in zip(quantities[:8], box.T, strict=False)
     )
+    # More than eight would bury the rest of a message.
     return ", ".join(ranges) + ", ..." * (len(quantities) > 8)
 
 

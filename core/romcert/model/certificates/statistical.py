@@ -33,6 +33,8 @@ def shapes(
 ) -> Matrix:
     """e_k, from `step` on. The distances of the steps before it add up to `before`."""
     means = (before + distances.cumsum(axis=0)) / (step + 1 + np.arange(len(distances)))[:, None]
+    # The two predictions cross where the error does not vanish. A quarter of the mean bridges
+    # that, and leaves the bound its shape.
     return np.asarray(distances + np.maximum(means, least_means) / 4)
 
 

@@ -187,6 +187,7 @@ def implicit(
             if size <= 1e-14 * level or (stale and previous / 2 <= size <= 1e-9 * level):
                 stale = False
                 break
+            # A Jacobian that still gains a factor of 30 is cheaper to keep than to renew.
             stale, previous = not size < previous / 30, size
         else:
             return

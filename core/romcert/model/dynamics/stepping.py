@@ -25,6 +25,7 @@ class Loops:
         limits.within(limits.ARRAY_BYTES, 8 * math.prod(shape), "The prediction's size in bytes")
         reduced, inputs = np.empty(shape), np.require(inputs, np.float64, ["C", "W"])
         reduced[..., 0, :] = start
+        # A block costs the same however few runs it holds, so a small batch goes one by one.
         if inputs.ndim == 2:
             self._one(past, inputs, reduced)
         elif self._theta or len(inputs) < kernels.BLOCK // 2:

@@ -1,0 +1,88 @@
+"""Certification from frozen evidence, against the matrices that the evidence was made from."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import chi2
+
+from romcert.learning.affine import growth
+from romcert.learning.affine.evidence import Evidence, certify
+from romcert.learning.noise import Noise
+from romcert.model.certificates.growth import GrowthBound
+from romcert.model.certificates.two_level import Position
+
+SIZE, HORIZON = 8, 30
+RNGS = st.integers(0, 10**6).map(np.random.default_rng)
+
+
+def observed(rng, noise=0.0, norm=0.95):
+    """A and [d, B], and read-only evidence in which each of their columns is off by `noise`."""
+    matrix, forcing = rng.standard_normal((SIZE, SIZE)), rng.standard_normal((SIZE, 2))
+    matrix *= norm / np.linalg.norm(matrix, 2)
+    errors = rng.standard_normal((SIZE, SIZE + 2))
+    errors *= noise / np.linalg.norm(errors, axis=0)
+    arrays = [matrix + errors[:, 2:], np.full(SIZE, noise), forcing + errors[:, :2]]
+    arrays += [np.full(2, noise), rng.standard_normal((SIZE, 8)), np.empty((SIZE, 0))]
+    for array in arrays:
+        array.flags.writeable = False
+    return matrix, forcing, Evidence(*arrays, Noise(noise, 0), np.ones(1), np.zeros(1), HORIZON)
+
+
+@given(RNGS, st.integers(1, SIZE), st.sampled_from([0, 1e-3]))
+def test_the_tail_bounds_the_distance_from_a_noisy_solver(rng, rank, noise):
+    matrix, forcing, evidence = observed(rng, noise)
+    basis = np.linalg.qr(rng.standard_normal((SIZE, rank)))[0]
+    contraction = GrowthBound(np.array([0.95]), np.ones(1), HORIZON)
+    rich, again = (certify(evidence, basis, contraction, np.empty(0)) for _ in range(2))
+    assert_array_equal(rich.noise, again.noise)
+    assert_allclose(rich.operators.linear, basis.T @ matrix @ basis, atol=3 * noise + 1e-14)
+    inputs, states = rng.uniform(-1, 1, (HORIZON, 1)), [np.zeros(SIZE)]
+    for (u,) in inputs:
+        states.append(matrix @ states[-1] + forcing @ [1, u] + noise / SIZE**0.5)
+    ((_, reduced, tail),) = rich.trace(Position(np.zeros(rank)), inputs)
+    assert (np.linalg.norm(states - reduced @ basis.T, axis=1) <= tail).all()
+    assert tail.max() < (1e-11 if rank == SIZE and not noise else 1e3)
+
+
+@given(RNGS, st.sampled_from([0, 1e-5]), st.sampled_from([0.5, 1.0, 1.8]))
+def test_probes_bound_every_power(rng, noise, norm):
+    matrix, _, evidence = observed(rng, noise, norm)
+    bound, steps = growth.probed_growth(evidence), np.arange(3 * HORIZON)
+    powers = np.array([np.linalg.norm(np.linalg.matrix_power(matrix, k), 2) for k in steps])
+    within = steps[: HORIZON + 1]
+    assert (powers[within] <= bound(within)).all()
+    assert bound(within).max() < 1e3 * powers[within].max()
+    if bound.lasting is not None:
+        assert (powers <= bound.rates ** steps[:, None] @ bound.lasting).all()
+
+
+def test_evidence_that_drowns_in_noise_bounds_nothing():
+    assert growth.probed_growth(observed(np.random.default_rng(0), noise=1.0)[2]) is None
+
+
+@pytest.mark.parametrize("probes", growth.STAGES)
+def test_all_stages_and_steps_together_fail_with_the_stated_chance(probes):
+    chance = chi2.cdf(growth.probe_factor(probes, 500) ** -2, probes)
+    assert_allclose(chance * 500 * len(growth.STAGES), growth.FAILURE_PROBABILITY)
+
+
+@given(RNGS, st.integers(1, 5))
+def test_closing_over_blocks_covers_the_recursion_step_by_step(rng, width):
+    seen, faults, exact = rng.random(12 * width), 0.1 / width * rng.random(12 * width), []
+    for step, value in enumerate(seen):
+        exact.append(value + np.dot(exact[::-1], faults[:step]))
+    bounds = growth._close(seen.reshape(12, -1).max(axis=1), faults.reshape(12, -1).sum(axis=1))
+    assert (exact <= np.repeat(bounds, width)).all()
+    assert bounds.max() < 4
+
+
+@given(RNGS, st.integers(1, 5), st.floats(0.8, 1.1))
+def test_the_geometric_sum_lies_above_every_step_of_every_block(rng, width, rate):
+    starts = width * np.arange(12)
+    bounds = rate**starts * rng.uniform(1, 2, 12)
+    rates, weights = growth._majorise(bounds, starts, starts + width - 1)
+    found = rates ** np.arange(12 * width)[:, None] @ weights
+    assert (np.repeat(bounds, width) <= found).all()
+    assert found.max() < 10 * bounds.max()

@@ -1,7 +1,6 @@
 """From the arguments of `Model.predict` to a `Run`."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,9 +45,9 @@ def predict(
         reduced = _stacked([solved(*given(run)) for run in runs], batch)
     else:
         reduced = solved(states, given(runs[0])[1], signals)
-    run = Run(model, moments, reduced, model.observe(reduced))
+    predicted = model, moments, reduced, model.observe(reduced)
     if certificate is None or isinstance(certificate, Uncertified):
-        return replace(run, note=certificate.promise if certificate else None)
+        return Run(*predicted, note=certificate.promise if certificate else None)
 
     if times is None:
         found = [_bounds(certificate, Case(model, *given(at), reduced[at])) for at in runs]
@@ -58,7 +57,7 @@ def predict(
     bounds = _stacked([each for each, _ in found], batch)
     notes = (f"Run {index}: " * len(batch) + note for index, (_, note) in enumerate(found) if note)
     on_outputs = None if model.outputs is None else bounds[..., 1:]
-    return replace(run, error_bound=bounds[..., 0], output_bound=on_outputs, note=next(notes, None))
+    return Run(*predicted, bounds[..., 0], on_outputs, next(notes, None))
 
 
 def starts(model: Surrogate, given: ArrayLike | None, batch: tuple[int, ...] = ()) -> Floats:

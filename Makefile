@@ -4,15 +4,22 @@ RECENT = import sys; sys.exit(sys.version_info < (3, 11))
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11 python; do \
 	$$name -c '$(RECENT)' 2>/dev/null && echo $$name && break; done)
 BIN = .venv/bin
+PYTEST = $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal -ra
+# Some of every layer, without campaigns, outside solvers, the browser or timed faults.
+QUICK = tests/model tests/files tests/exports tests/adapters/test_reading.py \
+	tests/polynomial/test_lifts.py tests/polynomial/test_spot_checks.py tests/service/test_sdk.py
 
-.PHONY: demo test lint benchmarks clean
+.PHONY: demo test quick lint benchmarks clean
 .PRECIOUS: .venv/with-%
 
 demo: .venv/installed
 	$(BIN)/romcert demo
 
 test: .venv/with-test
-	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal -ra
+	$(PYTEST)
+
+quick: .venv/with-test
+	$(PYTEST) $(QUICK)
 
 lint: .venv/with-lint
 	$(BIN)/ruff check

@@ -23,7 +23,11 @@ def launched(*command):
 def measure():
     problem = examples.implicit_pipe()
     model = romcert.learn(
-        problem.solver, inputs=problem.training_inputs, rank=12, outputs=np.ones(10_000)
+        problem.solver,
+        inputs=problem.training_inputs,
+        rank=12,
+        outputs=np.ones(10_000),
+        affine=True,
     )
     with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
         model.save(path := Path(folder, "model.npz"))

@@ -29,7 +29,8 @@ def learn(size):
             client.check(client.add_solver(lab.rod().url))
             (runner,) = descendants(server.popen.pid)
             before = usage(runner)[0]
-            model = client.learn(client.add_solver(worker.url), inputs=inputs, rank=12).wait()
+            solver = client.add_solver(worker.url)
+            model = client.learn(solver, inputs=inputs, rank=12, affine=True).wait()
             seconds, memory = usage(runner)
     assert model.certificate.kind == "probabilistic"
     return (

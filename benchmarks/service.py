@@ -29,8 +29,9 @@ def overhead(lab, client, cubic=0.0):
         worker = lab.made_by(f"{ROOT}/benchmarks/solvers.py:paced", seconds=0.01, cubic=cubic)
         client.check(solver := client.add_solver(worker.url))
         started = time.perf_counter()
-        steps = client.learn(solver, inputs=[inputs], rank=12).wait().provenance["steps"]
+        model = client.learn(solver, inputs=[inputs], rank=12, affine=not cubic).wait()
         times.append(time.perf_counter() - started)
+    steps = model.provenance["steps"]
     work = f"{'A cubic' if cubic else 'An affine'} job at 10 ms a step, N = 10,000"
     detail = f"{steps:,} steps of {1e3 * own:.1f} ms; the worst is {max(times) / (own * steps):.2f}"
     yield Row(work, min(times) / (own * steps), "× the solver's time", at_most=1.25, detail=detail)

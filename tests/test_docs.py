@@ -9,12 +9,15 @@ import pytest
 from numpy.testing import assert_allclose
 
 import romcert
+from docs import option_tables
 from romcert_server.settings import Settings
 from tests.support.checks import tightness, trajectory
 from tests.support.processes import ROOT, TOKEN, run_cli
 from tests.support.rod import INPUT, rod
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RELEASED = sorted((ROOT / "tests/released-docs").glob("*.md"))
+"""The Python blocks of the released manual. They stand for users' programs: never edit them."""
 
 
 def code(page, label="python"):
@@ -23,12 +26,18 @@ def code(page, label="python"):
     )
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if code(page)], ids=lambda page: page.name)
-def test_the_python_of_a_page_runs(page, coordinator, heat_worker, tmp_path, monkeypatch):
+def programs(label="python"):
+    """The code of each page, as it is and as it was released, without repeats."""
+    found = {code(page, label): str(page.relative_to(ROOT)) for page in [*RELEASED, *PAGES]}
+    return [pytest.param(text, id=page) for text, page in found.items() if text]
+
+
+@pytest.mark.parametrize("program", programs())
+def test_the_python_of_a_page_runs(program, coordinator, heat_worker, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ROMCERT_URL", coordinator.url)
     monkeypatch.setenv("ROMCERT_TOKEN", TOKEN)
-    exec(code(page).replace("http://127.0.0.1:9001", heat_worker.url), names := {})
+    exec(program.replace("http://127.0.0.1:9001", heat_worker.url), names := {})
     assert isinstance(names["model"], romcert.Model)
 
 
@@ -50,17 +59,17 @@ def test_the_commands_of_the_first_model_run(coordinator, heat_worker, tmp_path)
     assert (tmp_path / "model.html").exists()
 
 
-def test_the_standard_library_worker_works_unchanged(client, lab):
-    worker = lab.start(
-        [sys.executable, "-S", "-c", code(ROOT / "docs/worker-protocol.md", "python worker")]
-    )
+@pytest.mark.parametrize("program", programs("python worker"))
+def test_the_standard_library_worker_works_unchanged(program, client, lab):
+    worker = lab.start([sys.executable, "-S", "-c", program])
     assert run_cli("check", worker.url).returncode == 0
     model = client.learn(client.add_solver(worker.url), inputs=[INPUT], rank=5).wait()
     assert tightness(model, trajectory(rod(size=50), -INPUT), -INPUT)[1] < 1.05
 
 
-def test_numpy_alone_evaluates_a_model_and_its_bound(heat, heat_model, tmp_path):
-    exec(code(ROOT / "docs/model-format.md", "python numpy"), names := {})
+@pytest.mark.parametrize("program", programs("python numpy"))
+def test_numpy_alone_evaluates_a_model_and_its_bound(program, heat, heat_model, tmp_path):
+    exec(program, names := {})
     heat_model.save(tmp_path / "model.npz")
     states, bounds = zip(*names["predict"](tmp_path / "model.npz", heat.test_input), strict=True)
     run = heat_model.predict(heat.test_input)
@@ -82,6 +91,11 @@ def test_every_option_and_setting_is_documented():
     jobs, deployment = ((ROOT / "docs" / name).read_text() for name in ("jobs.md", "deployment.md"))
     assert [name for name in romcert.JobSpec.model_fields if f"`{name}`" not in jobs] == []
     assert [name for name in Settings.model_fields if f"{name.upper()}`" not in deployment] == []
+
+
+def test_the_option_tables_are_current():
+    text = option_tables.PAGE.read_text(encoding="utf-8")
+    assert option_tables.updated(text) == text, "Run `python docs/option_tables.py`."
 
 
 def test_slides_are_redrawn(tmp_path):

@@ -3,8 +3,7 @@
 import os
 import sys
 
-import typer
-
+from romcert.commands import plain_app
 from romcert.processes import run_command
 from romcert_client import model_commands, service_commands
 
@@ -22,16 +21,10 @@ ELSEWHERE = {
 def main() -> None:
     if sys.argv[1:2] and sys.argv[1] in ELSEWHERE:
         # This process becomes the other, so that signals and the process id stay as expected.
-        os.execv(
-            sys.executable, [sys.executable, "-P", "-m", ELSEWHERE[sys.argv[1]][0], *sys.argv[1:]]
-        )
-    app = typer.Typer(
-        help="Turn a slow black-box solver into a fast model with a certified error bound.",
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-    )
+        package, _ = ELSEWHERE[sys.argv[1]]
+        os.execv(sys.executable, [sys.executable, "-P", "-m", package, *sys.argv[1:]])
+    purpose = "Turn a slow black-box solver into a fast model with a certified error bound."
+    app = plain_app(help=purpose, no_args_is_help=True)
     app.command()(service_commands.demo)
     for name, (_, summary) in ELSEWHERE.items():
         app.command(name, help=summary)(lambda: None)

@@ -1,45 +1,36 @@
 """The SDK: solvers, jobs and models of a coordinator."""
 
-import io
 import math
 import secrets
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, Unpack
 from urllib.parse import quote
 
 from numpy.typing import ArrayLike
+from pydantic import TypeAdapter
 
-from romcert.arrays import real
-from romcert.errors import InvalidInput, RomcertError
+import romcert
+from romcert.errors import InvalidInput
 from romcert.files import documents
 from romcert.model import Model, load
 from romcert.schema import Record, validating
-from romcert.spec import JobSpec
-from romcert.wire.api import (
-    IDEMPOTENCY_KEY,
-    SAMPLE,
-    AuditSpec,
-    JobKind,
-    JobRecord,
-    JobState,
-    ModelRecord,
-    NewSolver,
-    Prediction,
-    SolverRecord,
-)
-from romcert_client.transport import Transport
+from romcert.spec import JobSpec, Options, takes_options
+from romcert.wire import api
+from romcert.wire.api import AuditSpec, JobRecord, ModelRecord, Prediction, SolverRecord
+from romcert_client.errors import StillRunning
+from romcert_client.transport import PATIENCE, Transport
 
 R = TypeVar("R", bound=Record)
+Remote = SolverRecord | str
+"""A solver of the coordinator, or its id."""
+OnProgress = bool | Callable[[JobRecord], None]
+"""A callback, or True for a bar."""
 PAGE = 1000
 POLL_SECONDS = 20.0
 RESTART_SECONDS = 600.0
 """For how long `wait` and a submission outlast a coordinator that was there and is gone."""
-
-
-class StillRunning(RomcertError, TimeoutError):
-    """The time to wait is up. The job goes on."""
 
 
 class Client:
@@ -61,42 +52,45 @@ class Client:
         self, urls: str | Sequence[str], *, token: str | None = None, name: str | None = None
     ) -> SolverRecord:
         """Register a worker, or replicas of one solver. `token` is the workers' own."""
-        with validating("solver"):
-            new = NewSolver(
-                urls=[urls] if isinstance(urls, str) else list(urls), token=token, name=name
-            )
+        listed = [urls] if isinstance(urls, str) else list(urls)
+        new = api.NewSolver.parsed({"urls": listed, "token": token, "name": name}, "solver")
         return self._record(SolverRecord, "POST", "/v1/solvers", json=new.model_dump())
 
-    def solver(self, solver: SolverRecord | str) -> SolverRecord:
+    def solver(self, solver: Remote) -> SolverRecord:
         return self._record(SolverRecord, "GET", _route("solvers", solver))
 
     def solvers(self) -> list[SolverRecord]:
         return list(self._all(SolverRecord, "solvers"))
 
-    def delete_solver(self, solver: SolverRecord | str) -> None:
+    def delete_solver(self, solver: Remote) -> None:
         self.transport.send("DELETE", _route("solvers", solver), patience=0)
 
+    @takes_options
     def learn(
-        self, solver: SolverRecord | str | None = None, *, key: str | None = None, **options: Any
+        self, solver: Remote | None = None, *, key: str | None = None, **options: Unpack[Options]
     ) -> "Job":
         """Queue a job with the options of `romcert.learn`. The same `key` gives the same job."""
         return self.submit("learn", solver, JobSpec.of_keywords(options), key)
 
-    def check(self, solver: SolverRecord | str, **options: Any) -> JobRecord:
-        """Run a solver's checks. The report is in `result` and `text`."""
-        return self.submit("check", solver, JobSpec.of_keywords(options)).finish()
+    @takes_options
+    def check(self, solver: Remote, **options: Unpack[Options]) -> "romcert.Report":
+        """Test whether a solver can be learned, as `romcert.check` does."""
+        found = self.submit("check", solver, JobSpec.of_keywords(options)).finish().result
+        return TypeAdapter(romcert.Report).validate_python(found)
 
-    def plan(self, solver: SolverRecord | str | None = None, **options: Any) -> JobRecord:
-        """Run the checks and estimate a job's cost. The plan is in `result` and `text`."""
-        return self.submit("plan", solver, JobSpec.of_keywords(options)).finish()
+    @takes_options
+    def plan(self, solver: Remote | None = None, **options: Unpack[Options]) -> "romcert.Plan":
+        """Run the checks and estimate a job's cost, as `romcert.plan` does."""
+        found = self.submit("plan", solver, JobSpec.of_keywords(options)).finish().result or {}
+        return TypeAdapter(romcert.Plan).validate_python(found | {"report": found["checks"]})
 
     def verify(
         self,
         model: ModelRecord | str,
-        solver: SolverRecord | str,
+        solver: Remote,
         inputs: ArrayLike | None = None,
         *,
-        sample: int | None = SAMPLE,
+        sample: int | None = api.SAMPLE,
         **options: Any,
     ) -> JobRecord:
         """Audit one prediction of a stored model, with the options of `romcert.verify`.
@@ -106,16 +100,15 @@ class Client:
         if not isinstance(model, ModelRecord | str):
             raise InvalidInput("An audit takes the id of a stored model, or `add_model(model)`.")
         id = model if isinstance(model, str) else model.id
-        with validating("audit"):
-            audit = AuditSpec.model_validate(
-                {"model": id, "inputs": inputs, "sample": sample, **options}
-            )
+        audit = AuditSpec.parsed(
+            {"model": id, "inputs": inputs, "sample": sample, **options}, "audit"
+        )
         return self.submit("verify", solver, audit).finish()
 
     def submit(
         self,
-        kind: JobKind,
-        solver: SolverRecord | str | None,
+        kind: api.JobKind,
+        solver: Remote | None,
         spec: JobSpec | AuditSpec,
         key: str | None = None,
     ) -> "Job":
@@ -126,28 +119,25 @@ class Client:
             )
         part = "audit" if isinstance(spec, AuditSpec) else "spec"
         tree = {"solver": getattr(solver, "id", solver), "kind": kind, part: spec.to_tree()}
-        headers = {IDEMPOTENCY_KEY: quote(key or secrets.token_hex(16))}
-        patience = 30 if isinstance(solver, SolverRecord) else 2
-        return Job(
-            self,
-            self._record(
-                JobRecord, "POST", "/v1/jobs", tree=tree, headers=headers, patience=patience
-            ),
-        )
+        headers = {api.IDEMPOTENCY_KEY: quote(key or secrets.token_hex(16))}
+        # A record shows that the coordinator was there, so it is worth waiting for its restart.
+        patience = 30 if isinstance(solver, SolverRecord) else PATIENCE
+        sending = {"tree": tree, "headers": headers, "patience": patience}
+        return Job(self, self._record(JobRecord, "POST", "/v1/jobs", **sending))
 
     def job(self, id: str) -> "Job":
         return Job(self, self._record(JobRecord, "GET", _route("jobs", id)))
 
-    def jobs(self, *, state: JobState | None = None) -> list["Job"]:
+    def jobs(self, *, state: api.JobState | None = None) -> list["Job"]:
         return [Job(self, record) for record in self._all(JobRecord, "jobs", state=state)]
 
     def models(self) -> list[ModelRecord]:
         return list(self._all(ModelRecord, "models"))
 
-    def model(self, model: ModelRecord | str) -> Model:
-        """Download a model."""
-        route = _route("models", model, "file")
-        return load(self.transport.send("GET", route, params={"format": "npz"}).content)
+    def model(self, model: ModelRecord | str, *, patience: float = PATIENCE) -> Model:
+        """Download a model, waiting so many seconds for a coordinator that does not answer."""
+        route = _route("models", model, "file?format=npz")
+        return load(self.transport.send("GET", route, patience=patience).content)
 
     def add_model(self, model: Model) -> ModelRecord:
         return self._record(ModelRecord, "POST", "/v1/models", tree=model.to_tree(), patience=0)
@@ -155,13 +145,26 @@ class Client:
     def delete_model(self, model: ModelRecord | str) -> None:
         self.transport.send("DELETE", _route("models", model), patience=0)
 
-    def predict(self, model: ModelRecord | str, inputs: ArrayLike, **options: Any) -> Prediction:
-        """Predict on the coordinator, with the options of `Model.predict`, and `states=True`."""
-        tree = {"inputs": real(inputs, "inputs"), **options}
+    def predict(
+        self,
+        model: ModelRecord | str,
+        inputs: ArrayLike,
+        *,
+        initial_state: ArrayLike | None = None,
+        parameters: Mapping[str, ArrayLike] | None = None,
+        bound: bool = True,
+        times: ArrayLike | None = None,
+        method: str = "LSODA",
+        states: bool = False,
+    ) -> Prediction:
+        """`Model.predict`, on the coordinator. With `states`, it also sends the full states."""
+        run = {"inputs": inputs, "initial_state": initial_state, "parameters": parameters}
+        wanted = {"bound": bound, "times": times, "method": method, "states": states}
+        asked = api.PredictRequest.parsed(run | wanted, "prediction")
         reply = self.transport.send(
-            "POST", _route("models", model, "predict"), tree, params={"format": "npz"}
+            "POST", _route("models", model, "predict?format=npz"), dict(asked)
         )
-        return Prediction.model_validate(documents.read_npz(io.BytesIO(reply.content)))
+        return Prediction.model_validate(documents.from_npz(reply.content))
 
     def _record(self, kind: type[R], verb: str, route: str, **options: Any) -> R:
         with validating(f"reply from {self.transport.url}"):
@@ -189,9 +192,7 @@ class Job:
         raise AttributeError(f"A job has no attribute {name!r}.")
 
     def __repr__(self) -> str:
-        return (
-            f"<Job {self.id} {self.record.name!r}: {self.record.state}, {self.record.steps} steps>"
-        )
+        return f"<Job {self.id} {self.name!r}: {self.state}, {self.steps} steps>"
 
     def refresh(self) -> Self:
         return self._update("GET")
@@ -205,24 +206,15 @@ class Job:
     def delete(self) -> None:
         self._client.transport.send("DELETE", _route("jobs", self.id), patience=0)
 
-    def wait(
-        self, timeout: float | None = None, *, progress: bool | Callable[[JobRecord], None] = False
-    ) -> Model:
+    def wait(self, timeout: float | None = None, *, progress: OnProgress = False) -> Model:
         """The model, once it is learned. Raises the job's own error if it fails."""
         record = self.finish(timeout, progress=progress)
         if record.model is None:
             raise InvalidInput(f"A {record.kind} job makes no model. Use `finish()`.")
-        route = _route("models", record.model, "file")
-        return load(
-            self._client.transport.send(
-                "GET", route, params={"format": "npz"}, patience=RESTART_SECONDS
-            ).content
-        )
+        return self._client.model(record.model, patience=RESTART_SECONDS)
 
-    def finish(
-        self, timeout: float | None = None, *, progress: bool | Callable[[JobRecord], None] = False
-    ) -> JobRecord:
-        """The record, once the job has succeeded. `progress` is a callback, or True for a bar."""
+    def finish(self, timeout: float | None = None, *, progress: OnProgress = False) -> JobRecord:
+        """The record, once the job has succeeded."""
         if progress is True:
             from romcert_client.progress import progress_bar
 
@@ -233,9 +225,7 @@ class Job:
         while after == -1 or not self.record.done:
             left = max(0.0, deadline - time.monotonic())
             if not left and after != -1:
-                raise StillRunning(
-                    f"The job {self.id} is still {self.record.state} after {timeout:g} s."
-                )
+                raise StillRunning(f"The job {self.id} is still {self.state} after {timeout:g} s.")
             query = {"wait": min(left, POLL_SECONDS), "after": after}
             self._update(
                 "GET", params=query, patience=min(left, RESTART_SECONDS), timeout=POLL_SECONDS + 10

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import httpx
 import numpy as np
@@ -20,9 +20,6 @@ from romcert.files import npy
 from romcert.model import Run
 from romcert.wire.queries import NPY
 from romcert_client.client import Client
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 T = TypeVar("T")
 STEPS, RANK = 1000, 12
@@ -42,9 +39,10 @@ def run(plot: Path) -> None:
         solver = client.add_solver(worker())
 
         t, heater = solver.info.dt * np.arange(STEPS)[:, None], np.arange(1, 6)
-        model = client.learn(solver, inputs=[np.sin(4 * np.pi * heater * t)], rank=RANK).wait(
-            progress=True
-        )
+        training, names = np.sin(4 * np.pi * heater * t), [f"heater_{each}" for each in heater]
+        # The pipe is linear by construction, so the steps that would test that are saved.
+        job = client.learn(solver, inputs=[training], input_names=names, rank=RANK, affine=True)
+        model = job.wait(progress=True)
         print(model)
         new_input = np.exp(-4 * t) * np.sin(7 * np.pi * heater * t)
         print("Running a new input on the solver and on the model.", flush=True)
@@ -56,11 +54,12 @@ def run(plot: Path) -> None:
     error, bound = np.linalg.norm(truth - prediction.states(), axis=1), prediction.error_bound
     if bound is None or not (error <= bound).all():
         raise RomcertError("The bound does not hold. This is a fault in romcert.")
-    print(f"  solver steps  {model.provenance['steps']} to learn, where one run takes {STEPS}")
+    steps = model.provenance["steps"]
+    print(f"  solver steps  {steps} to learn with `affine=True`, where one run takes {STEPS}")
     print(f"  true error    {error.max():.6g} at most")
     print(f"  bound         {bound.max():.6g} at most, and never below the error")
     print(f"  speed-up      {slow / fast:,.0f} times with the bound, {slow / bare:,.0f} without")
-    _draw(prediction, truth, error, bound).savefig(plot, dpi=130)
+    _draw(prediction, truth, error, bound, plot)
     print(f"  plot          {plot}")
 
 
@@ -97,14 +96,9 @@ def _started(env: dict[str, str], *command: str) -> Iterator[Callable[[], str]]:
 
 
 def _solve(url: str, state: Vector, inputs: Matrix) -> Matrix:
-    body = b"".join(npy.encode(state, inputs))
-    reply = httpx.post(
-        f"{url}/v1/rollout",
-        content=body,
-        headers={"Content-Type": NPY},
-        timeout=None,
-        trust_env=False,
-    )
+    body, headers = b"".join(npy.encode(state, inputs)), {"Content-Type": NPY}
+    with httpx.Client(timeout=None, trust_env=False) as http:
+        reply = http.post(f"{url}/v1/rollout", content=body, headers=headers)
     return np.vstack([state, *npy.decode(reply.raise_for_status().content, 1)])
 
 
@@ -113,19 +107,15 @@ def _timed(work: Callable[[], T]) -> tuple[T, float]:
     return work(), time.perf_counter() - started
 
 
-def _draw(prediction: Run, truth: Matrix, error: Vector, bound: Vector) -> "Figure":
+def _draw(prediction: Run, truth: Matrix, error: Vector, bound: Vector, path: Path) -> None:
     from romcert.report.plots import panels, plot_errors
 
     figure, (left, right) = panels(2)
-    node = truth.std(axis=0).argmax()
-    left.plot(
-        prediction.times, truth[:, node], linewidth=3.5, alpha=0.5, color="grey", label="solver"
-    )
-    left.plot(
-        prediction.times, prediction.states()[:, node], linewidth=1.4, label=f"model of rank {RANK}"
-    )
-    left.set(xlabel="time", title=f"Temperature at one of {truth.shape[1]:,} nodes")
+    node, times, system = int(truth.std(axis=0).argmax()), prediction.times, prediction.model.system
+    left.plot(times, truth[:, node], linewidth=3.5, alpha=0.5, color="grey", label="solver")
+    left.plot(times, prediction.states()[:, node], linewidth=1.4, label=f"model of rank {RANK}")
+    left.set(xlabel=system.time.label, title=f"Temperature at one of {truth.shape[1]:,} nodes")
     left.legend(frameon=False)
-    plot_errors(right, prediction.times[2:], {"bound": bound[2:], "error": error[2:]})
-    right.set(xlabel="time", title="True error and bound, on a new input")
-    return figure
+    plot_errors(right, times[2:], {"bound": bound[2:], "error": error[2:]})
+    right.set(xlabel=system.time.label, title="True error and bound, on a new input")
+    figure.savefig(path, dpi=130)

@@ -4,15 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
+from romcert import limits
 from romcert.errors import InvalidInput
 from romcert.files.arrays import is_table, read_array
 from romcert.files.matrices import read_matrix
 from romcert.files.options import read_inputs
 from romcert.files.toml import read_toml
-from romcert.schema import Record, validating
+from romcert.schema import Record
 from romcert.spec import JobSpec
+from romcert.system import Quantity, named
 from romcert.wire.info import SolverInfo
 
 
@@ -23,22 +25,24 @@ class JobFile(Record):
 
     solver: str | list[str] | None = None
     output: str | None = None
+    input_size: int | None = Field(None, ge=0, le=limits.INPUT_SIZE)
+    """Of a job with no solver. Default: the number of `input_names`, or 1."""
 
     @classmethod
     def read(cls, path: Path) -> "JobFile":
-        with validating(f"job file {path}"):
-            return cls.model_validate(read_toml(path))
+        return cls.parsed(read_toml(path), f"job file {path}")
 
     def spec(self, folder: Path, info: SolverInfo | None) -> JobSpec:
-        options = dict(self.model_extra or {})
-        sizes = (
-            (info.input_size, info.dt)
-            if info
-            else (options.pop("input_size", 1), options.get("dt", 1))
-        )
-        if not all(isinstance(size, int | float) and size >= 0 for size in sizes):
-            raise InvalidInput("input_size and dt must be numbers.")
-        files = _Files(folder, *sizes)
+        options = self.model_extra or {}
+        early = JobSpec.of({name: options[name] for name in options.keys() & {"dt", "input_names"}})
+        if info is None:
+            size = len(early.input_names) or 1 if self.input_size is None else self.input_size
+            files = _Files(folder, named(early.input_names, size, "input"), early.dt or 1)
+        elif self.input_size is None:
+            names = early.input_names or info.input_names
+            files = _Files(folder, named(names, info.input_size, "input"), info.dt)
+        else:
+            raise InvalidInput("Only a job with no solver states its `input_size`.")
         return JobSpec.of({name: files.option(name, value) for name, value in options.items()})
 
 
@@ -53,7 +57,7 @@ class _Source(Record):
 @dataclass(frozen=True)
 class _Files:
     folder: Path
-    input_size: int
+    inputs: tuple[Quantity, ...]
     dt: float
 
     def option(self, name: str, value: Any) -> Any:
@@ -72,8 +76,7 @@ class _Files:
         if not paths:
             raise InvalidInput(f"No file in {self.folder} matches {source.file!r}.")
         found = (
-            read_inputs(path, self.input_size, self.dt, source.columns, source.name)
-            for path in paths
+            read_inputs(path, self.inputs, self.dt, source.columns, source.name) for path in paths
         )
         return [each for signals in found for each in (signals if signals.ndim == 3 else [signals])]
 
@@ -106,6 +109,5 @@ def _source(value: Any) -> _Source | None:
     if isinstance(value, str):
         return _Source(file=value)
     if isinstance(value, dict) and "file" in value:
-        with validating("file entry"):
-            return _Source.model_validate(value)
+        return _Source.parsed(value, "file entry")
     return None

@@ -7,24 +7,21 @@ from typing import Annotated
 
 import typer
 
+import romcert
+from romcert.commands import InitialState, ModelFile, Values, output_option
 from romcert.errors import InvalidInput
 from romcert.processes import printable
 
-ModelFile = Annotated[Path, typer.Argument(help="A model file.")]
-Values = Annotated[list[str] | None, typer.Option("--parameter", "-p", help="NAME=VALUE.")]
+Inputs = Annotated[Path | None, typer.Argument(help="A table, .npy or .npz: one row a step.")]
 
 
 def predict(
     model: ModelFile,
-    inputs: Annotated[
-        Path | None, typer.Argument(help="A table, .npy or .npz: one row a step.")
-    ] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help=".csv, .npy or .npz.")
-    ] = None,
+    inputs: Inputs = None,
+    output: Annotated[Path | None, output_option(".csv, .npy or .npz.")] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="For a model with no input.")] = None,
     column: Annotated[list[str] | None, typer.Option(help="A column of the table to use.")] = None,
-    initial_state: Annotated[Path | None, typer.Option(help="A file, or one value.")] = None,
+    initial_state: InitialState = None,
     parameter: Values = None,
     states: Annotated[bool, typer.Option("--states", help="Write states, not outputs.")] = False,
     bound: Annotated[bool, typer.Option(help="Compute the error bound.")] = True,
@@ -32,48 +29,38 @@ def predict(
     """Run a model on an input signal."""
     gc.disable()  # the run is short, and most of it is imports
     from romcert.files.options import named_values, read_inputs, read_state
-    from romcert.model import load
     from romcert_client import results
 
     if output is not None:
         results.require_known(output)
         _keep_sources(output, model, inputs, initial_state)
-    loaded = load(model)
+    loaded = romcert.load(model)
     if (inputs is None) == (steps is None) or (steps and loaded.input_size):
         raise InvalidInput("Give a file of inputs or, for a model with no input, --steps.")
+    system = loaded.system
     run = loaded.predict(
-        steps or 0
-        if inputs is None
-        else read_inputs(inputs, loaded.input_size, loaded.dt, column or ()),
+        read_inputs(inputs, system.inputs, system.dt, column or ()) if inputs else steps or 0,
         initial_state=read_state(initial_state) if initial_state else None,
         parameters=named_values(parameter),
         bound=bound,
     )
     if output is not None:
         results.write_run(run, output, states)
-    largest = (
-        "" if run.error_bound is None else f" Largest error bound: {run.error_bound.max():.4g}."
-    )
-    print(
-        f"{len(run.times) - 1} steps.{largest} "
-        + (f"Wrote {output}" if output else "Save them with -o.")
-    )
+    bounds = run.error_bound
+    largest = "" if bounds is None else f" Largest error bound: {bounds.max():.4g}."
+    where = f"Wrote {output}" if output else "Save them with -o."
+    print(f"{len(run.times) - 1} steps.{largest} {where}")
     if run.note:
         print(printable(run.note), file=sys.stderr)
 
 
 def show(model: ModelFile) -> None:
     """Print what a model is, and what its certificate promises."""
-    from romcert.model import load
-
-    print(printable(load(model)))
+    print(printable(romcert.load(model)))
 
 
 def report(
-    model: ModelFile,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Default: MODEL.html.")
-    ] = None,
+    model: ModelFile, output: Annotated[Path | None, output_option("Default: MODEL.html.")] = None
 ) -> None:
     """Write a model's page as one HTML file."""
     if output is not None and output.suffix.lower() != ".html":
@@ -83,15 +70,14 @@ def report(
 
 def export(
     model: ModelFile,
-    output: Annotated[Path, typer.Argument(help=".fmu, .c, .mat, .html, .json or .npz.")],
+    output: Annotated[Path, typer.Argument(help="Its suffix names the form, such as .fmu.")],
     parameter: Values = None,
 ) -> None:
     """Write a model for another tool. A .mat file needs a value for each parameter."""
     from romcert.export import export
     from romcert.files.options import named_values
-    from romcert.model import load
 
-    note = export(load(model), output, named_values(parameter))
+    note = export(romcert.load(model), output, named_values(parameter))
     print(f"Wrote {output}", note or "", sep="\n" if note else "")
 
 

@@ -15,29 +15,16 @@ from romcert.wire.api import JobRecord
 def progress_bar() -> Iterator[Callable[[JobRecord], None]]:
     """A bar on standard error or, where that is no terminal, a line for each stage."""
     console, said = Console(stderr=True), set[str]()
-    columns = [TextColumn(f"{{task.fields[{name}]}}", markup=False) for name in ("stage", "detail")]
-    bar = Progress(
-        SpinnerColumn(),
-        columns[0],
-        BarColumn(),
-        columns[1],
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    )
-    task = bar.add_task("", total=None, stage="queued", detail="")
+    stage = TextColumn("{task.description}", markup=False)
+    columns = SpinnerColumn(), stage, BarColumn(), TextColumn("{task.fields[detail]}")
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task("queued", total=None, detail="")
 
     def show(job: JobRecord) -> None:
-        stage, left = job.stage or job.state, ""
+        stage, detail = job.stage or job.state, f"{job.steps:,} solver steps"
         if job.seconds_left:
-            left = f", about {timedelta(seconds=round(job.seconds_left))} left"
-        bar.update(
-            task,
-            completed=job.steps,
-            total=job.planned,
-            stage=stage,
-            detail=f"{job.steps:,} solver steps{left}",
-        )
+            detail += f", about {timedelta(seconds=round(job.seconds_left))} left"
+        bar.update(task, completed=job.steps, total=job.planned, description=stage, detail=detail)
         for news in (job.notice, None if console.is_terminal else stage):
             if news and news not in said:
                 said.add(news)

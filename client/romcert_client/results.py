@@ -10,6 +10,7 @@ from romcert.files.atomic import replacing
 from romcert.files.documents import Tree
 from romcert.files.tables import write_table
 from romcert.model import Run
+from romcert.system import ERROR_BOUND, distinct
 
 SUFFIXES = (".csv", ".npy", ".npz")
 
@@ -24,7 +25,7 @@ def write_run(run: Run, path: Path, states: bool) -> None:
     states = states or run.outputs is None
     values = run.states() if states or run.outputs is None else run.outputs
     if path.suffix.lower() == ".csv":
-        _write_csv(run, path, values, "state" if states else "output")
+        _write_csv(run, path, values, states)
         return
     with replacing(path) as stream:
         if path.suffix.lower() == ".npy":
@@ -34,13 +35,16 @@ def write_run(run: Run, path: Path, states: bool) -> None:
             np.savez(stream, **{name: each for name, each in arrays.items() if each is not None})
 
 
-def _write_csv(run: Run, path: Path, values: Floats, noun: str) -> None:
+def _write_csv(run: Run, path: Path, values: Floats, states: bool) -> None:
     if values.ndim == 3:
         raise InvalidInput("A batch does not fit in one table. Write it as .npz or .npy.")
-    names = [f"{noun}_{index + 1}" for index in range(values.shape[1])]
-    header, columns = ["time", *names], [run.times, values]
-    if run.output_bound is not None and noun == "output":
-        header, columns = header + [f"{name}_bound" for name in names], [*columns, run.output_bound]
+    system = run.model.system
+    taken = {system.time.name, ERROR_BOUND.name}
+    shown = distinct(map(system.entry, range(values.shape[1])) if states else system.outputs, taken)
+    header, columns = [system.time, *shown], [run.times, values]
+    if run.output_bound is not None and not states:
+        header += distinct((each.bound for each in shown), taken)
+        columns.append(run.output_bound)
     if run.error_bound is not None:
-        header, columns = [*header, "error_bound"], [*columns, run.error_bound]
-    write_table(path, header, np.column_stack(columns))
+        header, columns = [*header, ERROR_BOUND], [*columns, run.error_bound]
+    write_table(path, [each.label for each in header], np.column_stack(columns))

@@ -3,20 +3,18 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import romcert_client
+from romcert.commands import WorkerToken, output_option
 from romcert.errors import InvalidInput
 from romcert.processes import printable
 
-if TYPE_CHECKING:
-    from romcert.wire.api import SolverRecord
-    from romcert_client.client import Client, Job
-
 Url = Annotated[str | None, typer.Option(help="Default: ROMCERT_URL, or a local coordinator.")]
 Token = Annotated[str | None, typer.Option(help="Default: ROMCERT_TOKEN, or the local one.")]
-Output = Annotated[Path | None, typer.Option("--output", "-o", help="A .npz or .json file.")]
+Output = Annotated[Path | None, output_option("A .npz or .json file.")]
 Delete = Annotated[bool, typer.Option("--delete")]
 
 
@@ -34,20 +32,22 @@ def learn(
     output: Output = None,
     plan: Annotated[bool, typer.Option("--plan", help="Only check, and show the cost.")] = False,
     detach: Annotated[bool, typer.Option("--detach", help="Only submit.")] = False,
-    worker_token: Annotated[str | None, typer.Option(envvar="ROMCERT_WORKER_TOKEN")] = None,
+    worker_token: WorkerToken = None,
     url: Url = None,
     token: Token = None,
 ) -> None:
     """Learn a model, and save it."""
-    from romcert_client.client import Client
     from romcert_client.jobfile import JobFile
 
     file = JobFile.read(job)
-    target = _model_path(
-        output or (job.parent / file.output if file.output else job.with_suffix(".npz"))
-    )
-    with Client(url, token=token) as client:
-        solver = _solver(client, file.solver, worker_token)
+    named = job.parent / file.output if file.output else job.with_suffix(".npz")
+    target = _model_path(output or named)
+    solver = None
+    with romcert_client.Client(url, token=token) as client:
+        if isinstance(file.solver, str) and file.solver.isalnum():
+            solver = client.solver(file.solver)
+        elif file.solver is not None:
+            solver = client.add_solver(file.solver, token=worker_token)
         spec = file.spec(job.parent, solver.info if solver else None)
         submitted = client.submit("plan" if plan else "learn", solver, spec)
         print(f"Job {submitted.id}", flush=True)
@@ -66,25 +66,20 @@ def jobs(
     token: Token = None,
 ) -> None:
     """List jobs, or show, follow, cancel, retry or delete one."""
-    from romcert_client.client import Client
-
     _require_id(id, wait, cancel, retry, delete, output)
-    with Client(url, token=token) as client:
-        found = client.jobs() if id is None else [client.job(id)]
-        for job in found[:1] if id else ():
-            for wanted, action in (cancel, job.cancel), (retry, job.retry), (delete, job.delete):
-                if wanted:
-                    action()
-            if wait or output:
-                _follow(job, output and _model_path(output))
-        rows = [
-            (j.id, j.name, j.kind, j.state, j.stage, j.steps, j.model or "")
-            for j in found
-            if not delete
-        ]
-        _table(("id", "name", "kind", "state", "stage", "steps", "model"), rows)
-        if id is not None and (news := found[0].notice or found[0].error):
-            print(printable(getattr(news, "detail", news)))
+    with romcert_client.Client(url, token=token) as client:
+        if id is None:
+            _list_jobs(client.jobs())
+            return
+        job = client.job(id)
+        for wanted, action in (cancel, job.cancel), (retry, job.retry), (delete, job.delete):
+            if wanted:
+                action()
+        if wait or output:
+            _follow(job, output and _model_path(output))
+        _list_jobs([] if delete else [job])
+        if news := job.notice or (job.error and job.error.detail):
+            print(printable(news))
 
 
 def models(
@@ -95,10 +90,8 @@ def models(
     token: Token = None,
 ) -> None:
     """List the coordinator's models, or show, download or delete one."""
-    from romcert_client.client import Client
-
     _require_id(id, output, delete)
-    with Client(url, token=token) as client:
+    with romcert_client.Client(url, token=token) as client:
         if id is None:
             rows = [
                 (m.id, m.name, m.summary["rank"], m.summary["certificate"], f"{m.created:%F %R}")
@@ -121,33 +114,20 @@ def solvers(
     token: Token = None,
 ) -> None:
     """List the coordinator's solvers, or delete one with its stored answers."""
-    from romcert_client.client import Client
-
     _require_id(id, delete)
-    with Client(url, token=token) as client:
+    with romcert_client.Client(url, token=token) as client:
         if id is not None and delete:
             client.delete_solver(id)
             return
         found = client.solvers() if id is None else [client.solver(id)]
-        _table(
-            ("id", "name", "states", "urls"),
-            [(s.id, s.name, s.info.state_size, " ".join(s.urls)) for s in found],
-        )
+        rows = [(s.id, s.name, s.info.state_size, " ".join(s.urls)) for s in found]
+        _table(("id", "name", "states", "urls"), rows)
 
 
 COMMANDS = (learn, jobs, models, solvers)
 
 
-def _solver(
-    client: "Client", given: str | list[str] | None, token: str | None
-) -> "SolverRecord | None":
-    if given is None:
-        return None
-    is_id = isinstance(given, str) and given.isalnum()
-    return client.solver(str(given)) if is_id else client.add_solver(given, token=token)
-
-
-def _follow(job: "Job", target: Path | None) -> None:
+def _follow(job: "romcert_client.Job", target: Path | None) -> None:
     try:
         record = job.finish(progress=True)
     except KeyboardInterrupt:
@@ -176,8 +156,17 @@ def _require_id(id: str | None, *actions: object) -> None:
         raise InvalidInput("This option needs an id.")
 
 
+def _list_jobs(found: "list[romcert_client.Job]") -> None:
+    header = ("id", "name", "kind", "state", "stage", "steps", "model")
+    _table(header, [tuple(getattr(job, name) for name in header) for job in found])
+
+
 def _table(header: tuple[str, ...], rows: Sequence[tuple[object, ...]]) -> None:
-    cells = [[" ".join(printable(cell).split()) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*header, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*("" if cell is None else " ".join(printable(cell).split()) for cell in row))
+    # Wider than any row, so that an id is never cut, and names are not read as markup.
+    Console(width=2**20, markup=False, emoji=False, highlight=False).print(table)

@@ -1,23 +1,26 @@
 """HTTP to the coordinator. Its errors come back as the exceptions that they were."""
 
-import time
+import logging
 from typing import Any
 
 import httpx
+import stamina
 
-from romcert.errors import InvalidInput, RomcertError
+from romcert.errors import InvalidInput
 from romcert.files import documents
 from romcert.files.documents import NPZ, Tree
 from romcert.wire.guard import is_loopback
 from romcert.wire.local import find
-from romcert.wire.problem import Problem
+from romcert.wire.problem import RESTARTING, Problem
+from romcert_client.errors import CoordinatorUnreachable
 
 PATIENCE = 2.0
 """Seconds for which a request that is safe to repeat is tried again."""
+BACKOFF: dict[str, Any] = {"wait_initial": 0.1, "wait_max": 1, "wait_jitter": 0.05}
+"""Soon at first, since a restart is quick, and then every second."""
 
-
-class CoordinatorUnreachable(RomcertError):
-    """The request got no answer from the coordinator."""
+# Or Python prints a line for each retry, in a program that has not set up logging.
+logging.getLogger("stamina").addHandler(logging.NullHandler())
 
 
 class Transport:
@@ -59,26 +62,30 @@ class Transport:
             options["headers"] = {"Content-Type": NPZ} | options.get("headers", {})
         if "params" in options:
             options["params"] = {k: v for k, v in options["params"].items() if v is not None}
-        deadline, pause = None, 0.05
-        while True:
-            try:
-                reply = self._http.request(verb, route, **options)
-            except httpx.TransportError as error:
-                cause = (
-                    type(error).__name__
-                    if isinstance(error, httpx.LocalProtocolError)
-                    else str(error) or "timed out"
-                )
-            else:
-                if reply.is_success:
-                    return reply
-                if reply.status_code not in (502, 503, 504):
-                    raise Problem.read(reply.status_code, reply.content).error()
-                cause = reply.reason_phrase
-            deadline = deadline or time.monotonic() + patience
-            if time.monotonic() >= deadline:
-                raise CoordinatorUnreachable(
-                    f"No coordinator answers at {self.url}: {cause}. "
-                    "Start one with `romcert serve`, or set ROMCERT_URL."
-                )
-            time.sleep(pause := min(2 * pause, 1))
+        request = self._http.build_request(verb, route, **options)
+        try:
+            return self._once(request)
+        except CoordinatorUnreachable:
+            if not patience:
+                raise
+        # Patience counts from the first failure, which may have ended a long wait.
+        retrying = stamina.RetryingCaller(attempts=None, timeout=patience, **BACKOFF)
+        return retrying(CoordinatorUnreachable, self._once, request)
+
+    def _once(self, request: httpx.Request) -> httpx.Response:
+        try:
+            reply = self._http.send(request)
+        except httpx.LocalProtocolError as error:  # its text may quote the token
+            cause = type(error).__name__
+        except httpx.TransportError as error:
+            cause = str(error) or "timed out"
+        else:
+            if reply.is_success:
+                return reply
+            if reply.status_code not in RESTARTING:
+                raise Problem.read(reply.status_code, reply.content).error()
+            cause = reply.reason_phrase
+        raise CoordinatorUnreachable(
+            f"No coordinator answers at {self.url}: {cause}. "
+            "Start one with `romcert serve`, or set ROMCERT_URL."
+        )

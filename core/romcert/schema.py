@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import (
     BaseModel,
@@ -27,6 +27,12 @@ class Record(BaseModel):
     """Immutable, with no unknown keys and no NaN."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parsed(cls, tree: object, what: str) -> Self:
+        """From a user's values. The error names `what` was being read."""
+        with validating(what):
+            return cls.model_validate(tree)
 
 
 def explain(problems: list[Any]) -> str:

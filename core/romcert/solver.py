@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector, shaped
 from romcert.errors import InvalidInput, RomcertError, SolverError
-from romcert.schema import validating
 from romcert.wire.info import SolverInfo, StateField
 
 Function = Callable[..., ArrayLike]
@@ -142,9 +141,8 @@ class FunctionSolver(Answering):
             raise InvalidInput(f"FunctionSolver has no option {min(unknown)!r}.")
         sizes = {"state_size": state_size, "input_size": input_size, "dt": dt}
         offers = {"rollout": rollout is not None, "rhs": rhs is not None}
-        with validating("solver"):
-            name = getattr(step, "__name__", "solver")
-            self.info = SolverInfo.model_validate({"name": name, **sizes, **offers, **info})
+        name = getattr(step, "__name__", "solver")
+        self.info = SolverInfo.parsed({"name": name, **sizes, **offers, **info}, "solver")
         self._functions = {"step": step, "rollout": rollout, "rhs": rhs}
         self.batched = batched
         self._turn = threading.Semaphore(self.info.concurrency)

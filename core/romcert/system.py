@@ -1,8 +1,8 @@
 """What a model is a model of: its quantities, by name and unit. Every label comes from here."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Self
 
 from romcert import limits
@@ -52,6 +52,21 @@ def named(labels: Sequence[str], count: int, stem: str) -> tuple[Quantity, ...]:
     if len({each.name.casefold() for each in found} - {""}) < count:
         raise InvalidInput(f"In {stem}_names, a name is empty or is given twice.")
     return found
+
+
+def distinct(quantities: Iterable[Quantity], taken: set[str]) -> list[Quantity]:
+    """With underscores added to each name that is `taken`. The names then join that set."""
+    found = []
+    for each in quantities:
+        while each.name in taken:
+            each = replace(each, name=f"{each.name}_")
+        taken.add(each.name)
+        found.append(each)
+    return found
+
+
+ERROR_BOUND = Quantity("error").bound
+"""On the state, in the model's norm."""
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,16 @@ from typing import Annotated
 
 import typer
 
+import romcert
+from romcert.commands import Child, InitialState, ModelFile, Values, WorkerToken, plain_app
 from romcert.errors import InvalidInput
 from romcert.processes import printable, run_command, stop_with_parent
 from romcert_server import logs
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = plain_app()
 Urls = Annotated[list[str], typer.Argument(help="A worker, or replicas of one solver.")]
-WorkerToken = Annotated[str | None, typer.Option(envvar="ROMCERT_WORKER_TOKEN")]
 Slots = Annotated[int | None, typer.Option(help="Jobs to run at once.")]
-Values = Annotated[list[str] | None, typer.Option("--parameter", "-p", help="NAME=VALUE.")]
+Range = Annotated[tuple[float, float], typer.Option(help="Of the probes' inputs.")]
 
 
 @app.command()
@@ -25,7 +26,7 @@ def serve(
     host: Annotated[str | None, typer.Option(help="Default: 127.0.0.1.")] = None,
     data: Annotated[Path | None, typer.Option(help="The folder for jobs and models.")] = None,
     slots: Slots = None,
-    child: Annotated[bool, typer.Option(hidden=True)] = False,
+    child: Child = False,
 ) -> None:
     """Run the coordinator. Without ROMCERT_REDIS_URL, it also runs the jobs."""
     from romcert_server import serving
@@ -55,9 +56,8 @@ def runner(
     print(f"Running jobs for {coordinator.url}", flush=True)
 
     async def run(token: str) -> None:
-        task = asyncio.create_task(
-            Runner(settings, coordinator.url, token).run(settings.slots or 1)
-        )
+        runner = Runner(settings, coordinator.url, token)
+        task = asyncio.create_task(runner.run(settings.slots or 1))
         for each in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(each, task.cancel)
         with suppress(asyncio.CancelledError):
@@ -81,21 +81,14 @@ def backup(
 
 @app.command()
 def check(
-    urls: Urls,
-    input_range: Annotated[tuple[float, float], typer.Option(help="Of the probes' inputs.")] = (
-        -1,
-        1,
-    ),
-    parameter: Values = None,
-    token: WorkerToken = None,
+    urls: Urls, input_range: Range = (-1, 1), parameter: Values = None, token: WorkerToken = None
 ) -> None:
     """Test whether a solver can be learned. Exits with 1 if it is unfit."""
     from romcert.files.options import named_values
-    from romcert.spec import JobSpec
     from romcert_server import conformance
     from romcert_server.remote import RemoteWorker
 
-    spec = JobSpec.of({"input_range": input_range, "parameters": named_values(parameter)})
+    spec = romcert.JobSpec.of({"input_range": input_range, "parameters": named_values(parameter)})
     report = conformance.check([RemoteWorker(url, token) for url in urls], spec)
     print(printable(report))
     raise typer.Exit(0 if report.fit else 1)
@@ -103,27 +96,26 @@ def check(
 
 @app.command()
 def verify(
-    model: Annotated[Path, typer.Argument(help="A model file.")],
+    model: ModelFile,
     urls: Urls,
     inputs: Annotated[Path | None, typer.Option(help="Default: a fresh random signal.")] = None,
     sample: Annotated[
         int | None, typer.Option(min=1, help="Audit so many steps, in place of a whole run.")
     ] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Default: the model's horizon.")] = None,
-    initial_state: Annotated[Path | None, typer.Option(help="A file, or one value.")] = None,
+    initial_state: InitialState = None,
     parameter: Values = None,
     seed: Annotated[int | None, typer.Option(min=0)] = None,
     token: WorkerToken = None,
 ) -> None:
     """Test one prediction's bound against the real solver. Exits with 1 if that fails."""
-    import romcert
     from romcert.files.options import named_values, read_inputs, read_state
     from romcert.learning.audit import run_audit
     from romcert_server.pool import Pool
     from romcert_server.remote import RemoteWorker
 
     loaded = romcert.load(model)
-    signal = None if inputs is None else read_inputs(inputs, loaded.input_size, loaded.dt)
+    signal = None if inputs is None else read_inputs(inputs, loaded.system.inputs, loaded.dt)
     start = None if initial_state is None else read_state(initial_state)
     with Pool([RemoteWorker(url, token) for url in urls], on_wait=logs.tell_once) as pool:
         audit = run_audit(

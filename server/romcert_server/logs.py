@@ -17,6 +17,7 @@ def configure() -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.captureWarnings(True)
     _logger.setLevel(logging.INFO)
+    logging.getLogger("stamina").setLevel(logging.ERROR)  # or a line a second, in an outage
 
 
 def event(name: str, level: int = logging.INFO, **fields: object) -> None:

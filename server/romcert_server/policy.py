@@ -51,12 +51,8 @@ def permitted_addresses(
         raise refusal
     found = resolve(url.raw_host.decode())
     for address in map(_plain, found):
-        if (
-            address.is_link_local
-            or address.is_multicast
-            or address.is_unspecified
-            or address in METADATA
-        ):
+        special = address.is_link_local or address.is_multicast or address.is_unspecified
+        if special or address in METADATA:
             raise InvalidInput(
                 f"A worker may not have the link-local or special address {address}."
             )

@@ -3,6 +3,7 @@
 import socket
 import ssl
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -11,18 +12,18 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from romcert.arrays import Floats, Matrix, Parameters
-from romcert.errors import InvalidInput, SolverError, SolverUnreachable
+from romcert.errors import InvalidInput, RomcertError, SolverError, SolverUnreachable
 from romcert.files import npy
 from romcert.schema import validating
 from romcert.solver import checked_answer
 from romcert.wire.info import SolverInfo
-from romcert.wire.problem import Problem
+from romcert.wire.problem import RESTARTING, Problem
 from romcert.wire.queries import NPY
 from romcert_server import policy
 
 INFO_BYTES = 2**29
 SMALL_BYTES = 2**16
-BUSY = (429, 502, 503, 504)
+BUSY = (429, *RESTARTING)
 # A step may take hours, so replies have no timeout. The kernel's probes find a dead host.
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 3, "TCP_KEEPCNT": 5, "TCP_NODELAY": 1}
 
@@ -65,39 +66,18 @@ class RemoteWorker:
         """Look the worker up afresh, and ask what it is."""
         *others, last = policy.permitted_addresses(self._url, self._allowed)
         for address in others:
-            try:
+            with suppress(SolverUnreachable):
                 return self._describe(address, seconds)
-            except SolverUnreachable:
-                continue
         return self._describe(last, seconds)
 
     def call(
         self, method: str, info: SolverInfo, states: Floats, inputs: Matrix, values: Parameters
     ) -> Matrix:
-        count = len(inputs) * info.state_size
-        if info.binary:
-            pieces = npy.encode(states, inputs)
-            size = sum(map(len, pieces))
-            reply = self._send(
-                "POST",
-                method,
-                8 * count,
-                content=b"".join(pieces) if size < SMALL_BYTES else iter(pieces),
-                headers={"Content-Type": NPY, "Content-Length": str(size)},
-                params=dict(values),
-            )
-        else:
-            key = "state" if states.ndim == 1 else "states"
-            body = to_json(
-                {key: states.tolist(), "inputs": inputs.tolist(), "parameters": dict(values)}
-            )
-            reply = self._send(
-                "POST",
-                method,
-                64 * count,
-                content=body,
-                headers={"Content-Type": "application/json"},
-            )
+        options = (_as_npy if info.binary else _as_json)(states, inputs, values)
+        longest_number = 8 if info.binary else 64  # bytes; JSON may be indented
+        reply = self._send(
+            "POST", method, longest_number * len(inputs) * info.state_size, **options
+        )
         try:
             answer = npy.decode(reply, 1)[0] if info.binary else from_json(reply)["states"]
         except (ValueError, LookupError, TypeError) as error:
@@ -127,9 +107,7 @@ class RemoteWorker:
                         break
         except httpx.TransportError as error:
             cause = str(error) or type(error).__name__
-            raise SolverUnreachable(
-                self._hidden(f"The worker at {self.url} is unreachable: {cause}.")
-            ) from None
+            raise self._error(f"is unreachable: {cause}.", SolverUnreachable) from None
         if reply.is_success and len(body) > SMALL_BYTES + expected:
             raise self._error("sent a reply of the wrong shape: it is longer than was asked for.")
         if reply.is_success:
@@ -138,17 +116,26 @@ class RemoteWorker:
             raise self._error("redirects, and romcert follows no redirect. Give its own address.")
         problem = Problem.read(reply.status_code, bytes(body))
         if reply.status_code in BUSY or problem.title == "SolverUnreachable":
-            raise SolverUnreachable(
-                self._hidden(f"The worker at {self.url} is unavailable. {problem.detail}")
-            )
+            raise self._error(f"is unavailable. {problem.detail}", SolverUnreachable)
         raise self._error(f"failed. {problem.detail or problem.title}")
 
-    def _error(self, text: str) -> SolverError:
-        return SolverError(self._hidden(f"The worker at {self.url} {text}"))
-
-    def _hidden(self, text: str) -> str:
+    def _error(self, text: str, kind: type[RomcertError] = SolverError) -> RomcertError:
         """A worker may echo its token, as debug pages do."""
-        return (text.replace(self._token, "[token]") if self._token else text)[:5000]
+        text = f"The worker at {self.url} {text}"
+        return kind((text.replace(self._token, "[token]") if self._token else text)[:5000])
+
+
+def _as_npy(states: Floats, inputs: Matrix, values: Parameters) -> dict[str, Any]:
+    size = sum(map(len, pieces := npy.encode(states, inputs)))
+    content = b"".join(pieces) if size < SMALL_BYTES else iter(pieces)
+    headers = {"Content-Type": NPY, "Content-Length": str(size)}
+    return {"content": content, "headers": headers, "params": dict(values)}
+
+
+def _as_json(states: Floats, inputs: Matrix, values: Parameters) -> dict[str, Any]:
+    key = "state" if states.ndim == 1 else "states"
+    content = to_json({key: states.tolist(), "inputs": inputs.tolist(), "parameters": dict(values)})
+    return {"content": content, "headers": {"Content-Type": "application/json"}}
 
 
 def disagreement(ours: SolverInfo, theirs: SolverInfo) -> str | None:

@@ -90,16 +90,14 @@ class Runner:
         with closing(Link(self._url, self._token, ticket)) as link:
             claimant = {"claimant": secrets.token_hex(8)}
             try:
-                assignment = json.loads(
-                    await _in_thread(lambda: link.call("POST", "claim", params=claimant))
-                )
+                claimed = await _in_thread(link.call, "POST", "claim", params=claimant)
             except Conflict:
                 return
             except RomcertError as error:
                 logs.event("claim refused", logging.ERROR, cause=str(error))
                 return
             process = await self._process()
-            order = {"link": [self._url, self._token, ticket], "assignment": assignment}
+            order = {"link": [self._url, self._token, ticket], "assignment": json.loads(claimed)}
             cause = "Its runner was stopped."
             try:
                 if await _supervise(process, order, link):
@@ -110,7 +108,7 @@ class Runner:
                 await _end(process)
             with suppress(RomcertError):
                 await _in_thread(
-                    lambda: link.call("POST", "release", params={"cause": cause}, patient=False)
+                    link.call, "POST", "release", params={"cause": cause}, patient=False
                 )
 
     async def _process(self) -> Process:
@@ -143,14 +141,14 @@ async def _supervise(process: Process, order: dict[str, object], link: Link) -> 
             each.cancel()
 
 
-async def _in_thread(work: Callable[[], T]) -> T:
+async def _in_thread(work: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
     """Like `asyncio.to_thread`, but the thread does not keep the process from ending."""
     future = Future[T]()
     future.set_running_or_notify_cancel()
 
     def run() -> None:
         try:
-            future.set_result(work())
+            future.set_result(work(*arguments, **keywords))
         except Exception as error:
             future.set_exception(error)
 

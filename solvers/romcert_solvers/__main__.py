@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 import uvicorn
 
+from romcert.commands import Child, WorkerToken, output_option, plain_app
 from romcert.errors import InvalidInput
 from romcert.processes import printable, run_command, stop_with_parent
 from romcert.wire.guard import is_loopback
@@ -16,7 +17,7 @@ from romcert_solvers.app import create_app
 from romcert_solvers.dry_run import dry_run
 from romcert_solvers.loading import open_solver
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = plain_app()
 Target = Annotated[
     str, typer.Argument(help="A TOML file, a .mat or .npz file, MODULE:NAME or FILE.py:NAME.")
 ]
@@ -27,15 +28,13 @@ def worker(
     target: Target,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 9001,
     host: Annotated[str, typer.Option(help="Any but loopback needs a token.")] = "127.0.0.1",
-    token: Annotated[str | None, typer.Option(envvar="ROMCERT_WORKER_TOKEN")] = None,
+    token: WorkerToken = None,
     dt: Annotated[float | None, typer.Option(help="For matrices or a plain function.")] = None,
-    scheme: Annotated[
-        str | None, typer.Option(help="For matrices. Default: backward-euler.")
-    ] = None,
+    scheme: Annotated[str | None, typer.Option(help="Default: backward-euler.")] = None,
     state_size: Annotated[int | None, typer.Option(help="For a plain function.")] = None,
     input_size: Annotated[int | None, typer.Option(help="For a plain function.")] = None,
     dry: Annotated[bool, typer.Option("--dry-run", help="Show one call, and stop.")] = False,
-    child: Annotated[bool, typer.Option(hidden=True)] = False,
+    child: Child = False,
 ) -> None:
     """Serve a solver over HTTP."""
     if not token and not is_loopback(host):
@@ -64,9 +63,7 @@ def worker(
 @app.command()
 def init(
     kind: Annotated[str, typer.Argument(help=", ".join(starters.kinds()))],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Default: KIND.toml.")
-    ] = None,
+    output: Annotated[Path | None, output_option("Default: KIND.toml.")] = None,
 ) -> None:
     """Write a commented starting file for a worker or a job."""
     print(f"Wrote {starters.write(kind, output or Path(f'{kind}.toml'))}")

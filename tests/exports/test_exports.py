@@ -1,3 +1,4 @@
+import csv
 import ctypes
 import subprocess
 from dataclasses import replace
@@ -16,6 +17,8 @@ import romcert
 from romcert.export import export, to_control, to_scipy
 from romcert.lifts import Quadratic
 from romcert.model.parameters import Parameter
+from romcert.system import Quantity, named
+from romcert_client.results import write_run
 from tests.support.models import FORMS, random_model, values_for
 from tests.support.programs import require
 
@@ -155,3 +158,44 @@ def test_plots_and_summaries(heat, heat_model):
     )
     assert "133 states reduced to 6" in repr(model)
     assert "Error against rank" in model._repr_html_()
+
+
+def labelled(model, inputs, outputs):
+    inputs, outputs = named(inputs, model.input_size, "input"), named(outputs, 2, "output")
+    system = replace(model.system, inputs=inputs, outputs=outputs, time=Quantity("time", "s"))
+    return replace(model, system=system)
+
+
+def header_of(run, path):
+    write_run(run, path, states=False)
+    with path.open(newline="") as stream:
+        return next(csv.reader(stream))
+
+
+def test_every_export_has_the_models_names_and_units(heat_model, tmp_path):
+    model = labelled(heat_model, ["flux [W/m2]"], ["middle [K]", "error [K]"])
+    for suffix in ("fmu", "c", "mat", "html"):
+        export(model, tmp_path / f"model.{suffix}")
+    path = str(tmp_path / "model.fmu")
+    assert validate_fmu(path) == []
+    units = {each.name: each.unit for each in fmpy.read_model_description(path).modelVariables}
+    wanted = {"flux": "W/m2", "middle": "K", "middle_bound": "K", "error_bound_": "K"}
+    assert units.items() >= (wanted | {"error_bound": None}).items()
+    assert "Input 0: flux [W/m2]" in (tmp_path / "model.c").read_text()
+    assert "middle [K], error [K]" in (tmp_path / "model.html").read_text(encoding="utf-8")
+    matlab = scipy.io.loadmat(tmp_path / "model.mat", squeeze_me=True)
+    assert (list(matlab["OutputName"]), matlab["InputUnit"]) == (["middle", "error"], "W/m2")
+    header = header_of(model.predict(np.ones(3)), tmp_path / "run.csv")
+    assert header[:3] == ["time [s]", "middle [K]", "error [K]"]
+    assert header[3:] == ["middle_bound [K]", "error_bound_ [K]", "error_bound"]
+
+
+def test_labels_stay_text(tmp_path):
+    require("cc")
+    model = labelled(random_model(), [HOSTILE, "a [*/ <b>]"], ["=SUM(A1), x", HOSTILE])
+    export(model, path := str(tmp_path / "model.fmu"))  # this compiles the C source
+    assert validate_fmu(path) == []
+    assert fmpy.read_model_description(path).modelVariables[1].unit == "*/ <b>"
+    assert "<script>" not in model._repr_html_()
+    header = header_of(model.predict(INPUTS), tmp_path / "run.csv")
+    assert header[1:] == ["'=SUM(A1), x", HOSTILE.replace("=SUM", "'=SUM")]

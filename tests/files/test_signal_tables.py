@@ -10,7 +10,9 @@ import romcert
 from romcert.files.options import read_inputs
 from romcert.files.signal_tables import read_signal
 from romcert.files.tables import read_table, write_table
+from romcert.system import named
 
+NAMED = named(["cpu [W]", "ambient [K]"], 2, "input")
 SIGNAL = np.array([[1.5, -2.25], [0.0, 1e-5], [30.0, 4.0], [0.125, 7.5]])
 
 
@@ -80,12 +82,37 @@ def test_a_column_of_remarks_is_left_out(tmp_path):
 
 def test_times_beside_an_array_must_fit_too(tmp_path):
     np.savez(tmp_path / "u.npz", time=0.2 * np.arange(4), inputs=SIGNAL, t=[0, 50])
-    assert_array_equal(read_inputs(tmp_path / "u.npz", 2, 0.2), SIGNAL)
+    assert_array_equal(read_inputs(tmp_path / "u.npz", NAMED, 0.2), SIGNAL)
     with pytest.raises(romcert.InvalidInput, match=r"dt = 0\.1"):
-        read_inputs(tmp_path / "u.npz", 2, 0.1)
+        read_inputs(tmp_path / "u.npz", NAMED, 0.1)
 
 
 def test_a_sine_and_a_cosine_may_start_like_a_header(tmp_path):
     waves = np.column_stack([np.sin(0.3 * np.arange(9)), np.cos(0.3 * np.arange(9))])
     np.savetxt(tmp_path / "u.csv", waves, fmt="%g", delimiter=",")
     assert np.abs(read_signal(tmp_path / "u.csv", 2, 0.1) - waves).max() < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("header", "order"),
+    [
+        ("Ambient (K),CPU", [1, 0]),
+        ("ambient,spare,cpu [W]", [2, 0]),
+        ("cpu,outside", [0, 1]),
+        ("first,second", [0, 1]),
+    ],
+)
+def test_columns_are_found_by_name_or_else_by_place(header, order, tmp_path):
+    values = np.random.default_rng(0).random((4, header.count(",") + 1))
+    np.savetxt(tmp_path / "u.csv", values, delimiter=",", header=header, comments="")
+    assert_array_equal(read_inputs(tmp_path / "u.csv", NAMED, 0.1), values[:, order])
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"), [("cpu [kW],ambient", "not in W"), ("ambient,load", "headed 'cpu'")]
+)
+def test_a_header_that_contradicts_the_inputs_is_refused(header, cause, tmp_path):
+    (tmp_path / "u.csv").write_text(f"{header}\n1.5,2.5\n3.5,4.5\n")
+    with pytest.raises(ValueError, match=cause):
+        read_inputs(tmp_path / "u.csv", NAMED, 0.1)
+    assert read_inputs(tmp_path / "u.csv", NAMED, 0.1, header.split(",")).shape == (2, 2)

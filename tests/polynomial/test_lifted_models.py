@@ -4,20 +4,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import romcert
-from benchmarks import accuracy
 from romcert_solvers import examples
 from tests.support.checks import relative, solver_of
 
 SQUARE = {"fields": {"q": 63}, "lift": {"q": "q", "w": "q^2"}, "unlift": {"q": "q"}}
-
-
-def test_the_lifted_cubic_reaction_reaches_the_projection_error():
-    error, projection = accuracy.lifted_reaction()
-    assert error <= 1.1 * projection
-
-
-def test_euler_in_specific_volume_variables():
-    assert accuracy.euler(seed=0)[0] <= 8e-3
 
 
 def test_formulas_travel_through_the_service_and_equal_the_built_in_lift(client, lab):

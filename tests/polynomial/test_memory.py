@@ -3,8 +3,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import romcert
-from benchmarks import accuracy
-from romcert_solvers import examples
 from tests.support.checks import relative, solver_of, trajectory
 from tests.support.rod import INPUT, rod
 
@@ -67,38 +65,6 @@ def test_the_learner_never_sees_hidden_entries():
     assert first.basis.shape == (20, 3)
     assert_array_equal(first.basis, second.basis)
     assert_array_equal(first.operators.coefficients, second.operators.coefficients)
-
-
-def test_the_stage_wise_fit_gains_tenfold_on_half_observed_burgers():
-    assert accuracy.impulse_gain() >= 10
-
-
-def test_the_default_reaches_the_projection_error_on_half_observed_burgers():
-    error, projection, _ = accuracy.half_observed(seed=0)
-    assert error <= 1.2 * projection
-
-
-def test_memory_moves_the_shock_to_its_place():
-    markov = accuracy.shock_error()
-    assert accuracy.shock_error(lag=8, memory_fit="snapshots") <= markov / 2
-    assert accuracy.shock_error(lag="auto") <= markov / 3
-
-
-def test_interpolated_hidden_entries_make_a_better_restart():
-    problem = examples.half_observed_burgers(32, 1.0)
-    inputs = problem.test_input[:1500]
-    options = {
-        "inputs": [inputs],
-        "rank": 6,
-        "observed": problem.observed,
-        "lag": 0,
-        "memory_fit": "impulses",
-    }
-    plain, filled = (
-        accuracy.errors(problem, romcert.learn(problem.solver, fill=fill, **options), [inputs])[0]
-        for fill in ("initial", "interpolate")
-    )
-    assert filled < plain / 2
 
 
 def test_a_run_at_rest_does_no_harm():

@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 
 import romcert
-from benchmarks.faults import campaign
 from romcert.wire import api
 from romcert_client import Client
 from romcert_server.store import Store
@@ -20,14 +19,6 @@ from romcert_server.store.database import Database
 from tests.support.processes import ROMCERT, ROOT, TOKEN, run_cli, until
 from tests.support.programs import require, require_root
 from tests.support.rod import INPUT, calls, rod
-
-
-@pytest.mark.parametrize("with_redis", [False, True])
-def test_kills_lose_no_job_and_no_answer(lab, with_redis):
-    found = campaign(lab, 16 if with_redis else 5, with_redis, seconds=0.05, pause=3)
-    assert found.kills >= 2
-    assert found.difference < 1e-10
-    assert found.unexplained == 0
 
 
 def test_wait_outlasts_a_restart_of_the_coordinator(lab):

@@ -53,7 +53,7 @@ def test_a_nonlinear_parametric_job_runs_through_the_service(client, lab):
     remote = client.add_solver(lab.worker("romcert_solvers.examples:burgers").url)
     family = {"kind": "random", "steps": 300, "offset": 1, "max_frequency": 50}
     options = {"inputs": [family], "rank": 5, "parameters": {"mu": (0.1, 1)}}
-    assert client.plan(remote, **options).result["certificate"] == "statistical"
+    assert client.plan(remote, **options).certificate == "statistical"
     model = client.learn(remote, **options).wait()
     assert (model.certificate.kind, model.provenance["exact"]) == ("statistical", True)
 

@@ -56,7 +56,7 @@ def test_sign_in_submit_watch_predict_and_download(page, lab):
     expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
     expect(page.get_by_text("For every input in scope")).to_be_visible()
     page.get_by_role("button", name="Predict").click()
-    expect(page.get_by_role("img", name="Output 2, in its error band")).to_be_visible()
+    expect(page.get_by_role("img", name="output_2, in its error band")).to_be_visible()
     with page.expect_download() as download:
         page.get_by_role("button", name="NPZ").click()
     assert romcert.load(download.value.path()).name == MARKUP

@@ -1,43 +1,65 @@
 """A model for other tools. docs/exports.md describes each form."""
 
 import os
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from romcert.arrays import Parameters
 from romcert.errors import InvalidInput
 from romcert.export.c_source import c_source
-from romcert.export.fmu import fmu
+from romcert.export.fmu import fmu, note_on_binary
 from romcert.export.state_space import matlab, to_control, to_scipy
+from romcert.files import documents
 from romcert.files.atomic import replacing
 from romcert.model import Model
 from romcert.model.parameters import named
 
-__all__ = ["c_source", "export", "to_control", "to_scipy"]
+__all__ = ["FORMATS", "c_source", "export", "exported", "to_control", "to_scipy"]
+
+
+@dataclass(frozen=True)
+class Format:
+    title: str
+    write: Callable[..., bytes]
+    """Takes the model and, if it `fixes_parameters`, their values."""
+    fixes_parameters: bool = False
+    note: Callable[[], str | None] = lambda: None
+
+
+def _report(model: Model) -> bytes:
+    from romcert.report import report  # matplotlib is slow to import
+
+    return report(model.name, model._repr_html_()).encode()
+
+
+FORMATS = {
+    "npz": Format("NPZ", lambda model: documents.to_npz(model.to_tree())),
+    "json": Format("JSON", lambda model: documents.to_json(model.to_tree())),
+    "html": Format("Report", _report),
+    "fmu": Format("FMU", fmu, note=note_on_binary),
+    "c": Format("C", lambda model: c_source(model).encode()),
+    "mat": Format("MAT", matlab, fixes_parameters=True),
+}
+"""By suffix. The command line, the HTTP API and the web page offer all that is here."""
+
+
+def exported(model: Model, suffix: str, parameters: Parameters | None = None) -> bytes:
+    """The content of the file with this suffix."""
+    if (form := FORMATS.get(suffix)) is None:
+        raise InvalidInput(f"'.{suffix[:20]}' is none of .{', .'.join(FORMATS)}.")
+    if form.fixes_parameters:
+        return form.write(model, named(parameters))
+    if parameters:
+        raise InvalidInput(f"A .{suffix} file takes no parameter values: it keeps them free.")
+    return form.write(model)
 
 
 def export(
     model: Model, path: str | os.PathLike[str], parameters: Parameters | None = None
 ) -> str | None:
     """Write the form that the suffix names. Return anything that the user must know about it."""
-    path, note = Path(path), None
-    suffix = path.suffix.lower()
-    if parameters and suffix != ".mat":
-        raise InvalidInput("Only a .mat file takes parameter values. The others keep them free.")
-    if suffix in (".npz", ".json"):
-        model.save(path)
-        return None
-    if suffix == ".fmu":
-        content, note = fmu(model)
-    elif suffix == ".c":
-        content = c_source(model).encode()
-    elif suffix == ".mat":
-        content = matlab(model, named(parameters))
-    elif suffix == ".html":
-        from romcert.report import report
-
-        content = report(model.name, model._repr_html_()).encode()
-    else:
-        raise InvalidInput(f"{path.name!r} is none of .fmu, .c, .mat, .html, .json and .npz.")
-    with replacing(path) as stream:
+    content = exported(model, suffix := Path(path).suffix[1:].lower(), parameters)
+    with replacing(Path(path)) as stream:
         stream.write(content)
-    return note
+    return FORMATS[suffix].note()

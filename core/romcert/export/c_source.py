@@ -1,7 +1,6 @@
 """A model as one C99 file that needs nothing but libm."""
 
 import re
-from functools import cache
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
@@ -49,11 +48,6 @@ def _rich_basis(model: Model, certificate: LinearCertificate) -> Matrix | None:
 
 
 def template(name: str) -> Template:
-    return _environment().get_template(name)
-
-
-@cache
-def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("romcert.export"),
         undefined=StrictUndefined,
@@ -62,22 +56,19 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {"values": _values, "word": _word}
-    return environment
+    return environment.get_template(name)
 
 
 def _values(array: ArrayLike) -> str:
     """An initialiser whose numbers read back exactly. C has no empty arrays."""
-    numbers = ", ".join(map(repr, np.ravel(array).tolist())) or "0"
-    if len(numbers) < 60:
-        return f"{{{numbers}}}"
-    words = numbers.split(" ")
-    return (
-        "{\n"
-        + "\n".join("    " + " ".join(words[i : i + 4]) for i in range(0, len(words), 4))
-        + "\n}"
-    )
+    numbers = list(map(repr, np.ravel(array).tolist())) or ["0"]
+    rows = (", ".join(numbers[start : start + 4]) for start in range(0, len(numbers), 4))
+    return "{" + ",\n    ".join(rows) + "}"
 
 
 def _word(text: str) -> str:
-    """Users' text can reach the source only in comments, and only as these characters."""
-    return re.sub(r"[^A-Za-z0-9_ .-]", "_", text[:60])
+    """Users' text can reach the source only in comments, and only as these characters.
+
+    Without a star it cannot end the comment, and without a question mark it forms no trigraph.
+    """
+    return re.sub(r"[^][A-Za-z0-9_ ./()^%-]", "_", text[:60])

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import uuid
 import zipfile
+from collections.abc import Iterable
 from itertools import accumulate
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -17,15 +18,20 @@ import romcert
 from romcert.errors import RomcertError
 from romcert.export.c_source import LARGEST_BASIS, c_source, exported_certificate, template
 from romcert.model import Model
+from romcert.system import ERROR_BOUND, Quantity, distinct, named
 
 IDENTIFIER = "romcert_model"
 MOST_STATES = 2000
 """A model without outputs shows its states instead, if they are no more than these."""
+UNCERTIFIED_STEPS = 100
+"""The run that a tool offers first, where no horizon sets one: enough to see a response."""
 BINARIES = {"linux": "linux64/{}.so", "darwin": "darwin64/{}.dylib", "win32": "win64/{}.dll"}
 
+Variables = dict[str, list[Quantity]]
+"""Those of each group, in the order of their value references."""
 
-def fmu(model: Model) -> tuple[bytes, str | None]:
-    """The archive, and a note if it has no binary."""
+
+def fmu(model: Model) -> bytes:
     source, groups = c_source(model), _variables(model)
     guid = str(uuid.UUID(bytes=hashlib.sha256(source.encode()).digest()[:16]))
     *firsts, count = accumulate(map(len, groups.values()), initial=0)
@@ -37,99 +43,87 @@ def fmu(model: Model) -> tuple[bytes, str | None]:
         defaults=[each.value(0) for each in model.operators.parameters],
     )
     sources = {"model.c": source, "fmu.c": interface}
-    stream, binary = io.BytesIO(), _compiled(sources)
+    stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("modelDescription.xml", _description(model, guid, groups))
         for name, text in sources.items():
             archive.writestr(f"sources/{name}", text)
-        if binary is not None:
-            archive.writestr("binaries/" + BINARIES[sys.platform].format(IDENTIFIER), binary)
+        if compiler := _compiler():
+            binary = BINARIES[sys.platform].format(IDENTIFIER)
+            archive.writestr(f"binaries/{binary}", _compiled(compiler, sources))
+    return stream.getvalue()
+
+
+def note_on_binary() -> str | None:
     note = "No C compiler was found, so the FMU holds only its source, for the importer to build."
-    return stream.getvalue(), None if binary else note
+    return None if _compiler() else note
 
 
-def _variables(model: Model) -> dict[str, list[str]]:
-    """The names in each group, in the order of their value references."""
+def _variables(model: Model) -> Variables:
+    system, reduced = model.system, named((), model.rank, "reduced")
+    taken = {"", ERROR_BOUND.name, *(each.name for each in reduced)}
 
-    def numbered(stem: str, count: int, ending: str = "") -> list[str]:
-        return [f"{stem}_{index + 1}{ending}" for index in range(count)]
+    def own(quantities: Iterable[Quantity]) -> list[Quantity]:
+        return distinct(
+            (Quantity(_text(each.name), _text(each.unit)) for each in quantities), taken
+        )
 
-    outputs = 0 if model.outputs is None else len(model.outputs.offset)
-    groups = {
-        "input": numbered("input", model.input_size),
-        "parameter": [],
-        "output": numbered("output", outputs),
-        "reduced": numbered("reduced", model.rank),
-    }
-    if not outputs and model.state_size <= MOST_STATES and model.basis.size <= LARGEST_BASIS:
-        groups["state"] = numbered("state", model.state_size)
+    groups = {"input": own(system.inputs), "parameter": [], "output": own(system.outputs)}
+    groups["reduced"] = list(reduced)
+    if not system.outputs and model.state_size <= MOST_STATES and model.basis.size <= LARGEST_BASIS:
+        groups["state"] = own(map(system.entry, range(model.state_size)))
     if exported_certificate(model):
-        groups |= {
-            "output_bound": numbered("output", outputs, "_bound"),
-            "error_bound": ["error_bound"],
-        }
-    taken = {"", *(name for names in groups.values() for name in names)}
-    for each in model.operators.parameters:
-        name = _text(each.name)
-        while name in taken:
-            name += "_"
-        groups["parameter"].append(name)
-        taken.add(name)
-    return groups
+        groups["output_bound"] = own(each.bound for each in groups["output"])
+        groups["error_bound"] = [ERROR_BOUND]
+    return groups | {"parameter": own(system.parameters)}  # last, so that theirs give way
 
 
-def _description(model: Model, guid: str, groups: dict[str, list[str]]) -> bytes:
+def _description(model: Model, guid: str, groups: Variables) -> bytes:
+    certificate = exported_certificate(model)
     root = Element(
         "fmiModelDescription",
         fmiVersion="2.0",
         modelName=_text(model.name),
         guid=guid,
-        description=_text(model.certificate.promise)
-        if "error_bound" in groups
-        else "No error bound.",
+        description=_text(certificate.promise) if certificate else "No error bound.",
         generationTool=f"romcert {romcert.__version__}",
     )
-    kind = SubElement(
-        root,
-        "CoSimulation",
-        modelIdentifier=IDENTIFIER,
-        canGetAndSetFMUstate="true",
-        canNotUseMemoryManagementFunctions="true",
-    )
+    abilities = {"canGetAndSetFMUstate": "true", "canNotUseMemoryManagementFunctions": "true"}
+    kind = SubElement(root, "CoSimulation", abilities, modelIdentifier=IDENTIFIER)
     SubElement(SubElement(kind, "SourceFiles"), "File", name="fmu.c")
-    horizon = getattr(exported_certificate(model), "rich", None)
-    steps = horizon.growth.horizon if horizon else 100
-    SubElement(
-        root,
-        "DefaultExperiment",
-        startTime="0",
-        stopTime=repr(steps * model.dt),
-        stepSize=repr(model.dt),
-    )
+    if units := sorted({each.unit for group in groups.values() for each in group} - {""}):
+        SubElement(root, "UnitDefinitions").extend([Element("Unit", name=unit) for unit in units])
+    end = model.dt * (certificate.rich.growth.horizon if certificate else UNCERTIFIED_STEPS)
+    SubElement(root, "DefaultExperiment", _numbers(startTime=0, stopTime=end, stepSize=model.dt))
+    _list_variables(root, model, groups)
+    indent(root)
+    return bytes(tostring(root, "UTF-8", xml_declaration=True))
+
+
+def _list_variables(root: Element, model: Model, groups: Variables) -> None:
     listed, structure = SubElement(root, "ModelVariables"), SubElement(root, "ModelStructure")
     outputs, initial = SubElement(structure, "Outputs"), SubElement(structure, "InitialUnknowns")
     parameters = iter(model.operators.parameters)
-    names = [(group, name) for group, members in groups.items() for name in members]
-    for reference, (group, name) in enumerate(names):
-        variable = SubElement(listed, "ScalarVariable", name=name, valueReference=str(reference))
-        real = SubElement(variable, "Real")
+    members = ((group, each) for group in groups for each in groups[group])
+    for reference, (group, each) in enumerate(members):
+        variable = SubElement(listed, "ScalarVariable", name=each.name)
+        variable.set("valueReference", str(reference))
+        real = SubElement(variable, "Real", {"unit": each.unit} if each.unit else {})
         if group == "input":
             variable.attrib |= {"causality": "input"}
-            real.attrib |= {"start": "0"}
+            real.attrib |= _numbers(start=0)
         elif group == "parameter":
-            each = next(parameters)
+            known = next(parameters)
             variable.attrib |= {"causality": "parameter", "variability": "fixed"}
-            real.attrib |= {
-                "start": repr(each.value(0)),
-                "min": repr(each.low),
-                "max": repr(each.high),
-            }
+            real.attrib |= _numbers(start=known.value(0), min=known.low, max=known.high)
         else:
             variable.attrib |= {"causality": "output", "variability": "discrete"}
             for unknowns in (outputs, initial):
                 SubElement(unknowns, "Unknown", index=str(reference + 1), dependencies="")
-    indent(root)
-    return bytes(tostring(root, "UTF-8", xml_declaration=True))
+
+
+def _numbers(**values: float) -> dict[str, str]:
+    return {name: repr(value) for name, value in values.items()}
 
 
 def _text(text: str) -> str:
@@ -137,10 +131,12 @@ def _text(text: str) -> str:
     return re.sub("[\x00-\x1f\ud800-\udfff\ufffe\uffff]", " ", text).strip()
 
 
-def _compiled(sources: dict[str, str]) -> bytes | None:
-    compiler = shutil.which("cc") or shutil.which("gcc") or shutil.which("clang")
-    if compiler is None or sys.platform not in BINARIES:
-        return None
+def _compiler() -> str | None:
+    found = shutil.which("cc") or shutil.which("gcc") or shutil.which("clang")
+    return found if sys.platform in BINARIES else None
+
+
+def _compiled(compiler: str, sources: dict[str, str]) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         for name, text in sources.items():
             Path(folder, name).write_text(text, encoding="ascii")

@@ -56,12 +56,9 @@ class StateSpace:
                 "A state-space system cannot hold this model's initial state. Use a .mat file."
             )
         if constant_input:
-            return (
-                self.A,
-                np.column_stack([self.B, self.c]),
-                self.C,
-                np.column_stack([direct, self.offset]),
-            )
+            load = np.column_stack([self.B, self.c])
+            return self.A, load, self.C, np.column_stack([direct, self.offset])
+        # Constants below 10⁻¹³ of the inputs' effect are the round-off of the fit.
         if self.offset.any() or np.abs(self.c).max() > 1e-13 * np.abs(self.B).max(initial=0):
             raise InvalidInput(
                 "A state-space system cannot hold this model's constant terms. With "
@@ -77,12 +74,8 @@ def to_scipy(
     from scipy import signal
 
     system = StateSpace.of(model, parameters)
-    matrices = system.matrices(constant_input)
-    return (
-        signal.StateSpace(*matrices)
-        if system.dt is None
-        else signal.StateSpace(*matrices, dt=system.dt)
-    )
+    timing: dict[str, Any] = {} if system.dt is None else {"dt": system.dt}
+    return signal.StateSpace(*system.matrices(constant_input), **timing)
 
 
 def to_control(
@@ -107,6 +100,11 @@ def matlab(model: Model, parameters: Parameters) -> bytes:
         "V": model.basis,
         "reference": model.frame.reference,
         "name": model.name,
+        "TimeUnit": model.system.time.unit,
     }
+    for side, group in {"Input": model.system.inputs, "Output": model.system.outputs}.items():
+        # Cell arrays, named as the properties of MATLAB's `ss`.
+        variables[f"{side}Name"] = np.array([each.name for each in group], object)
+        variables[f"{side}Unit"] = np.array([each.unit for each in group], object)
     savemat(cast(Any, stream), variables, oned_as="column")
     return stream.getvalue()

@@ -7,8 +7,8 @@ import numpy as np
 
 from romcert import limits
 from romcert.arrays import Floats, finite
-from romcert.errors import InvalidInput
 from romcert.files import npy
+from romcert.files.atomic import reading
 from romcert.files.tables import read_table
 
 ARRAY_FILES = (".npy", ".npz", ".mat", ".mtx", ".mm", ".gz")
@@ -23,10 +23,8 @@ def read_array(path: Path, name: str | None = None) -> Floats:
     if is_table(path):
         return read_table(path).values
     if path.suffix.lower() == ".npy":
-        try:
+        with reading(path):
             return finite(npy.decode(path.read_bytes(), 1)[0], str(path))
-        except OSError as error:
-            raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
     from romcert.files.matrices import read_variables  # SciPy is slow to import
 
     return dense_variable(read_variables(path), path, name)

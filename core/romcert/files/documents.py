@@ -65,6 +65,10 @@ def to_npz(tree: Mapping[str, Any]) -> bytes:
     return stream.getvalue()
 
 
+def from_npz(content: bytes) -> Tree:
+    return read_npz(io.BytesIO(content))
+
+
 def read_npz(stream: IO[bytes]) -> Tree:
     arrays = read_arrays(stream)
     if "document" not in arrays:

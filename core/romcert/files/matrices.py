@@ -1,7 +1,6 @@
 """Matrices as engineers exchange them: MATLAB, NumPy and Matrix Market files."""
 
 import zipfile
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -14,25 +13,10 @@ from romcert import limits
 from romcert.arrays import Floats, finite
 from romcert.errors import InvalidInput
 from romcert.files import documents, npy
+from romcert.files.atomic import reading
 from romcert.files.matrix_market import read_matrix_market
 
 AnyMatrix: TypeAlias = "Floats | sparse.csr_array[np.float64]"
-
-# What SciPy's and h5py's readers raise on a damaged file.
-_DAMAGE = (
-    ArithmeticError,
-    EOFError,
-    LookupError,
-    MemoryError,
-    OSError,
-    RuntimeError,
-    TypeError,
-    UnboundLocalError,
-    ValueError,
-    scipy.io.matlab.MatReadError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
 
 
 def read_matrix(path: Path, name: str | None = None) -> AnyMatrix:
@@ -48,13 +32,11 @@ def read_variables(path: Path) -> dict[str, Any]:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix not in _READERS:
         raise InvalidInput(f"{path} is not a matrix file: use one of {', '.join(_READERS)}.")
-    try:
+    with reading(path):
         path.open("rb").close()
-    except OSError as error:
-        raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
     try:
         return _READERS[suffix](path)
-    except _DAMAGE as error:
+    except Exception as error:  # on a damaged file, SciPy and h5py raise a dozen kinds
         kind = type(error) if isinstance(error, InvalidInput) else InvalidInput
         raise kind(f"Cannot read {path} as a {suffix} file: {error}") from None
 

@@ -88,10 +88,8 @@ def _header(stream: IO[str]) -> _Header:
         raise InvalidInput("it is a pattern, which has no values. Save the matrix as 'real'.")
     filled = ((n, line) for n, line in enumerate(stream, 2) if _COMMENT.sub("", line).strip())
     number, line = next(filled, (0, ""))
-    names, words = (
-        ["rows", "columns", "entries"][: 2 + (layout == "coordinate")],
-        _respelled(line).split(),
-    )
+    names = ["rows", "columns", "entries"] if layout == "coordinate" else ["rows", "columns"]
+    words = _respelled(line).split()
     if len(words) != len(names) or not all(map(_WHOLE.fullmatch, words)):
         found = f"line {number} is {line.strip()[:80]!r}" if number else "it ends"
         raise InvalidInput(f"{found} where the numbers of {', '.join(names)} are due.")

@@ -8,15 +8,19 @@ import numpy as np
 from romcert.arrays import Floats
 from romcert.errors import InvalidInput
 from romcert.files.arrays import dense_variable, is_table, read_array
-from romcert.files.signal_tables import names_time, read_signal, require_times
+from romcert.files.signal_tables import Named, names_time, read_signal, require_times
 
 
 def read_inputs(
-    path: Path, input_size: int, dt: float, columns: Sequence[str] = (), name: str | None = None
+    path: Path,
+    inputs: Sequence[Named],
+    dt: float,
+    columns: Sequence[str] = (),
+    name: str | None = None,
 ) -> Floats:
     """A signal from a table, or a signal or batch from an array file."""
     if is_table(path):
-        return read_signal(path, input_size, dt, columns)
+        return read_signal(path, len(inputs), dt, columns, inputs)
     if columns:
         raise InvalidInput(f"{path} is no table, so it has no named columns.")
     if path.suffix.lower() == ".npy":

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
@@ -18,11 +19,25 @@ _TIME = re.compile(
 _COUNTER = re.compile(r"|k|step|index|row|sample", re.IGNORECASE)
 
 
-def read_signal(path: Path, input_size: int, dt: float, columns: Sequence[str] = ()) -> Matrix:
-    """The (K, p) signal in a table: the named `columns`, or all but time and row numbers."""
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def unit(self) -> str: ...
+
+
+def read_signal(
+    path: Path, input_size: int, dt: float, columns: Sequence[str] = (), names: Sequence[Named] = ()
+) -> Matrix:
+    """The (K, p) signal in a table.
+
+    That is the chosen `columns`, or those headed by the inputs' `names`, or else all but time and
+    row numbers.
+    """
     table = read_table(path)
     try:
-        return table.values[:, _input_columns(table, input_size, dt, columns)]
+        return table.values[:, _input_columns(table, input_size, dt, columns, names)]
     except InvalidInput as error:
         commas = " If its commas mark decimals, end each line with a semicolon."
         raise InvalidInput(f"{path}: {error}{commas * table.maybe_decimal_commas}") from None
@@ -41,7 +56,9 @@ def _remedy(dt: float) -> str:
     return f"Times must count from 0 in steps of dt = {dt:g}: resample the signal."
 
 
-def _input_columns(table: Table, input_size: int, dt: float, wanted: Sequence[str]) -> list[int]:
+def _input_columns(
+    table: Table, input_size: int, dt: float, wanted: Sequence[str], names: Sequence[Named]
+) -> list[int]:
     rows, width = table.values.shape
     # Of the lines above the numbers, those with a cell for each column are headers.
     headers = [cells for cells in table.headings if len(cells) == width]
@@ -54,10 +71,18 @@ def _input_columns(table: Table, input_size: int, dt: float, wanted: Sequence[st
     numbered = labels[0] and _COUNTER.fullmatch(labels[0][-1]) and len(inputs) > input_size
     if numbered and 0 in inputs and _first_mismatch(table.values[:, 0], 1.0) is None:
         inputs.remove(0)
-    if not times and len(inputs) == input_size + 1 and not wanted:
+    headed = [] if wanted else [_column_headed(each, labels) for each in names]
+    if not times and len(inputs) == input_size + 1 and not wanted and inputs[0] not in headed:
         times = [inputs.pop(0)]
     if wanted:
         inputs = [_column_named(name, labels) for name in wanted]
+    elif headed and None not in headed:
+        inputs = [column for column in headed if column is not None]
+    elif any(found not in (None, taken) for found, taken in zip(headed, inputs, strict=False)):
+        raise InvalidInput(
+            f"no single column is headed {names[headed.index(None)].name!r}, and the others are "
+            "not in the order of the inputs. Name the ones to use with `columns`."
+        )
 
     for column in times:
         _check_times(table, column, dt, named=any(map(names_time, labels[column])))
@@ -75,6 +100,21 @@ def _input_columns(table: Table, input_size: int, dt: float, wanted: Sequence[st
             "If it is an input, add a header that names the columns."
         )
     return inputs
+
+
+def _column_headed(quantity: Named, labels: list[list[str]]) -> int | None:
+    """The one column with this name above it, alone or with a unit in brackets."""
+    heading = re.compile(rf"{re.escape(quantity.name)}\s*(?:[\[(](.*)[\])])?", re.IGNORECASE)
+    found = {i: m for i, texts in enumerate(labels) for m in map(heading.fullmatch, texts) if m}
+    if len(found) != 1:
+        return None
+    ((column, match),) = found.items()
+    if quantity.unit and match[1] and match[1].strip() != quantity.unit:
+        raise InvalidInput(
+            f"the column {match[0]!r} is not in {quantity.unit}. Convert it or, if that is the "
+            "same unit, name it with `columns`."
+        )
+    return column
 
 
 def _column_named(name: str, labels: list[list[str]]) -> int:

@@ -13,13 +13,15 @@ import numpy as np
 from romcert import limits
 from romcert.arrays import Matrix
 from romcert.errors import InvalidInput
-from romcert.files.atomic import replacing
+from romcert.files.atomic import reading, replacing
 
 _NUMBER = re.compile(r"[-+−]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eEdD][-+−]?[0-9]+)?")
 _GAP = re.compile(r"[-+]?(nan|inf(inity)?)|n/?a|null|none|#[A-Z/0]+[!?]?", re.IGNORECASE)
 _STARTS_AS_NUMBER = re.compile(r"[-+−(]?[.,]?\d")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _COMMENT = re.compile(r"[#%!]+(\s|$)")
+# A spreadsheet runs a cell that starts so, and may take a semicolon or tab for the start of one.
+_FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[ "]*[-=+@])')
 _PADDING = ' \t,;"'
 
 
@@ -37,12 +39,10 @@ class Table:
 
 def read_table(path: Path) -> Table:
     """The numbers in a text table, below any titles and headers. What is ambiguous is refused."""
-    try:
+    with reading(path):
         limits.within(limits.ARRAY_BYTES, path.stat().st_size, f"The size of {path} in bytes")
         # Only titles can hold letters that are not ASCII, so their encoding does not matter.
         text = path.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
     if "\0" in text:
         raise InvalidInput(f"{path} is not UTF-8 text. Save it again as CSV (UTF-8).")
     try:
@@ -52,9 +52,11 @@ def read_table(path: Path) -> Table:
 
 
 def write_table(path: Path, names: Sequence[str], values: Matrix) -> None:
-    """Write CSV whose numbers read back exactly. The `names` must be plain words of our own."""
+    """Write CSV whose numbers read back exactly, and whose `names` stay text."""
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\r\n").writerow(_FORMULA.sub("'", name) for name in names)
     with replacing(path) as stream:
-        stream.write(f"{','.join(names)}\n".encode())
+        stream.write(header.getvalue().removesuffix("\r\n").encode(errors="replace") + b"\n")
         for start in range(0, len(values), 1000):
             rows = values[start : start + 1000].tolist()
             stream.write("".join([",".join(map(repr, row)) + "\n" for row in rows]).encode())

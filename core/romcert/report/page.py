@@ -4,7 +4,6 @@ import base64
 import io
 import threading
 from functools import cache
-from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
@@ -15,10 +14,6 @@ from romcert.files.reader import Reader
 from romcert.report.plots import model_figures
 
 _drawing = threading.Lock()  # matplotlib's text layout is not thread-safe
-
-
-def stylesheet() -> str:
-    return files("romcert.report").joinpath("templates/style.css").read_text(encoding="utf-8")
 
 
 def model_fragment(summary: Tree, provenance: Tree, basis: Matrix) -> str:
@@ -35,8 +30,7 @@ def model_fragment(summary: Tree, provenance: Tree, basis: Matrix) -> str:
 
 def report(name: str, body: str) -> str:
     """A whole page that needs no other file."""
-    template = _templates().get_template("report.html")
-    return template.render(name=name, style=stylesheet(), body=body)
+    return _templates().get_template("report.html").render(name=name, body=body)
 
 
 @cache

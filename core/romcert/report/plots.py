@@ -78,7 +78,8 @@ def model_figures(
         caption = "The largest on the training runs, relative to how far they move."
         yield "Error against rank", f"{caption} The dotted line is this model.", figure
     if record.has("training"):
-        figure, _ = _recorded(record.table("training"), "time")
+        figure, axes = _recorded(record.table("training"), "time")
+        axes.set_xlabel(summary["labels"]["time"], parse_math=False)
         caption = f"On the {'first' if linear else 'worst'} training run, in the model's norm."
         yield "Error against time", caption + source, figure
     figure, (axes,) = panels(size=CARD)

@@ -124,7 +124,18 @@ class NewJob(Record):
         return self
 
 
-class JobRecord(_Reply):
+class Status(_Reply):
+    """How far a job is."""
+
+    stage: str = ""
+    steps: int = Field(0, description="Solver steps so far, reused ones included.")
+    reused: int = Field(0, description="Steps whose answers came from the store.")
+    planned: int | None = None
+    seconds_left: float | None = None
+    notice: str | None = Field(None, description="What a running job is waiting for, if anything.")
+
+
+class JobRecord(Status):
     id: str
     kind: JobKind
     name: str
@@ -132,12 +143,6 @@ class JobRecord(_Reply):
     state: JobState
     revision: int = Field(description="Grows with every change to this record.")
     attempts: int = 0
-    stage: str = ""
-    steps: int = Field(0, description="Solver steps so far, reused ones included.")
-    reused: int = Field(0, description="Steps whose answers came from the store.")
-    planned: int | None = None
-    seconds_left: float | None = None
-    notice: str | None = Field(None, description="What a running job is waiting for, if anything.")
     created: datetime
     started: datetime | None = None
     finished: datetime | None = None
@@ -168,6 +173,9 @@ class PredictRequest(Record):
     initial_state: Array | None = None
     parameters: dict[str, float | Array] | None = None
     times: Array | None = None
+    method: str = Field(
+        "LSODA", max_length=100, description="The integrator of a continuous model."
+    )
     bound: bool = True
     states: bool = Field(False, description="Also send the full states, (K + 1, N).")
 

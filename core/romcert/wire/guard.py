@@ -103,8 +103,7 @@ async def _reply(send: Send, problem: Problem, path: str) -> None:
     body = problem.encoded()
     headers = [(b"content-type", PROBLEM_JSON.encode()), (b"content-length", b"%d" % len(body))]
     if problem.status == 401:
-        headers.append(
-            (b"www-authenticate", b'Basic realm="romcert"' if path == "/docs" else b"Bearer")
-        )
+        scheme = b'Basic realm="romcert"' if path == "/docs" else b"Bearer"
+        headers.append((b"www-authenticate", scheme))
     await send({"type": "http.response.start", "status": problem.status, "headers": headers})
     await send({"type": "http.response.body", "body": body})

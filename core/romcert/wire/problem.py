@@ -9,6 +9,8 @@ from romcert.errors import RomcertError
 from romcert.schema import Record
 
 PROBLEM_JSON = "application/problem+json"
+RESTARTING = (502, 503, 504)
+"""The statuses of a server that is stopping, or of a proxy that has lost it."""
 PUBLIC = ("romcert.errors", "romcert.wire.api")
 """The modules whose errors every client knows."""
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -59,11 +60,7 @@ def _admit(scope: guard.Message, coordinator: Coordinator) -> None:
         scope["role"] = "full"
     elif guard.presents(scope, coordinator.settings.read_token):
         scope["role"] = "read"
-        predicting = (
-            path.startswith("/v1/models/")
-            and path.endswith("/predict")
-            and scope["method"] == "POST"
-        )
+        predicting = scope["method"] == "POST" and fnmatchcase(path, "/v1/models/*/predict")
         if not (reading or predicting) or path.startswith(attempts.router.prefix):
             raise Forbidden("This token may only fetch and predict.")
     else:

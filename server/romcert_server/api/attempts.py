@@ -8,11 +8,10 @@ from fastapi.responses import FileResponse
 
 from romcert.files.documents import NPZ
 from romcert.model import Model
-from romcert.schema import validating
-from romcert.wire.api import JobRecord
+from romcert.wire.api import JobRecord, Status
 from romcert_server import entries, logs
 from romcert_server.api.bodies import Posted, Service
-from romcert_server.attempt.messages import PREFIX, Assignment, Outcome, Status
+from romcert_server.attempt.messages import PREFIX, Assignment, Outcome
 from romcert_server.coordinator import Coordinator
 
 router = APIRouter(prefix=PREFIX, include_in_schema=False)
@@ -30,7 +29,7 @@ def claim(ticket: str, claimant: str, service: Service) -> Assignment:
         kind=job.kind,
         name=job.name,
         urls=store.solvers.get(job.solver).urls if job.solver else [],
-        worker_token=store.solvers.token(job.solver) if job.solver else None,
+        worker_token=store.solvers.column(job.solver, "token") if job.solver else None,
         allowed_workers=settings.allowed_workers,
         worker_patience=settings.worker_patience,
     )
@@ -110,12 +109,10 @@ def deliver_model(ticket: str, body: Posted, service: Service) -> None:
 
 @router.post("/{ticket}/outcome")
 def deliver_outcome(ticket: str, body: Posted, service: Service) -> None:
-    with validating("outcome"):
-        given = Outcome.model_validate(body.tree())
+    given = Outcome.parsed(body.tree(), "outcome")
     with service.store.jobs.database.transaction():
-        job = service.store.jobs.finish(
-            ticket, error=given.error, result=given.result, text=given.text
-        )
+        outcome = {"error": given.error, "result": given.result, "text": given.text}
+        job = service.store.jobs.finish(ticket, **outcome)
         _note_checks(service, job, given.checks)
     _finished(service, job)
 
@@ -126,7 +123,6 @@ def _note_checks(service: Coordinator, job: JobRecord, checks: dict[str, Any] | 
 
 
 def _finished(service: Coordinator, job: JobRecord) -> None:
-    service.store.jobs.on_change(job)
     logs.event(f"job {job.state}", job=job.id, steps=job.steps, error=job.error and job.error.title)
     if job.state == "succeeded":
         service.store.answers.forget_job(job.id, shared_too=False)

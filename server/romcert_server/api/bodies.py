@@ -1,7 +1,6 @@
 """Request and reply bodies, in JSON or NPZ, and the arguments that many routes share."""
 
-import io
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import Depends, Query, Request, Response
 from pydantic_core import to_json
@@ -26,20 +25,18 @@ async def _coordinator(request: Request) -> Coordinator:
 Service = Annotated[Coordinator, Depends(_coordinator)]
 
 
-class Body:
-    def __init__(self, content: bytes, media_type: str) -> None:
-        self.content, self._zipped = content, media_type in ZIPPED
+class Body(NamedTuple):
+    content: bytes
+    zipped: bool
 
     def tree(self) -> Tree:
-        if self._zipped:
-            return documents.read_npz(io.BytesIO(self.content))
-        return documents.from_json(self.content)
+        return (documents.from_npz if self.zipped else documents.from_json)(self.content)
 
 
 async def _body(request: Request, service: Service) -> Body:
     kind, limit = guard.media_type(request.scope), service.settings.max_body
     limit = limit if kind in ZIPPED else min(limit, JSON_BYTES)
-    return Body(await guard.read_body(request.scope, request.receive, limit), kind)
+    return Body(await guard.read_body(request.scope, request.receive, limit), kind in ZIPPED)
 
 
 async def _wants_npz(request: Request, format: Literal["json", "npz"] | None = None) -> bool:

@@ -8,7 +8,6 @@ from fastapi import APIRouter, Header, Query, Response
 from romcert.arrays import as_signal
 from romcert.files import documents
 from romcert.learning import validate_job
-from romcert.schema import validating
 from romcert.wire.api import IDEMPOTENCY_KEY, LONGEST_WAIT, JobRecord, JobState, NewJob
 from romcert_server import logs
 from romcert_server.api.bodies import Limit, Offset, Posted, Service, WantsNpz, reply, takes
@@ -26,8 +25,7 @@ def submit_job(
 ) -> JobRecord:
     """Check a job against its solver, and queue it."""
     store = service.store
-    with validating("job"):
-        new = NewJob.model_validate(body.tree())
+    new = NewJob.parsed(body.tree(), "job")
     digest = _digest(new)
     if earlier := store.jobs.repeated(key, digest):
         response.status_code = 200
@@ -104,13 +102,10 @@ def _vetted_name(service: Coordinator, new: NewJob) -> str:
         return model.name
     info = None if new.solver is None else store.solvers.info(new.solver)
     checked, _ = validate_job(info, new.spec, checking=new.kind == "check")
-    return new.spec.name or (
-        checked.name if new.solver is None else store.solvers.get(new.solver).name
-    )
+    return new.spec.name or (store.solvers.get(new.solver) if new.solver else checked).name
 
 
 def _digest(new: NewJob) -> str:
     """The same for the same job, whether it came as JSON or as NPZ."""
-    return hashlib.sha256(
-        documents.to_npz({"solver": new.solver, "kind": new.kind, "spec": new.options.to_tree()})
-    ).hexdigest()
+    tree = {"solver": new.solver, "kind": new.kind, "spec": new.options.to_tree()}
+    return hashlib.sha256(documents.to_npz(tree)).hexdigest()

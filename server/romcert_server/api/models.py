@@ -1,18 +1,16 @@
 """Routes for models."""
 
 import math
-import tempfile
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import FileResponse, HTMLResponse
 
 from romcert import limits
+from romcert.export import FORMATS, exported
 from romcert.files.documents import NPZ
 from romcert.files.options import named_values
 from romcert.model import Model
-from romcert.schema import validating
 from romcert.wire.api import ModelRecord, Prediction, PredictRequest
 from romcert_server.api.bodies import Limit, Offset, Posted, Service, WantsNpz, reply, takes
 
@@ -35,17 +33,19 @@ def upload_model(body: Posted, service: Service) -> ModelRecord:
 
 @router.get("/{id}")
 def get_model(id: str, service: Service) -> ModelRecord:
-    return service.store.models.get(id)
+    record = service.store.models.get(id)
+    if "labels" in record.summary:
+        return record
+    # The record of a model of format 1 has none.
+    return record.model_copy(update={"summary": service.store.models.load(id).summary()})
 
 
 @router.get("/{id}/file")
 def get_model_file(id: str, service: Service, npz: WantsNpz) -> Response:
     models = service.store.models
-    return (
-        FileResponse(models.path(id), media_type=NPZ)
-        if npz
-        else reply(models.load(id).to_tree(), npz)
-    )
+    if npz:
+        return FileResponse(models.path(id), media_type=NPZ)
+    return reply(models.load(id).to_tree(), npz)
 
 
 @router.get("/{id}/page", response_class=HTMLResponse)
@@ -57,37 +57,25 @@ def get_model_page(id: str, service: Service) -> str:
 @router.get("/{id}/export/{suffix}")
 def export_model(
     id: str,
-    suffix: Literal["html", "fmu", "c", "mat"],
+    suffix: Annotated[str, Path(json_schema_extra={"enum": list(FORMATS)})],
     service: Service,
     parameter: Annotated[list[str] | None, Query(description="NAME=VALUE, for mat.")] = None,
 ) -> Response:
     """The report or an export."""
-    from romcert.export import export
-
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, f"model.{suffix}")
-        export(service.store.models.load(id), path, named_values(parameter))
-        return Response(path.read_bytes(), media_type="application/octet-stream")
+    content = exported(service.store.models.load(id), suffix, named_values(parameter))
+    return Response(content, media_type="application/octet-stream")
 
 
 @router.post("/{id}/predict", response_model=Prediction, openapi_extra=takes(PredictRequest))
 def predict(id: str, body: Posted, service: Service, npz: WantsNpz) -> Response:
     model = service.store.models.load(id)
-    with validating("prediction"):
-        asked = PredictRequest.model_validate(body.tree())
+    asked = PredictRequest.parsed(body.tree(), "prediction")
     shape = asked.inputs.shape
-    rows = math.prod(shape[:-2]) * (
-        1 + (max(shape[-2:][:1], default=0) if asked.times is None else asked.times.size)
-    )
-    width = 2 + model.rank + 2 * model.summary()["output_size"] + asked.states * model.state_size
-    limits.within(REPLY_VALUES[npz], rows * width, "The number of values in the reply")
-    run = model.predict(
-        asked.inputs,
-        initial_state=asked.initial_state,
-        parameters=asked.parameters,
-        bound=asked.bound,
-        times=asked.times,
-    )
+    steps = max(shape[-2:][:1], default=0) if asked.times is None else asked.times.size
+    width = 2 + model.rank + 2 * len(model.system.outputs) + asked.states * model.state_size
+    values = math.prod(shape[:-2]) * (1 + steps) * width
+    limits.within(REPLY_VALUES[npz], values, "The number of values in the reply")
+    run = model.predict(**{name: value for name, value in asked if name != "states"})
     return reply(run.to_tree(states=asked.states), npz)
 
 

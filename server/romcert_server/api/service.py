@@ -1,7 +1,7 @@
 """Routes for the service itself: health, metrics, the web page and the API's own page."""
 
 import json
-from importlib.resources import files
+from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
@@ -9,22 +9,16 @@ from jinja2 import Environment, PackageLoader
 from prometheus_client import CONTENT_TYPE_LATEST
 
 import romcert
+from romcert.export import FORMATS
 from romcert.wire.api import Access
 from romcert_server.api.bodies import Service
 
 router = APIRouter(tags=["service"])
-_PAGE = files("romcert_server") / "page"
-_STYLE = files("romcert") / "report/templates/style.css"
-PAGE_FILES = {
-    "/": (_PAGE / "index.html", "text/html"),
-    "/page/style.css": (_STYLE, "text/css"),
-    "/page/app.css": (_PAGE / "app.css", "text/css"),
-    **{
-        f"/page/{each.name}": (each, "text/javascript")
-        for each in _PAGE.iterdir()
-        if each.name.endswith(".js")
-    },
-}
+_PAGE = Path(__file__).parents[1] / "page"
+_STYLE = Path(romcert.__file__).parent / "report/templates/style.css"
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_PARTS = [_STYLE, *_PAGE.glob("*.css"), *_PAGE.glob("*.js")]
+PAGE_FILES = {"/": _PAGE / "index.html"} | {f"/page/{each.name}": each for each in _PARTS}
 """They hold no data, and are served without a token so that there is somewhere to type it."""
 POLICY = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; "
@@ -43,6 +37,12 @@ async def access(request: Request) -> Access:
     return Access(role=request.scope["role"], version=romcert.__version__)
 
 
+@router.get("/v1/formats")
+async def formats() -> dict[str, str]:
+    """The title of each export, by its suffix."""
+    return {suffix: each.title for suffix, each in FORMATS.items()}
+
+
 @router.get("/metrics")
 def metrics(service: Service) -> Response:
     return Response(service.metrics.text(), media_type=CONTENT_TYPE_LATEST)
@@ -59,8 +59,8 @@ def documentation(request: Request) -> Response:
 
 
 def page_file(request: Request) -> Response:
-    file, media_type = PAGE_FILES[request.scope["path"]]
-    return Response(file.read_bytes(), media_type=media_type, headers=POLICY)
+    file = PAGE_FILES[request.scope["path"]]
+    return Response(file.read_bytes(), media_type=_MEDIA_TYPES[file.suffix], headers=POLICY)
 
 
 for path in PAGE_FILES:

@@ -6,7 +6,6 @@ from contextlib import closing
 from fastapi import APIRouter
 
 from romcert.errors import InvalidInput
-from romcert.schema import validating
 from romcert.wire.api import Conflict, NewSolver, SolverRecord
 from romcert.wire.info import SolverInfo
 from romcert_server import logs, policy
@@ -19,8 +18,7 @@ router = APIRouter(prefix="/v1/solvers", tags=["solvers"])
 @router.post("", status_code=201, openapi_extra=takes(NewSolver))
 def add_solver(body: Posted, service: Service) -> SolverRecord:
     """Register a worker, or replicas of one solver."""
-    with validating("solver"):
-        new = NewSolver.model_validate(body.tree())
+    new = NewSolver.parsed(body.tree(), "solver")
     urls = list(dict.fromkeys(str(policy.parse(url)) for url in new.urls))
 
     def describe(url: str) -> SolverInfo:

@@ -4,9 +4,9 @@ import threading
 import time
 
 from romcert.errors import RomcertError
+from romcert.wire.api import Status
 from romcert_server import entries
 from romcert_server.attempt.link import Link
-from romcert_server.attempt.messages import Status
 from romcert_server.entries import Entry
 
 PAUSE = 0.2
@@ -66,11 +66,8 @@ class Courier:
                 self._changed.wait_for(
                     lambda: self._urgent or self._stopped or self._bytes > LARGEST_LOAD, PAUSE
                 )
-                load, last, self._urgent = (
-                    [entry for _, entry in self._waiting],
-                    self._stopped,
-                    False,
-                )
+                load = [entry for _, entry in self._waiting]
+                last, self._urgent = self._stopped, False
             try:
                 self._deliver(load)
             except RomcertError as error:

@@ -1,6 +1,5 @@
 """Run one claimed job to its end, and deliver the result."""
 
-import io
 import logging
 import time
 from collections.abc import Callable
@@ -51,11 +50,10 @@ def execute(assignment: Assignment, link: Link) -> None:
 
 
 def _work(assignment: Assignment, link: Link) -> Work:
-    options = documents.read_npz(io.BytesIO(link.call("GET", "spec")))
+    options = documents.from_npz(link.call("GET", "spec"))
     if assignment.kind != "verify":
-        return partial(
-            ROUTES[assignment.kind], spec=JobSpec.of({"name": assignment.name} | options)
-        )
+        spec = JobSpec.of({"name": assignment.name} | options)
+        return partial(ROUTES[assignment.kind], spec=spec)
     model = load(link.call("GET", f"models/{options.pop('model')}"))
     if options["seed"] is None:  # a resume must draw the same signal, to find its answers
         options["seed"] = int(assignment.job, 16)
@@ -110,25 +108,18 @@ def _with_solver(assignment: Assignment, work: Work, link: Link, *, alone: bool 
     if not isinstance(result, Model) or not extra:
         return result
     stages = result.provenance["stages"] | {"comparing replicas and stored answers": extra}
-    return replace(
-        result, provenance=result.provenance | {"stages": stages, "steps": sum(stages.values())}
-    )
+    cost = {"stages": stages, "steps": sum(stages.values())}
+    return replace(result, provenance=result.provenance | cost)
 
 
 def _deliver(link: Link, result: Result) -> None:
     if isinstance(result, Model):
-        link.call(
-            "POST",
-            "model",
-            [documents.to_npz(result.to_tree())],
-            headers={"Content-Type": documents.NPZ},
-        )
+        link.call("POST", "model", [documents.to_npz(result.to_tree())])
         return
     tree = result.to_tree()
     checks = tree if isinstance(result, Report) else tree.get("checks")
-    link.call(
-        "POST", "outcome", json=Outcome(result=tree, text=repr(result), checks=checks).model_dump()
-    )
+    outcome = Outcome(result=tree, text=repr(result), checks=checks)
+    link.call("POST", "outcome", json=outcome.model_dump())
 
 
 def _problem(error: Exception) -> Problem:
@@ -153,9 +144,8 @@ class Meter:
         steps, reused = status.steps + paid + reused, status.reused + reused
         left = None
         if status.planned is not None and steps > reused:
-            left = (
-                max(0, status.planned - steps) * (time.monotonic() - self._began) / (steps - reused)
-            )
+            pace = (time.monotonic() - self._began) / (steps - reused)
+            left = pace * max(0, status.planned - steps)
         self._update(steps=steps, reused=reused, seconds_left=left)
 
     def waiting(self, notice: str | None) -> None:

@@ -1,15 +1,21 @@
 """A runner's calls to the coordinator. They wait out its restarts."""
 
-import time
-from itertools import count
 from typing import Any
 
 import httpx
+import stamina
 
-from romcert.files.npy import Buffer
-from romcert.wire.problem import Problem
+from romcert.errors import RomcertError
+from romcert.wire.problem import RESTARTING, Problem
 from romcert_server.attempt.messages import PREFIX
 from romcert_server.remote import connection
+
+# Soon at first, since a restart is quick, and then every second for as long as it takes.
+_patiently = stamina.RetryingCaller(None, None, wait_initial=0.05, wait_max=1, wait_jitter=0.05)
+
+
+class _Restarting(RomcertError):
+    """The coordinator does not answer."""
 
 
 class Link:
@@ -24,30 +30,28 @@ class Link:
         self._http.close()
 
     def call(
-        self,
-        verb: str,
-        route: str,
-        pieces: list[Buffer] | None = None,
-        *,
-        patient: bool = True,
-        **options: Any,
+        self, verb: str, route: str, body: Any = None, *, patient: bool = True, **options: Any
     ) -> bytes:
-        """The reply's body. Raises `Conflict` once the attempt is over."""
-        if pieces is not None:
-            size = {"Content-Length": str(sum(map(len, pieces)))}
-            options["headers"] = (
-                {"Content-Type": "application/octet-stream"} | size | options.get("headers", {})
-            )
-        for tries in count():
-            try:
-                reply = self._http.request(verb, route, content=pieces, **options)  # type: ignore[arg-type]
-                if reply.status_code not in (502, 503, 504):
-                    break
-            except httpx.TransportError:
-                pass
-            if not patient:
-                return b""
-            time.sleep(min(0.05 * (1 + tries), 1))
+        """The reply's body. Raises `Conflict` once the attempt is over.
+
+        `body` is a list of buffers, which are sent without being joined.
+        """
+        if body is not None:
+            size = str(sum(map(len, body)))
+            options["headers"] = {
+                "Content-Type": "application/octet-stream",
+                "Content-Length": size,
+            }
+        request = self._http.build_request(verb, route, content=body, **options)
+        return _patiently(_Restarting, self._send, request) if patient else self._send(request)
+
+    def _send(self, request: httpx.Request) -> bytes:
+        try:
+            reply = self._http.send(request)
+        except httpx.TransportError as error:
+            raise _Restarting from error
+        if reply.status_code in RESTARTING:
+            raise _Restarting
         if not reply.is_success:
             raise Problem.read(reply.status_code, reply.content).error()
         return reply.content

@@ -21,15 +21,6 @@ class Assignment(Record):
     worker_patience: float
 
 
-class Status(Record):
-    stage: str = ""
-    steps: int = 0
-    reused: int = 0
-    planned: int | None = None
-    seconds_left: float | None = None
-    notice: str | None = None
-
-
 class Outcome(Record):
     """The end of an attempt that made no model."""
 

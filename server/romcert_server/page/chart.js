@@ -22,7 +22,7 @@ function label(value) {
   return rounded && (Math.abs(rounded) < 1e-3 || Math.abs(rounded) >= 1e5) ? rounded.toExponential() : `${rounded}`;
 }
 
-export function chart(title, times, values, widths = [], kind = "value") {
+export function chart(title, timeLabel, times, values, widths = [], kind = "value") {
   const edges = [1, -1].map((sign) => widths.map((width, k) => values[k] + sign * width));
   const x = scale(times, LEFT, WIDTH - RIGHT);
   const y = scale([values, edges].flat(2), HEIGHT - BOTTOM, TOP);
@@ -34,7 +34,7 @@ export function chart(title, times, values, widths = [], kind = "value") {
         h("svg:line.grid", { x1: LEFT, x2: WIDTH - RIGHT, y1: y(tick), y2: y(tick) }),
         text(LEFT - 8, y(tick) + 4, "end", label(tick))]),
       x.ticks.map((tick) => text(x(tick), HEIGHT - BOTTOM + 21, "middle", label(tick))),
-      text((LEFT + WIDTH - RIGHT) / 2, HEIGHT - 3, "middle", "time"),
+      text((LEFT + WIDTH - RIGHT) / 2, HEIGHT - 3, "middle", timeLabel),
       h("svg:polygon.band", { points: [...points(edges[0]), ...points(edges[1]).reverse()].join(" ") }),
       h("svg:polyline.line", { points: points(values).join(" ") })));
 }

@@ -13,13 +13,14 @@ const SHAPES = {
 };
 const short = (number) => +number.toPrecision(3);
 
-function charts(run) {
+function charts(run, labels) {
+  const plot = (title, ...curves) => chart(title, labels.time, run.times, ...curves);
   const column = (rows, i) => rows?.map((row) => Number(row[i]));
   const outputs = (run.outputs?.[0] ?? []).slice(0, MOST_CHARTS).map((_, i) =>
-    chart(`Output ${i + 1}${run.output_bound ? ", in its error band" : ""}`, run.times, column(run.outputs, i), column(run.output_bound, i)));
+    plot(`${labels.outputs[i]}${run.output_bound ? ", in its error band" : ""}`, column(run.outputs, i), column(run.output_bound, i)));
   const bound = run.error_bound?.map(Number);
-  const moved = () => chart("Distance from the reference state", run.times, run.reduced.map((z) => Math.hypot(...z)), bound);
-  return [...(outputs.length ? outputs : [moved()]), ...(bound ? [chart("Bound on the error of the state", run.times, bound, [], "bound")] : [])];
+  const moved = () => plot("Distance from the reference state", run.reduced.map((z) => Math.hypot(...z)), bound);
+  return [...(outputs.length ? outputs : [moved()]), ...(bound ? [plot("Bound on the error of the state", bound, [], "bound")] : [])];
 }
 
 function predictionPanel(id, model) {
@@ -36,9 +37,9 @@ function predictionPanel(id, model) {
     const parameters = Object.fromEntries(ranges.map(([name], i) => [name, +values[`parameter${i}`]]));
     const run = await call(`models/${id}/predict`, "POST", { inputs, parameters });
     note.textContent = run.note ?? "";
-    results.replaceChildren(...charts(run));
+    results.replaceChildren(...charts(run, model.labels));
   }
-  const channels = Object.fromEntries(Array.from({ length: model.input_size }, (_, i) => [`${i}.`, `Input ${i + 1}`]));
+  const channels = Object.fromEntries(model.labels.inputs.map((label, i) => [`${i}.`, label]));
   const signal = model.input_size > 0 && [
     choice("Signal", "shape", { sine: "Sine", step: "Step", square: "Square wave", noise: "White noise" }),
     choice("Applied to", "channel", { all: "All inputs", ...channels }),
@@ -47,18 +48,17 @@ function predictionPanel(id, model) {
     field("Frequency", "frequency", short(3 / (steps * model.dt))),
   ];
   const fields = h("div.fields", {}, signal, field("Steps", "steps", steps, { step: 1, min: 1, max: 100000 }),
-    ranges.map(([name, [min, max]], i) => field(name, `parameter${i}`, (min + max) / 2, { min, max })));
+    ranges.map(([, [min, max]], i) => field(model.labels.parameters[i], `parameter${i}`, (min + max) / 2, { min, max })));
   return card("Try an input", form("Predict", submit, fields), note, results);
 }
 
 export async function modelView(id) {
-  const [record, sections] = await Promise.all([call(`models/${id}`), request(`models/${id}/page`)]);
+  const [record, sections, formats] = await Promise.all([call(`models/${id}`), request(`models/${id}/page`), call("formats")]);
   const error = h("p.error", { role: "alert" });
-  const routes = { npz: "file?format=npz", json: "file?format=json", html: "export/html", fmu: "export/fmu", c: "export/c", mat: "export/mat" };
   const stem = record.name.replace(/[^\w-]+/g, "-");
-  const buttons = Object.entries(routes).map(([suffix, route]) => {
-    const save = () => download(`models/${id}/${route}`, `${stem}.${suffix}`).then(() => "", (problem) => problem.message);
-    return h("button", { onclick: async () => (error.textContent = await save()) }, suffix === "html" ? "Report" : suffix.toUpperCase());
+  const buttons = Object.entries(formats).map(([suffix, title]) => {
+    const save = () => download(`models/${id}/export/${suffix}`, `${stem}.${suffix}`).then(() => "", (problem) => problem.message);
+    return h("button", { onclick: async () => (error.textContent = await save()) }, title);
   });
   const body = h("div");
   body.innerHTML = await sections.text(); // the coordinator's template escapes all text

@@ -34,9 +34,10 @@ export async function newJobView() {
   const picker = choice("Solver", "solver", Object.fromEntries(solvers.map((each, i) => [i, each.name])));
   picker.classList.add("double");
   function pick(index) {
-    const ranges = Object.entries(solvers[index].info.parameters);
-    parameters.replaceChildren(...ranges.flatMap(([name, [low, high]], i) => [
-      field(`${name}, from`, `low${i}`, low), field(`${name}, to`, `high${i}`, high)]));
+    const { parameters: ranges, units } = solvers[index].info;
+    const label = (name) => (Object.hasOwn(units, name) ? `${name} [${units[name]}]` : name);
+    parameters.replaceChildren(...Object.entries(ranges).flatMap(([name, [low, high]], i) => [
+      field(`${label(name)}, from`, `low${i}`, low), field(`${label(name)}, to`, `high${i}`, high)]));
   }
   picker.addEventListener("change", (event) => pick(event.target.value));
   pick(0);

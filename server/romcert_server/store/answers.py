@@ -27,17 +27,13 @@ class Answers:
     def add(
         self, solver: str, job: str, entries: list[Entry], in_use: Callable[[], list[str]]
     ) -> None:
+        query = "INSERT OR IGNORE INTO answers VALUES (?, ?, ?, ?, ?, ?)"
         with self._database.transaction() as connection:
-            added = 0
+            size = self.size
             for key, private, value in entries:
-                row = solver, key, job, private, len(value) + ROW_BYTES, value
-                added += (
-                    row[4]
-                    * connection.execute(
-                        "INSERT OR IGNORE INTO answers VALUES (?, ?, ?, ?, ?, ?)", row
-                    ).rowcount
-                )
-            size = self.size + added
+                taken = len(value) + ROW_BYTES
+                if connection.execute(query, (solver, key, job, private, taken, value)).rowcount:
+                    size += taken
             self.size = size if size <= self._limit else self._evict(in_use())
 
     def forget_solver(self, solver: str) -> None:

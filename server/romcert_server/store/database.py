@@ -4,7 +4,7 @@ import errno
 import secrets
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,9 +23,8 @@ def disk_space() -> Iterator[None]:
         yield
     except (OSError, sqlite3.OperationalError) as error:
         full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        if full or getattr(error, "sqlite_errorname", "").startswith(
-            ("SQLITE_FULL", "SQLITE_IOERR")
-        ):
+        name = getattr(error, "sqlite_errorname", "")
+        if full or name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
             raise StorageFull(
                 "The coordinator cannot write: its disk is full. Free some space, then retry."
             ) from None
@@ -36,6 +35,8 @@ class Database:
     def __init__(self, path: Path, migrations: Sequence[str]) -> None:
         path.touch(mode=0o600)  # it may hold workers' tokens; SQLite's other files copy this mode
         self._path, self._local, self._writing = path, threading.local(), threading.RLock()
+        self.after_commit: list[Callable[[], None]] = []
+        """To call once the open transaction is on disk. If it fails, they are dropped."""
         try:
             self._migrate(migrations)
         except sqlite3.DatabaseError as error:
@@ -52,9 +53,12 @@ class Database:
             if connection.in_transaction:
                 yield connection
                 return
+            self.after_commit = []
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 yield connection
+            for action in self.after_commit:
+                action()
 
     def write(self, query: str, *values: object) -> None:
         with self.transaction() as connection:

@@ -6,7 +6,9 @@ attempt. Queuing the job again draws a new ticket, and so shuts out the attempt 
 
 import secrets
 from collections.abc import Callable
+from contextlib import ExitStack
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +33,8 @@ class Jobs(Table[JobRecord]):
 
     def repeated(self, request: str | None, digest: str) -> JobRecord | None:
         """The job that an earlier submission with this idempotency key made."""
-        for id, known in self.database.rows(
-            "SELECT id, digest FROM jobs WHERE request = ?", request
-        ):
+        query = "SELECT id, digest FROM jobs WHERE request = ?"
+        for id, known in self.database.rows(query, request):
             if known != digest:
                 raise Conflict("This idempotency key was used for another job.")
             return self.get(id)
@@ -47,37 +48,19 @@ class Jobs(Table[JobRecord]):
         self, new: NewJob, name: str, request: str | None, digest: str, admit: Callable[[], None]
     ) -> JobRecord:
         """`admit` runs inside the transaction, and may refuse."""
-        now = datetime.now(UTC)
-        job = JobRecord(
-            id=new_id(),
-            kind=new.kind,
-            name=name,
-            solver=new.solver,
-            state="queued",
-            revision=0,
-            created=now,
-        )
-        added = False
-        try:
-            self._specs.write(job.id, new.options.to_tree())
-            with self.database.transaction() as connection:
+        id, now = new_id(), datetime.now(UTC)
+        given = new.model_dump(include={"kind", "solver"})
+        job = JobRecord(id=id, name=name, state="queued", revision=0, created=now, **given)
+        with ExitStack() as undo:
+            undo.callback(self._specs.delete, id)
+            self._specs.write(id, new.options.to_tree())
+            with self.database.transaction():
                 if earlier := self.repeated(request, digest):
                     return earlier
                 admit()
-                row = (
-                    job.id,
-                    job.state,
-                    job.solver,
-                    job.model_dump_json(),
-                    _ticket(),
-                    request,
-                    digest,
-                )
-                connection.execute("INSERT INTO jobs VALUES (?, ?, ?, ?, ?, NULL, 0, ?, ?)", row)
-            added = True
-        finally:
-            if not added:
-                self._specs.delete(job.id)
+                keys = {"ticket": _ticket(), "request": request, "digest": digest}
+                self.insert(job, id=id, state=job.state, solver=job.solver, **keys)
+            undo.pop_all()
         self.on_change(job)
         return job
 
@@ -108,65 +91,49 @@ class Jobs(Table[JobRecord]):
         """The same claimant may ask again, if the reply was lost."""
         with self.database.transaction():
             for job in self.page(1, 0, ticket=ticket, state="queued"):
-                query = "UPDATE jobs SET claimant = ?, fruitless = fruitless + 1 WHERE id = ?"
-                self.database.write(query, claimant, job.id)
-                started = job.started or datetime.now(UTC)
-                self._change(
-                    job, state="running", attempts=job.attempts + 1, started=started, notice=None
-                )
-            claimed = self.page(1, 0, ticket=ticket, claimant=claimant, state="running")
-        if not claimed:
-            raise Conflict("This ticket is taken or out of date.")
-        self.on_change(claimed[0])
-        return claimed[0]
+                self.update(job.id, claimant=claimant, fruitless=self._fruitless(job) + 1)
+                started, attempts = job.started or datetime.now(UTC), job.attempts + 1
+                self._change(job, state="running", attempts=attempts, started=started, notice=None)
+            for job in self.page(1, 0, ticket=ticket, claimant=claimant, state="running"):
+                return job
+        raise Conflict("This ticket is taken or out of date.")
 
     def report(self, ticket: str, **progress: Any) -> JobRecord:
         with self.database.transaction():
             job = self._change(self.running(ticket), **progress)
             if job.steps > job.reused:
-                self.database.write("UPDATE jobs SET fruitless = 0 WHERE id = ?", job.id)
-        self.on_change(job)
-        return job
+                self.update(job.id, fruitless=0)
+            return job
 
     def finish(self, ticket: str, **outcome: Any) -> JobRecord:
-        """The caller announces the change, since it may be part of a larger transaction."""
+        state = "failed" if outcome.get("error") else "succeeded"
         with self.database.transaction():
-            return self._end(
-                self.running(ticket), "failed" if outcome.get("error") else "succeeded", **outcome
-            )
+            return self._end(self.running(ticket), state, **outcome)
 
     def release(self, ticket: str, cause: str, max_attempts: int) -> JobRecord:
         """Queue a job again whose attempt was lost, unless too many in a row got no further."""
         with self.database.transaction():
             job = self.running(ticket)
-            ((fruitless,),) = self.database.rows("SELECT fruitless FROM jobs WHERE id = ?", job.id)
-            if fruitless < max_attempts:
-                job = self._requeue(job, notice=f"It will resume. {cause}")
-            else:
-                error = RomcertError(f"{fruitless} attempts in a row got no further. {cause}")
-                job = self._end(job, "failed", error=Problem.of(error, 500))
-        self.on_change(job)
-        return job
+            if (fruitless := self._fruitless(job)) < max_attempts:
+                return self._requeue(job, notice=f"It will resume. {cause}")
+            error = RomcertError(f"{fruitless} attempts in a row got no further. {cause}")
+            return self._end(job, "failed", error=Problem.of(error, 500))
 
     def cancel(self, id: str) -> JobRecord:
+        error = Problem.of(JobCancelled("The job was cancelled."), 409)
         with self.database.transaction():
-            if not (job := self.get(id)).done:
-                job = self._end(
-                    job, "cancelled", error=Problem.of(JobCancelled("The job was cancelled."), 409)
-                )
-        self.on_change(job)
-        return job
+            job = self.get(id)
+            return job if job.done else self._end(job, "cancelled", error=error)
 
     def retry(self, id: str, admit: Callable[[], None]) -> JobRecord:
         with self.database.transaction():
             if (job := self.get(id)).state == "succeeded":
                 raise Conflict("This job has succeeded.")
-            if job.done:
-                admit()
-                self.database.write("UPDATE jobs SET fruitless = 0 WHERE id = ?", id)
-                job = self._requeue(job, error=None, finished=None, result=None, text=None)
-        self.on_change(job)
-        return job
+            if not job.done:
+                return job
+            admit()
+            self.update(id, fruitless=0)
+            return self._requeue(job, error=None, finished=None, result=None, text=None)
 
     def delete(self, id: str) -> None:
         with self.database.transaction():
@@ -175,10 +142,12 @@ class Jobs(Table[JobRecord]):
             super().delete(id)
         self._specs.delete(id)
 
+    def _fruitless(self, job: JobRecord) -> int:
+        """Its attempts in a row that paid for no new step."""
+        return int(self.column(job.id, "fruitless"))
+
     def _requeue(self, job: JobRecord, **changes: Any) -> JobRecord:
-        self.database.write(
-            "UPDATE jobs SET ticket = ?, claimant = NULL WHERE id = ?", _ticket(), job.id
-        )
+        self.update(job.id, ticket=_ticket(), claimant=None)
         return self._change(job, state="queued", seconds_left=None, **changes)
 
     def _end(self, job: JobRecord, state: str, **outcome: Any) -> JobRecord:
@@ -188,8 +157,8 @@ class Jobs(Table[JobRecord]):
 
     def _change(self, job: JobRecord, **changes: Any) -> JobRecord:
         job = job.model_copy(update=changes | {"revision": job.revision + 1})
-        query = "UPDATE jobs SET state = ?, record = ? WHERE id = ?"
-        self.database.write(query, job.state, job.model_dump_json(), job.id)
+        self.update(job.id, state=job.state, record=job.model_dump_json())
+        self.database.after_commit.append(partial(self.on_change, job))
         return job
 
 

@@ -35,10 +35,8 @@ class Models(Table[ModelRecord]):
                 size=self._files.write(id, model.to_tree()),
                 summary=model.summary(),
             )
-            with self.database.transaction() as connection:
-                connection.execute(
-                    "INSERT INTO models VALUES (?, ?)", (id, record.model_dump_json())
-                )
+            with self.database.transaction():
+                self.insert(record, id=id)
                 yield record
         except Exception:
             self._files.delete(id)

@@ -1,6 +1,6 @@
 """What solvers, jobs and models share: a row with an id and a record."""
 
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from romcert.schema import Record
 from romcert.wire.api import NotFound
@@ -10,6 +10,8 @@ R = TypeVar("R", bound=Record)
 
 
 class Table(Generic[R]):
+    """The names of columns are always our own. Only their values may be a caller's."""
+
     noun: str
     record: type[R]
 
@@ -22,7 +24,7 @@ class Table(Generic[R]):
         raise NotFound(f"There is no {self.noun} {id[:80]!r}.")
 
     def page(self, limit: int, offset: int, **columns: str | None) -> list[R]:
-        """Newest first. The names of `columns` are our own; their values are the caller's."""
+        """Newest first."""
         wanted = {name: value for name, value in columns.items() if value is not None}
         where = " AND ".join(f"{name} = ?" for name in wanted) or "1"
         query = (
@@ -30,6 +32,20 @@ class Table(Generic[R]):
         )
         rows = self.database.rows(query, *wanted.values(), limit, offset)
         return [self.record.model_validate_json(text) for (text,) in rows]
+
+    def insert(self, record: R, **columns: object) -> None:
+        row = columns | {"record": record.model_dump_json()}
+        names, marks = ", ".join(row), ", ".join("?" * len(row))
+        self.database.write(f"INSERT INTO {self.noun}s ({names}) VALUES ({marks})", *row.values())
+
+    def update(self, id: str, **columns: object) -> None:
+        settings = ", ".join(f"{name} = ?" for name in columns)
+        self.database.write(
+            f"UPDATE {self.noun}s SET {settings} WHERE id = ?", *columns.values(), id
+        )
+
+    def column(self, id: str, name: str) -> Any:
+        return self.database.rows(f"SELECT {name} FROM {self.noun}s WHERE id = ?", id)[0][0]
 
     def delete(self, id: str) -> None:
         self.get(id)

@@ -13,6 +13,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from romcert.arrays import Matrix, Vector
 from romcert.errors import InvalidInput, SolverError
+from romcert.files.atomic import reading
 from romcert.solver import FunctionSolver, Solver
 from romcert.wire.info import StateField
 from romcert_solvers.adapters.base import Adapter
@@ -73,9 +74,8 @@ class Program:
         # In a path a time is written as programs name their folders, not with all its digits.
         paths = Templates(Numbers(), {"step", "time", "steps", "end_time"})
         self._paths = [paths.compile(each.read.path, "The path to read") for each in config.fields]
-        self.final_only = any(
-            each.read.block != "each" for each in config.fields
-        ) and not paths.used & {"step", "time"}
+        one_block = any(each.read.block != "each" for each in config.fields)
+        self.final_only = one_block and not paths.used & {"step", "time"}
         self._workspace = Workspace(config.run, folder, root)
 
     def rollout(self, state: Vector, inputs: Matrix, /, **parameters: float) -> Matrix:
@@ -138,13 +138,9 @@ class Program:
         """The files that hold a field, and the steps that each must hold."""
         outputs: dict[Path, list[int]] = {}
         dt, last = self._config.dt, steps[-1]
+        whole = {"steps": last, "end_time": f"{last * dt:.12g}"}
         for step in steps:
-            values = {
-                "step": step,
-                "time": f"{step * dt:.12g}",
-                "steps": last,
-                "end_time": f"{last * dt:.12g}",
-            }
+            values = whole | {"step": step, "time": f"{step * dt:.12g}"}
             outputs.setdefault(inside(folder, render(self._paths[field], values)), []).append(step)
         return outputs
 
@@ -166,10 +162,9 @@ class Program:
                 )
             for (values, time), step in zip(blocks, steps, strict=True):
                 expected = step * self._config.dt
-                if (
-                    time is not None
-                    and not abs(time - expected) <= 1e-2 * self._config.dt + 1e-5 * expected
-                ):
+                # Times are often printed to two decimals of dt, or to six digits.
+                slack = 1e-2 * self._config.dt + 1e-5 * expected
+                if time is not None and not abs(time - expected) <= slack:
                     raise SolverError(f"{what} is for the time {time:g}, not {expected:g}.")
                 rows.append(values)
         return np.array(rows)
@@ -186,7 +181,5 @@ class Program:
 
 def _template_text(path: Path) -> str:
     """As Latin-1, which carries every byte of an old deck's comments through unchanged."""
-    try:
+    with reading(path):
         return path.read_text(encoding="latin-1").removeprefix("\xef\xbb\xbf")
-    except OSError as error:
-        raise InvalidInput(f"Cannot read the template {path}: {error.strerror}.") from None

@@ -41,8 +41,4 @@ def ending(code: int) -> str:
 
 def tail(log: str) -> str:
     lines = [line[:300] for line in log[-20_000:].splitlines() if line.strip()][-TAIL_LINES:]
-    return (
-        "\n".join(["Its log ends:", *(f"    {line}" for line in lines)])
-        if lines
-        else "Its log is empty."
-    )
+    return "\n    ".join(["Its log ends:", *lines]) if lines else "Its log is empty."

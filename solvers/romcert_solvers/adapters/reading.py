@@ -83,11 +83,8 @@ class Reading(Layout):
         except InvalidInput as error:
             raise SolverError(str(error)) from None
         if not found:
-            raise SolverError(
-                f"There is no match for the anchor {self.anchor!r}."
-                if self.anchor
-                else "It is empty."
-            )
+            unmatched = f"There is no match for the anchor {self.anchor!r}."
+            raise SolverError(unmatched if self.anchor else "It is empty.")
         for values, _ in found:
             if len(values) != size:
                 raise SolverError(f"A block holds {len(values)} values, but the field has {size}.")

@@ -116,10 +116,8 @@ class Workspace:
                 command, folder, settings.env, stdin=source, stdout=log, stderr=subprocess.STDOUT
             )
         # Popen.wait with a timeout sleeps in growing steps, which would add to every call.
-        waiter, deadline = (
-            threading.Thread(target=process.wait),
-            time.monotonic() + settings.timeout,
-        )
+        waiter = threading.Thread(target=process.wait)
+        deadline = time.monotonic() + settings.timeout
         waiter.start()
         try:
             while waiter.is_alive():

@@ -7,8 +7,16 @@
 {% if has_basis %}
  *     romcert_state(&m, state);        the full state
 {% endif %}
+ *
+ * A step is {{ model.dt }}{{ " " ~ model.system.time.unit | word if model.system.time.unit }}.
+{% for each in model.system.inputs %}
+ * Input {{ loop.index0 }}: {{ each.label | word }}
+{% endfor %}
+{% for each in model.system.outputs %}
+ * Output {{ loop.index0 }}: {{ each.label | word }}
+{% endfor %}
 {% for each in operators.parameters %}
- * Parameter {{ loop.index0 }}: {{ each.name | word }}, in [{{ each.low }}, {{ each.high }}].
+ * Parameter {{ loop.index0 }}: {{ model.system.parameters[loop.index0].label | word }}, in [{{ each.low }}, {{ each.high }}].
 {% endfor %}
  */
 #include <math.h>

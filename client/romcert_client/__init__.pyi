@@ -1,0 +1,11 @@
+from .client import Client as Client
+from .client import Job as Job
+from .errors import Conflict as Conflict
+from .errors import CoordinatorUnreachable as CoordinatorUnreachable
+from .errors import Forbidden as Forbidden
+from .errors import JobCancelled as JobCancelled
+from .errors import NotFound as NotFound
+from .errors import QueueFull as QueueFull
+from .errors import StillRunning as StillRunning
+from .errors import StorageFull as StorageFull
+from .errors import Unauthorized as Unauthorized

@@ -30,8 +30,12 @@ class Outcome:
 
 
 def options(job):
-    """The parameter only labels the job's calls in the workers' log."""
-    return {"inputs": [INPUT * (1 + job / 100)], "rank": 4, "seed": job, "parameters": {"job": job}}
+    """The parameter only labels the job's calls in the workers' log.
+
+    One job in twenty also tests that its solver is linear, which takes several times the steps.
+    """
+    given = {"inputs": [INPUT * (1 + job / 100)], "rank": 4, "affine": job % 20 != 19}
+    return given | {"seed": job, "parameters": {"job": job}}
 
 
 def campaign(lab, jobs, with_redis, seconds=0.04, pause=4.0, seed=0):

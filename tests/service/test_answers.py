@@ -218,7 +218,7 @@ def test_a_wrong_option_or_a_passing_failure_costs_no_stored_answer(client, lab,
         [lab.rod(switch=each, cubic=0.05, version="1").url for each in switches]
     )
     client.learn(remote, inputs=[INPUT], rank=3).wait()
-    with pytest.raises(romcert.InvalidInput, match="only for affine"):
+    with pytest.raises(romcert.InvalidInput, match=r"not affine.*does not use `affine`"):
         client.learn(remote, inputs=[INPUT], rank=3, affine=True).wait()
     switches[1].write_text("outage of 3")
     (job := client.learn(remote, inputs=[INPUT], rank=3)).wait()

@@ -22,7 +22,7 @@ from tests.support.rod import INPUT, calls, rod
 
 
 def test_wait_outlasts_a_restart_of_the_coordinator(lab):
-    worker, server = lab.rod(seconds=0.05), lab.coordinator()
+    worker, server = lab.rod(seconds=0.01), lab.coordinator()
     with Client(server.url, token=TOKEN) as client:
         job = client.learn(client.add_solver(worker.url), inputs=[INPUT], rank=3)
         until(lambda: job.refresh().steps > 20)
@@ -44,7 +44,7 @@ def test_a_stopping_runner_does_not_take_back_its_own_jobs(lab):
 def test_a_pause_of_the_coordinator_costs_no_lease(lab):
     worker, server = lab.rod(seconds=0.05), lab.coordinator(ROMCERT_LEASE="2")
     with Client(server.url, token=TOKEN) as client:
-        job = client.learn(client.add_solver(worker.url), inputs=[INPUT], rank=3)
+        job = client.learn(client.add_solver(worker.url), inputs=[INPUT], rank=3, affine=True)
         until(lambda: job.refresh().steps)
         server.popen.send_signal(signal.SIGSTOP)
         time.sleep(3)

@@ -120,7 +120,7 @@ def test_the_same_key_gives_the_same_job(client, heat_worker):
 def test_cancelling_stops_the_calls_and_a_retry_keeps_the_answers(client, lab, tmp_path):
     log = tmp_path / "calls"
     job = client.learn(
-        client.add_solver(lab.rod(seconds=0.04, log=log).url), inputs=[INPUT], rank=4
+        client.add_solver(lab.rod(seconds=0.04, log=log).url), inputs=[INPUT], rank=4, affine=True
     )
     until(lambda: job.refresh().steps > 30)
     with pytest.raises(TimeoutError):
@@ -133,7 +133,7 @@ def test_cancelling_stops_the_calls_and_a_retry_keeps_the_answers(client, lab, t
     assert len(calls(log)) - before <= 25
     model = job.retry().wait()
     assert job.reused >= 30
-    wanted = romcert.learn(rod(), inputs=[INPUT], rank=4).predict(INPUT).states()
+    wanted = romcert.learn(rod(), inputs=[INPUT], rank=4, affine=True).predict(INPUT).states()
     assert_allclose(model.predict(INPUT).states(), wanted, atol=1e-10)
 
 

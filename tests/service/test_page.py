@@ -47,7 +47,12 @@ def test_sign_in_submit_watch_predict_and_download(page, lab):
     page.get_by_role("link", name="New job").click()
     page.get_by_label("Name", exact=True).fill(MARKUP)
     page.get_by_label("Steps").fill("60")
-    page.get_by_label("Further options").fill(json.dumps({"outputs": np.eye(40)[:2].tolist()}))
+    further = {
+        "outputs": np.eye(40)[:2].tolist(),
+        "output_names": ["inlet [K]", MARKUP],
+        "affine": True,
+    }
+    page.get_by_label("Further options").fill(json.dumps(further))
     page.get_by_role("button", name="Submit job").click()
     expect(page.get_by_role("button", name="Cancel")).to_be_visible()
     expect(page.get_by_text("of about")).to_be_visible()
@@ -56,7 +61,8 @@ def test_sign_in_submit_watch_predict_and_download(page, lab):
     expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
     expect(page.get_by_text("For every input in scope")).to_be_visible()
     page.get_by_role("button", name="Predict").click()
-    expect(page.get_by_role("img", name="output_2, in its error band")).to_be_visible()
+    for label in further["output_names"]:
+        expect(page.get_by_role("img", name=f"{label}, in its error band")).to_be_visible()
     with page.expect_download() as download:
         page.get_by_role("button", name="NPZ").click()
     assert romcert.load(download.value.path()).name == MARKUP

@@ -1,5 +1,6 @@
 """Any Python object with `lift` and `unlift` over columns, such as opinf's lifters, as a lift."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,10 +38,8 @@ class ColumnMajor(Lift):
 
     def lift_ddts(self, states: Floats, ddts: Floats) -> Floats:
         if hasattr(self.lifter, "lift_ddts"):
-            try:
+            with suppress(_NotOffered):
                 return self._call("lift_ddts", states, ddts)
-            except _NotOffered:
-                pass
         return difference(self, states, ddts)
 
     def to_tree(self) -> Tree:

@@ -71,6 +71,7 @@ def trials(seed) -> Iterator[Trial]:
     model = romcert.learn(
         romcert.FunctionSolver(step, state_size=size, input_size=inputs, dt=1.0),
         inputs=[np.sin(time * rng.uniform(3, 30, inputs))],
+        route="reprojection",
         input_range=(-5, 5),
         rank=rng.integers(1, size + 1),
         initial_state=start,

@@ -4,6 +4,7 @@
 """
 
 import sys
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 
@@ -59,7 +60,7 @@ def _stop_if_nonlinear(progress):
         raise _Nonlinear
 
 
-def judge(seed):
+def judge(seed, subject_of=subject_of):
     """Learn this seed's solver, and compare the model's bounds with the solver's own runs."""
     subject, verdict = subject_of(seed), Verdict(seed, kind_of(seed))
     try:
@@ -72,8 +73,13 @@ def judge(seed):
 
 def _linear_model(subject, verdict):
     try:
-        model = romcert.learn(subject.solver, progress=_stop_if_nonlinear, **subject.options)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a shortfall
+            model = romcert.learn(subject.solver, progress=_stop_if_nonlinear, **subject.options)
     except _Nonlinear:
+        return None
+    except romcert.InvalidInput as refusal:
+        if "not linear" not in str(refusal):  # as a job that is held to one route finds
+            raise
         return None
     except (romcert.OutOfReach, romcert.SolverError, romcert.UnfitSolver) as error:
         verdict.refusal = repr(error)
@@ -89,6 +95,8 @@ def _test(model, subject, verdict):
         verdict.unbounded.append("input_range")
     audits = []
     for trial in trials(subject, scope, np.random.default_rng([verdict.seed, 1])):
+        if trial.start is not None and not model.frame.restarts:
+            continue
         run = model.predict(trial.inputs, initial_state=trial.start)
         due = linear and trial.start is None and len(trial.inputs) <= subject.net.horizon
         if due and not np.isfinite(_bounds(run)).all():
@@ -154,13 +162,13 @@ def rows(verdicts):
             yield Row(f"Linear certificate: {feature}", share, "%", detail=detail)
 
 
-def measure(systems=10_000, first_seed=0):
+def measure(systems=10_000, first_seed=0, judge=judge):
     with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
         verdicts = list(pool.map(judge, range(first_seed, first_seed + systems), chunksize=20))
     yield from rows(verdicts)
 
 
-def main(first_seed, systems):
+def main(first_seed, systems, judge=judge):
     verdicts = []
     with threadpool_limits(1):
         for verdict in map(judge, range(first_seed, first_seed + systems)):

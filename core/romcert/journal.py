@@ -25,7 +25,7 @@ OnProgress = Callable[[Progress], None]
 class Stretch:
     """Some steps of a run."""
 
-    state: Vector
+    state: Vector | None
     inputs: Matrix
     parameters: Parameters
 

@@ -14,6 +14,10 @@ def triangle(rows: Matrix) -> Matrix:
     return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
+def least_squares(matrix: Matrix, targets: Matrix) -> Matrix:
+    return np.asarray(np.linalg.lstsq(matrix, targets)[0], np.float64)
+
+
 def orthonormal(columns: Matrix) -> Matrix:
     """Gram-Schmidt in their order, so that orthonormal columns stay as they are."""
     basis, factor = np.linalg.qr(columns)

@@ -1,5 +1,6 @@
 """Learn a model from a solver's answers. docs/jobs.md lists the options."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Unpack
 
@@ -40,7 +41,10 @@ def learn(
     Give `inputs`, or `horizon` and `input_range`. All else has a default. A linear solver gets a
     bound for every input in range. `progress` is called after every batch of queries.
     """
-    return run_job(_guarded(solver), JobSpec.of_keywords(options), progress=progress)
+    model = run_job(_guarded(solver), JobSpec.of_keywords(options), progress=progress)
+    if model.shortfall:
+        warnings.warn(f"The model falls short. {model.shortfall}", stacklevel=2)
+    return model
 
 
 @takes_options

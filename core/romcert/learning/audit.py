@@ -131,7 +131,8 @@ def run_audit(
     case = Case(model, starts(model, initial_state), values, signal, run.reduced)
     info = info_of(solver)
     oracle = Oracle(solver, resolve(info, _spec(model, info, case)), progress)
-    if sample is None:
+    # A model from step responses has no states that a solver could restart from.
+    if sample is None or not (model.frame.restarts and info.restarts):
         return _by_a_run(oracle, model, run, values)
     return _by_steps(oracle, model, run, case, sample)
 
@@ -141,11 +142,16 @@ def _by_a_run(oracle: Oracle, model: Model, run: Run, values: dict[str, float]) 
     oracle.planned = len(experiment.inputs)
     oracle.begin("running the solver")
     certificate = model.certificate
-    norm = model.frame.metric if isinstance(certificate, LinearCertificate) else oracle.problem.norm
+    norm = oracle.problem.norm if certificate.kind == "none" else model.frame.metric
     norm = certificate.companion.norm if isinstance(certificate, StatisticalCertificate) else norm
-    error = np.empty(len(experiment.inputs) + 1)
-    for _, rows, states in oracle.runs([experiment], test=True):
-        error[rows] = norm(states - run.states(rows))
+    rows = oracle.batch_rows
+    (states,) = oracle.whole_runs([experiment], test=True)
+    error = np.hstack(
+        [
+            norm(states[k : k + rows] - run.states(slice(k, k + rows)))
+            for k in range(0, len(states), rows)
+        ]
+    )
     return Audit(certificate.kind, error, run.error_bound, run.note)
 
 
@@ -250,4 +256,4 @@ def _spec(model: Model, info: SolverInfo, case: Case) -> JobSpec:
         hidden = shaped(model.provenance.get("whole_start"), "whole_start", info.state_size).copy()
         hidden[Reader(model.provenance).indices("observed", visible, high=len(hidden) - 1)] = whole
         whole = hidden
-    return JobSpec.of(options | {"initial_state": whole})
+    return JobSpec.of(options | ({"initial_state": whole} if info.restarts else {}))

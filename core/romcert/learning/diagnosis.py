@@ -12,6 +12,7 @@ from romcert.learning.noise import ROUGHEST, SAFETY, Noise
 from romcert.learning.oracle import Oracle
 from romcert.learning.probing import BEND, HIGHEST_DEGREE, Line, Response, polynomial_degree
 from romcert.learning.problem import Problem
+from romcert.learning.scenarios import Experiment
 from romcert.learning.working_range import AmplitudeSearch, LineTest
 
 REPEAT_TOLERANCE = 1e-6
@@ -85,6 +86,22 @@ def diagnose(oracle: Oracle) -> Diagnosis:
     oracle.begin("checking the solver")
     with oracle.moving_hidden_entries():
         return _diagnose(oracle)
+
+
+def diagnose_runs(oracle: Oracle) -> Report:
+    """Of a solver that runs only from its own start. Only a job's whole runs test its linearity."""
+    oracle.begin("checking the solver")
+    problem, run = oracle.problem, oracle.problem.training[-1]
+    short = Experiment(run.inputs[:CHAIN], run.initial_state, problem.middle_parameters)
+    first, again = (oracle.whole_runs([short], test=True)[0] for _ in range(2))
+    share = float(np.abs(again - first).max() / (np.ptp(first, axis=0).max() or 1))
+    same = Finding("repeatability", True, "A run, made again, gave the same states.")
+    speed = Finding(
+        "speed", True, f"{oracle.seconds / 2:.3g} s for a run of {len(short.inputs)} steps."
+    )
+    return Report(
+        (same if share <= REPEAT_TOLERANCE else _unrepeatable(share), speed), oracle.steps
+    )
 
 
 def _diagnose(oracle: Oracle) -> Diagnosis:

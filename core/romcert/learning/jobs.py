@@ -9,13 +9,16 @@ import numpy as np
 from romcert.errors import InvalidInput
 from romcert.journal import Journal, OnProgress
 from romcert.learning import provenance
-from romcert.learning.affine import LinearRoute
-from romcert.learning.diagnosis import diagnose
+from romcert.learning.affine import ReprojectionRoute
+from romcert.learning.diagnosis import diagnose, diagnose_runs
 from romcert.learning.findings import Report
+from romcert.learning.linear import LinearRoute
 from romcert.learning.oracle import Oracle
+from romcert.learning.pace import DEAR, Pace
 from romcert.learning.planning import Plan, Stage
 from romcert.learning.polynomial import PolynomialRoute, SnapshotRoute, completed
 from romcert.learning.problem import Problem, resolve
+from romcert.learning.responses import ResponseRoute, StoredResponseRoute
 from romcert.learning.route import Refused, Route, Subject
 from romcert.model import Model
 from romcert.model.certificates import Assumption, Uncertified
@@ -24,8 +27,17 @@ from romcert.spec import JobSpec
 from romcert.wire.info import SolverInfo
 
 T = TypeVar("T")
-ROUTES: tuple[type[Route], ...] = (LinearRoute, PolynomialRoute)
-"""For a job with a solver, from the strongest promise to the weakest."""
+ROUTES: dict[str, dict[str, type[Route]]] = {
+    "steps": {
+        "linear": LinearRoute,
+        "reprojection": ReprojectionRoute,
+        "responses": ResponseRoute,
+        "nonlinear": PolynomialRoute,
+    },
+    "runs": {"responses": ResponseRoute},
+    "snapshots": {"responses": StoredResponseRoute, "nonlinear": SnapshotRoute},
+}
+"""By what a job has to learn from, and by `route`: from the strongest promise to the weakest."""
 
 
 def validate_job(
@@ -42,7 +54,7 @@ def validate_job(
     if checking:
         return resolve(info, _for_checking(info, spec), journal), []
     problem, routes = resolve(info, spec, journal), list[Route | Refused]()
-    for kind in [SnapshotRoute] if spec.method == "snapshots" else ROUTES:
+    for kind in _kinds(info, spec):
         try:
             routes.append(kind(problem, spec, journal))
         except Refused as refusal:
@@ -50,6 +62,17 @@ def validate_job(
     if all(isinstance(each, Refused) for each in routes):
         raise InvalidInput(" ".join(["These options do not combine.", *map(str, routes)]))
     return problem, routes
+
+
+def _kinds(info: SolverInfo, spec: JobSpec) -> list[type[Route]]:
+    source = "snapshots" if spec.method == "snapshots" else "steps" if info.restarts else "runs"
+    if spec.route == "auto":
+        # The linear route chooses between these two itself.
+        chosen_later = ("reprojection", "responses") * (source == "steps")
+        return [kind for name, kind in ROUTES[source].items() if name not in chosen_later]
+    if spec.route not in ROUTES[source]:
+        raise InvalidInput(f"The route {spec.route!r} needs a solver that restarts from any state.")
+    return [ROUTES[source][spec.route]]
 
 
 def run_check(
@@ -60,7 +83,8 @@ def run_check(
     journal: Journal | None = None,
 ) -> Report:
     problem, _ = validate_job(info_of(solver), spec, checking=True, journal=journal)
-    return diagnose(Oracle(solver, problem, progress, journal)).report
+    oracle = Oracle(solver, problem, progress, journal)
+    return diagnose(oracle).report if problem.info.restarts else diagnose_runs(oracle)
 
 
 def run_plan(
@@ -72,10 +96,22 @@ def run_plan(
 ) -> Plan:
     subject, routes = _prepare(solver, spec, progress, journal)
     plan, _ = _first_to_accept(routes, lambda route: route.plan(subject))
-    if subject.checked is None:
+    oracle = subject.oracle
+    if not plan.stages:
         return plan
-    checks = Stage("checking the solver", subject.oracle.steps)
-    return replace(plan, stages=(checks, *plan.stages), report=subject.checked.report)
+    info, report = oracle.problem.info, subject.checked.report if subject.checked else None
+    timed = subject.checked is None or (info.rollout and oracle.seconds > DEAR * oracle.steps)
+    seconds = (subject.pace if timed else Pace(0, oracle.seconds / oracle.steps)).seconds(
+        plan.stages
+    )
+    stages = Stage("checking the solver", oracle.steps), *plan.stages
+    return replace(
+        plan,
+        stages=stages,
+        report=report,
+        horizon=oracle.problem.horizon,
+        seconds=seconds + oracle.seconds,
+    )
 
 
 def run_job(
@@ -100,7 +136,8 @@ def run_job(
             reason=f"{failed.evidence} {certificate.reason}", assumptions=(failed,)
         )
     report = subject.checked.report if subject.checked else None
-    record = provenance.common(oracle.problem, spec, report, oracle.spent) | {"refusals": refusals}
+    record = provenance.common(oracle.problem, spec, report, oracle.spent)
+    record |= {"refusals": refusals, "seconds": oracle.seconds}
     return replace(model, certificate=certificate, provenance=record | model.provenance)
 
 

@@ -45,8 +45,8 @@ def quantum(answers: Matrix) -> tuple[float, str]:
     """The largest relative rounding error of the format that the answers passed through."""
     # Fewer values may be round by chance, and any double prints in 15 to 17 digits.
     if len(values := _sample(answers)) >= 4:
-        for digits in range(3, 15):
-            if all(float(f"{value:.{digits - 1}e}") == value for value in values):
+        for digits in range(3, 14):
+            if all(_is_near(float(f"{value:.{digits - 1}e}"), value) for value in values):
                 return 0.5 * 10.0 ** (1 - digits), f"{digits} digits"
         with np.errstate(over="ignore"):
             if (values.astype(np.float32) == values).all():
@@ -60,9 +60,14 @@ def last_decimal(answers: Matrix) -> float:
     if len(values) >= 4 and values.max() > 3 * values.min():  # or digits cannot be told apart
         # With more than 11 significant digits, rounding to them could succeed by chance.
         for decimals in range(int(np.clip(11 - np.log10(values.max()), 0, 15))):
-            if all(round(value, decimals) == value for value in values.tolist()):
+            if all(_is_near(round(value, decimals), value) for value in values.tolist()):
                 return 10.0**-decimals
     return 0.0
+
+
+def _is_near(rounded: float, value: float) -> bool:
+    """Rounding by arithmetic, not by printing, misses the nearest double by a bit."""
+    return abs(rounded - value) <= 2 * EPS * value
 
 
 def _sample(answers: Matrix) -> Floats:

@@ -1,7 +1,8 @@
 """Learning's only access to the solver. It counts every step, and hides what is not observed."""
 
+import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
@@ -37,6 +38,7 @@ class Oracle:
         self.problem = problem
         self.spent = Counter[str]()
         self.planned: int | None = None
+        self.seconds, self.has_answered = 0.0, False
         self._fill = problem.fill
         self._solver, self._progress, self._journal = solver, progress, journal
         self._stage, self._tests, self._pins = "", 0, Counter[str]()
@@ -60,7 +62,7 @@ class Oracle:
         """The most steps that `whole_run` takes without a restart."""
         info = self.problem.info
         most = min(WHOLE_RUN_VALUES // info.state_size, info.max_batch or WHOLE_RUN_VALUES)
-        return most if info.rollout else 1
+        return most if info.rollout or not info.restarts else 1
 
     def begin(self, stage: str) -> None:
         self._stage = stage
@@ -116,20 +118,64 @@ class Oracle:
                 taken.append(row)
         return states[taken], inputs[taken], answers[taken]
 
-    def whole_run(self, run: Experiment) -> Matrix:
-        """A test: the (K + 1, N) states of one run, by a single rollout if the solver has one."""
-        parts, length = [run.initial_state[None]], WHOLE_RUN_VALUES // len(run.initial_state)
-        for start in range(0, len(run.inputs), length):
-            inputs = run.inputs[start : start + length]
-            parts += self._run([Stretch(parts[-1][-1], inputs, run.parameters)], True)
-        return np.vstack(parts)[:, self.problem.observed]
+    def whole_runs(self, runs: Sequence[Experiment], *, test: bool = False) -> list[Matrix]:
+        """The (K + 1, N) states of each, by one rollout if there is one. Replicas share them."""
+        info, observed = self.problem.info, self.problem.observed
+        if not info.restarts:
+            own = [Stretch(None, run.inputs, run.parameters) for run in runs]
+            return [states[:, observed] for states in self._run(own, test)]
+        wholes = [np.empty((len(run.inputs) + 1, self.problem.size)) for run in runs]
+        for index, steps, states in self._in_stretches(
+            runs, WHOLE_RUN_VALUES // info.state_size, info.concurrency, test
+        ):
+            wholes[index][steps] = states
+        return wholes
+
+    def timed(self, steps: int, *, as_run: bool) -> float:
+        """The seconds that the solver takes for these steps at the initial state, never stored."""
+        problem, started = self.problem, self.seconds
+        state, inputs = (
+            problem.training[0].initial_state,
+            np.tile(problem.base_input + problem.input_swing, (steps, 1)),
+        )
+        inputs = inputs.clip(*problem.box)
+        query = {
+            "step": (np.tile(state, (steps, 1)), inputs),
+            "rollout": (state, inputs),
+            "run": (inputs,),
+        }
+        method = ("rollout" if problem.info.restarts else "run") if as_run else "step"
+        with self._spending(steps, False):
+            getattr(self._solver, method)(*query[method], problem.middle_parameters)
+        return self.seconds - started
+
+    def decided(self, question: str, decide: Callable[[], bool]) -> bool:
+        """A resumed job gets the answer of its first attempt."""
+        kept = None if self._journal is None else self._journal.recall(question)
+        return bool(
+            pinned(self._journal, question, np.array([1.0 * decide()]))[0]
+            if kept is None
+            else kept[0]
+        )
 
     def runs(
         self, runs: Sequence[Experiment], *, test: bool = False
     ) -> Iterator[tuple[int, slice, Matrix]]:
         """The states of these runs, each in order from its initial one: (run, steps, states)."""
-        length = min(self._rows, LONGEST_STRETCH)
-        width = min(self.problem.info.concurrency, CHUNKS_AT_ONCE * self._rows // length)
+        info, length = self.problem.info, min(self._rows, LONGEST_STRETCH)
+        if info.restarts and not info.wrapped:
+            width = min(info.concurrency, CHUNKS_AT_ONCE * self._rows // length)
+            yield from self._in_stretches(runs, length, width, test)
+            return
+        for first in range(0, len(runs), info.concurrency):  # a restart might change the run
+            group = self.whole_runs(runs[first : first + info.concurrency], test=test)
+            yield from (
+                (index, slice(0, len(each)), each) for index, each in enumerate(group, first)
+            )
+
+    def _in_stretches(
+        self, runs: Sequence[Experiment], length: int, width: int, test: bool
+    ) -> Iterator[tuple[int, slice, Matrix]]:
         for first in range(0, len(runs), width):
             group = dict(enumerate(runs[first : first + width], first))
             # The hidden entries stay in this method.
@@ -178,12 +224,15 @@ class Oracle:
         return whole
 
     def _run(self, stretches: list[Stretch], test: bool) -> list[Matrix]:
-        if self._journal is None:
+        if self._journal is None or not stretches:
             return [self._run_here(each) for each in stretches]
         with self._spending(sum(len(each.inputs) for each in stretches), test) as number:
             return self._journal.runs(stretches, number)
 
     def _run_here(self, run: Stretch) -> Matrix:
+        if run.state is None:
+            with self._spending(len(run.inputs), False):
+                return np.asarray(getattr(self._solver, "run")(run.inputs, run.parameters))  # noqa: B009
         if self.problem.info.rollout:
             return self._call("rollout", run.state, run.inputs, run.parameters, False)
         step = partial(self._call, "step", values=run.parameters, test=False)
@@ -213,7 +262,9 @@ class Oracle:
             )
         self.spent[self._stage] += steps  # a failed step costs time too
         self._tests += test
+        started = time.perf_counter()
         yield self._tests if test else None
+        self.seconds, self.has_answered = self.seconds + time.perf_counter() - started, True
         self._report()
 
     def _report(self) -> None:

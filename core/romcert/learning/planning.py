@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 
 from romcert.files.documents import Tree
 from romcert.learning.findings import Report
+from romcert.model.summary import cost_text
 
 
 @dataclass(frozen=True)
@@ -11,6 +12,8 @@ class Stage:
     name: str
     steps: int
     detail: str = ""
+    runs: int = 0
+    """The number of whole runs that its steps make up, if they do."""
 
 
 @dataclass(frozen=True)
@@ -19,22 +22,36 @@ class Plan:
     certificate: str
     stages: tuple[Stage, ...]
     report: Report | None = None
+    horizon: int = 1
+    seconds: float | None = None
+    """Of the solver's time, on one replica."""
 
     @property
     def steps(self) -> int:
         return sum(stage.steps for stage in self.stages)
+
+    @property
+    def simulations(self) -> float:
+        """The steps, in runs over the whole horizon."""
+        return self.steps / self.horizon
 
     def to_tree(self) -> Tree:
         return {
             "method": self.method,
             "certificate": self.certificate,
             "steps": self.steps,
+            "simulations": self.simulations,
+            "horizon": self.horizon,
+            "seconds": self.seconds,
             "stages": [asdict(stage) for stage in self.stages],
             "checks": None if self.report is None else self.report.to_tree(),
         }
 
     def __repr__(self) -> str:
-        stages = [*self.stages, Stage("in all", self.steps)]
+        stages = [
+            *self.stages,
+            Stage("in all", self.steps, cost_text(self.simulations, self.seconds)),
+        ]
         lines = [f"{each.steps:>12,}  {each.name:26}{each.detail}".rstrip() for each in stages]
         head = f"Method: {self.method}. Certificate: {self.certificate}. Solver steps:"
         return "\n".join([head, *lines])

@@ -90,6 +90,16 @@ class Problem:
         return np.where(swing != 0, swing, np.where(self.base_input, -self.base_input, borrowed))
 
     @property
+    def widened_box(self) -> Matrix:
+        """The inputs to certify if the solver allows: half as wide again, unless stated."""
+        if self.stated_range:
+            return self.box
+        low, high = self.box
+        # An input that is held throughout is a step from zero.
+        low, high = np.where(low == high, [np.minimum(low, 0), np.maximum(high, 0)], self.box)
+        return np.array([low - (high - low) / 4, high + (high - low) / 4])
+
+    @property
     def middle_parameters(self) -> dict[str, float]:
         return {each.name: each.value(0.0) for each in self.parameters}
 
@@ -261,5 +271,14 @@ def _check_sizes(problem: Problem, spec: JobSpec) -> None:
         orthonormal_rows(spec.basis.T)
     if spec.rank is not None and spec.rank > size:
         raise InvalidInput(f"rank is {spec.rank}, but the state has only {size} entries.")
+    if spec.initial_state is not None and not problem.info.restarts:
+        raise InvalidInput(
+            "This solver runs only from its own start, so it takes no `initial_state`."
+        )
+    if (given := spec.output_tolerance) is not None:
+        if problem.outputs is None:
+            raise InvalidInput("`output_tolerance` needs `outputs`, from the job or the solver.")
+        if given.shape not in ((), (1,), (len(problem.outputs),)):
+            raise InvalidInput(f"output_tolerance needs one value, or {len(problem.outputs)}.")
     if spec.dt is not None and not np.isclose(spec.dt, problem.info.dt, rtol=1e-9, atol=0):
         raise InvalidInput(f"dt is {spec.dt:g}, but the solver steps by {problem.info.dt:g}.")

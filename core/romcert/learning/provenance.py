@@ -25,10 +25,11 @@ def common(problem: Problem, spec: JobSpec, report: Report | None, spent: dict[s
     return {
         "romcert": romcert.__version__,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "solver": solver if report else None,
+        "solver": solver if spent else None,
         "spec": options,
         "seed": problem.seed,
         "steps": sum(spent.values()),
+        "simulations": sum(spent.values()) / problem.horizon,
         "stages": dict(spent),
         "horizon": problem.horizon,
         "input_range": problem.box.tolist(),

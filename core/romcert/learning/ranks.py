@@ -15,6 +15,8 @@ def fixed_rank(sizing: Sizing) -> int | None:
     """The rank that the job states, or that of a basis which it uses whole."""
     if sizing.rank or sizing.tolerance or sizing.energy or sizing.basis is None:
         return sizing.rank
+    if sizing.output_tolerance is not None:
+        return None
     return int(sizing.basis.shape[1])
 
 

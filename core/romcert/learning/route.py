@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 from romcert.errors import RomcertError
 from romcert.journal import Journal
 from romcert.learning.diagnosis import Diagnosis, diagnose
 from romcert.learning.oracle import Oracle
+from romcert.learning.pace import Pace, measure_pace, time_queries
 from romcert.learning.planning import Plan
 from romcert.learning.problem import Problem
 from romcert.model import Model
@@ -15,10 +17,24 @@ from romcert.spec import JobSpec, groups
 
 Groups = tuple[type[groups.Group], ...]
 COMMON: Groups = (groups.General, groups.Training, groups.Sizing, groups.Measures)
+LINEAR: dict[str, object] = {
+    "degree": 1,
+    "lag": 0,
+    "theta": 0,
+    "ridge": 0,
+    "centre": False,
+    "scale": False,
+    "bases": "joint",
+}
+"""What is true of every model with a bound for every input."""
 
 
 class Refused(RomcertError):
     """This route does not suit the job, for this reason. The next one may."""
+
+
+class NotLinear(Refused):
+    """Its runs are no sums of its step responses."""
 
 
 @dataclass(eq=False)
@@ -34,6 +50,15 @@ class Subject:
         if self.checked is None:
             self.checked = diagnose(self.oracle)
         return self.checked
+
+    @cached_property
+    def query_seconds(self) -> float:
+        self.oracle.begin("checking the solver")
+        return time_queries(self.oracle)
+
+    @cached_property
+    def pace(self) -> Pace:
+        return measure_pace(self.oracle, self.query_seconds)
 
 
 class Route(ABC):

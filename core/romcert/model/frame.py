@@ -6,6 +6,7 @@ import numpy as np
 
 from romcert import lifts, limits
 from romcert.arrays import Floats, Matrix, Vector
+from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.model.norm import Norm
@@ -19,6 +20,8 @@ class Frame:
     basis: Matrix
     metric: Norm = field(default_factory=Norm)
     lift: lifts.Lift | None = None
+    restarts: bool = True
+    """A state gives its coordinates. Those of a model from whole runs also hold a history."""
 
     @property
     def rank(self) -> int:
@@ -30,6 +33,13 @@ class Frame:
 
     def compress(self, states: Floats) -> Floats:
         """(..., N) -> (..., n), for a state or for rows of states."""
+        if not self.restarts:
+            if (states != self.reference).any():
+                raise InvalidInput(
+                    "This model was learned from whole runs, and starts only where they did. Learn "
+                    'one with route="reprojection" for other initial states.'
+                )
+            return np.zeros((*states.shape[:-1], self.rank))
         lifted = states if self.lift is None else self.lift.lift(states)
         return self.project(lifted - self.reference)
 
@@ -48,6 +58,7 @@ class Frame:
             "state_size": self.state_size,
             "reference": self.reference,
             "basis": self.basis,
+            "restarts": self.restarts,
             "metric": self.metric.to_tree(),
             "lift": None if self.lift is None else self.lift.to_tree(),
         }
@@ -61,4 +72,5 @@ class Frame:
         if not 1 <= basis.shape[1] <= limits.RANK:
             raise tree.fault("basis", f"must have 1 to {limits.RANK} columns")
         reference = tree.array("reference", size)
-        return cls(reference, basis, Norm.read(tree.table("metric"), size), lift)
+        restarts = not tree.has("restarts") or tree.value("restarts", bool)
+        return cls(reference, basis, Norm.read(tree.table("metric"), size), lift, restarts)

@@ -37,6 +37,8 @@ class Model(Surrogate):
 
     certificate: Certificate = field(default_factory=Uncertified)
     provenance: Tree = field(default_factory=dict)
+    shortfall: str | None = None
+    """If it missed its aim badly: what was reached, why, and what would help."""
 
     def __post_init__(self) -> None:
         named_inputs = replace(self.certificate, inputs=self.system.inputs)
@@ -58,7 +60,10 @@ class Model(Surrogate):
         A continuous model answers at any `times`, by the SciPy integrator `method`.
         """
         used, values = self.certificate if bound else None, named(parameters)
-        return prediction.predict(self, used, inputs, initial_state, values, times, method)
+        run = prediction.predict(self, used, inputs, initial_state, values, times, method)
+        if self.shortfall:
+            return replace(run, note=" ".join(filter(None, [run.note, self.shortfall])))
+        return run
 
     def session(
         self, *, initial_state: ArrayLike | None = None, parameters: Parameters | None = None
@@ -69,7 +74,9 @@ class Model(Surrogate):
 
     def summary(self) -> dict[str, Any]:
         """The main facts, as plain values."""
-        return summary.facts(self, self.certificate, self.provenance)
+        return summary.facts(self, self.certificate, self.provenance) | {
+            "shortfall": self.shortfall
+        }
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as `.npz` or `.json`."""
@@ -95,6 +102,7 @@ class Model(Surrogate):
             "outputs": None if self.outputs is None else self.outputs.to_tree(),
             "certificate": self.certificate.to_tree(),
             "provenance": self.provenance,
+            "shortfall": self.shortfall,
         }
 
     @classmethod
@@ -117,10 +125,12 @@ class Model(Surrogate):
             tree.array("initial_state", frame.state_size) if own_start else frame.reference,
             outputs,
             provenance=documents.plain(tree.value("provenance", dict)),
+            shortfall=tree.value("shortfall", str) if tree.has("shortfall") else None,
         )
         certificate = tree.table("certificate")
         calibrated = model if version > 1 else _as_learned(model)
-        found = certificate.choice("kind", KINDS).read(certificate, calibrated)
+        kind = certificate.choice("form" if certificate.has("form") else "kind", KINDS)
+        found = kind.read(certificate, calibrated)
         return replace(model, certificate=replace(found, assumptions=read_assumptions(certificate)))
 
     def __repr__(self) -> str:

@@ -22,6 +22,7 @@ def facts(model: Surrogate, certificate: Certificate, provenance: Tree) -> Tree:
         "lift": None if model.frame.lift is None else model.frame.lift.name,
         "parameters": {each.name: [each.low, each.high] for each in model.dynamics.parameters},
         "solver_steps": steps if isinstance(steps, int) else None,
+        "cost": _cost(steps, provenance.get("horizon"), provenance.get("seconds")),
         "training_error": error if isinstance(error, float) else None,
         "horizon": provenance.get("horizon"),
         "input_range": provenance.get("input_range"),
@@ -32,10 +33,22 @@ def facts(model: Surrogate, certificate: Certificate, provenance: Tree) -> Tree:
     }
 
 
+def cost_text(simulations: float, seconds: object) -> str:
+    time = f", {seconds:,.3g} s in the solver" if isinstance(seconds, float) else ""
+    return f"{simulations:.3g} simulations{time}"
+
+
+def _cost(steps: object, horizon: object, seconds: object) -> str | None:
+    if not (isinstance(steps, int) and isinstance(horizon, int) and steps > 0 and horizon > 0):
+        return None
+    return f"{steps:,} solver steps: {cost_text(steps / horizon, seconds)}"
+
+
 def text(known: Tree) -> str:
     error = known["training_error"]
     ranges = (f"{name} in [{a:g}, {b:g}]" for name, (a, b) in known["parameters"].items())
     rows = {
+        "FALLS SHORT": known["shortfall"],
         "size": "{state_size:,} states reduced to {rank}; dt = {dt:g}".format_map(known),
         "inputs": ", ".join(known["labels"]["inputs"][:20]),
         "outputs": ", ".join(known["labels"]["outputs"][:20]),
@@ -43,7 +56,7 @@ def text(known: Tree) -> str:
         "lift": known["lift"],
         "parameters": ", ".join(ranges),
         "error": error and f"{error:.2g} of the largest change, at worst, on its training runs",
-        "cost": known["solver_steps"] and f"{known['solver_steps']:,} solver steps",
+        "cost": known["cost"],
         "certificate": f"{known['certificate']}. {known['promise']}",
         "scope": " ".join(known["scope"]),
     }

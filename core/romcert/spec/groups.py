@@ -36,6 +36,9 @@ class General(Group):
     """The same seed and options give the same model."""
     max_steps: PositiveInt | None = None
     """The most solver steps to spend."""
+    route: Literal["auto", "reprojection", "responses", "nonlinear"] = "auto"
+    """How to learn. For a linear solver, `reprojection` takes single steps, and `responses` whole
+    runs. `nonlinear` suits any solver. Default: by the solver's checks, cost and bound."""
 
 
 class Training(Group):
@@ -65,6 +68,9 @@ class Sizing(Group):
     """The error to allow, as a share of the largest change: with 0.001, a field that moves by 80 K
     errs by about 0.08 K. It limits the linear certificate's bound, or else the error on the
     training runs. If it is unreachable, the error says what is reachable."""
+    output_tolerance: Array | None = None
+    """The error to allow in the outputs, in their own units: one number, or one for each. For a
+    linear solver it holds for every input in range."""
     energy: float | None = Field(None, gt=0, lt=1)
     """Take the fewest modes that hold this share of the squared singular values."""
     basis: Array | None = None
@@ -72,6 +78,10 @@ class Sizing(Group):
 
     @model_validator(mode="after")
     def _one_way_to_choose_the_rank(self) -> Self:
+        if self.output_tolerance is not None and (self.rank or self.energy):
+            raise ValueError("give `output_tolerance` or a `rank` or `energy`, not both")
+        if self.output_tolerance is not None and not (self.output_tolerance > 0).all():
+            raise ValueError("`output_tolerance` must be positive")
         return self.refuse_two("rank", "tolerance", "energy")
 
 

@@ -19,6 +19,7 @@ class Options(TypedDict, total=False):
     name: str | None
     seed: int
     max_steps: int | None
+    route: Literal["auto", "reprojection", "responses", "nonlinear"]
     inputs: Runs
     horizon: int | None
     input_range: ArrayLike | None
@@ -27,6 +28,7 @@ class Options(TypedDict, total=False):
     dt: float | None
     rank: int | None
     tolerance: float | None
+    output_tolerance: ArrayLike | None
     energy: float | None
     basis: ArrayLike | None
     norm: Any

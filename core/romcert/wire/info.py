@@ -56,6 +56,7 @@ class SolverInfo(Record):
     linear: bool = Field(
         False, description="It is affine in state and input by construction, at every size."
     )
+    restarts: bool = True
     chain: bool = Field(False, description="It can take each step from the answer before.")
     binary: bool = Field(False, description="It takes and gives .npy bodies.")
     max_batch: PositiveInt | None = Field(None, description="The most rows in one request.")

@@ -29,7 +29,6 @@ def assemble(
 ) -> Model:
     problem, reduced = draft.problem, chosen.operators
     frame = Frame(problem.reference, krylov.changes(draft.basis.T[: reduced.rank]).T, problem.norm)
-    outputs = problem.whitening.functionals(problem.output_rows)
     # Unwhitening leaves the basis a little skew. Its four uses in a bound each pay for that.
     skew = np.linalg.norm(frame.project(frame.basis.T) - np.eye(frame.rank), 2)
     certificate = LinearCertificate(
@@ -42,8 +41,8 @@ def assemble(
         further_coordinates=np.eye(draft.basis.shape[1])[:, reduced.rank :],
         entry_gains=problem.whitening.entry_gains(problem.size),
         rounding=draft.round_off + np.array([0, 4 * skew]),
-        output_matrix=krylov.basis.coordinates(outputs)[:, : len(draft.basis)] @ draft.basis,
-        output_gains=lengths(outputs),
+        output_matrix=draft.outputs @ draft.basis,
+        output_gains=draft.output_gains,
     )
     constant = reduced.constant - reduced.input @ problem.base_input
     operators = Operators.affine(reduced.linear, reduced.input, constant)

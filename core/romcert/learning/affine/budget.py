@@ -6,6 +6,7 @@ import numpy as np
 
 from romcert.arrays import Matrix
 from romcert.learning.affine.draft import Draft, DraftRun, Reduction
+from romcert.learning.aims import NEAR_ENOUGH, smallest_within
 from romcert.learning.ranks import DEFAULT_TOLERANCE, candidate_ranks, error_goal
 from romcert.linalg import lengths
 
@@ -27,20 +28,15 @@ class BoundBudget:
 def choose(draft: Draft) -> tuple[Reduction, bool]:
     """The model that the spec asks for or, failing that, the best one; and which of these it is."""
     ranks = candidate_ranks(draft.problem.sizing, draft.singular_values)
-    if (goal := error_goal(draft.problem.sizing)) is None:
+    if error_goal(draft.problem.sizing) is None:
         return draft.reduction(ranks[0]), True
-
-    def smallest(limit: float) -> Reduction | None:
-        hopeful = (rank for rank in ranks if draft.projection_error(rank) <= limit)
-        return next((each for each in map(draft.reduction, hopeful) if each.bound <= limit), None)
-
-    # The margin leaves room for the round-off of evaluating the states.
-    limit = 0.999 * goal * draft.distance
-    if draft.tail <= limit and (found := smallest(limit)):
-        return found, True
-    best = draft.reduction(ranks[-1])
-    # The tail overstates the noise tenfold or more, so the true error keeps falling well below it.
-    return smallest(1.05 * best.bound) or best, False
+    # No model does better than the projection, and no bound is far below the tail.
+    limit = max(draft.aim.limits.state, NEAR_ENOUGH * draft.tail)
+    lowest = next(
+        rank for rank in ranks if rank == ranks[-1] or draft.projection_error(rank) <= limit
+    )
+    chosen = smallest_within(draft.aim, range(lowest, ranks.stop), draft.reduction)
+    return chosen, draft.aim.excess(chosen.reached) <= 1
 
 
 def bound_budget(

@@ -9,7 +9,10 @@ from romcert.arrays import EPS, Floats, Matrix, Vector
 from romcert.errors import Diverged
 from romcert.learning.affine import stability
 from romcert.learning.affine.evidence import Evidence, certify
+from romcert.learning.affine.leaks import gramian_factor
 from romcert.learning.affine.problem import LinearProblem
+from romcert.learning.aims import Aim, Reached
+from romcert.learning.balancing import balanced, worst_case
 from romcert.linalg import lengths, signed, spectral_radius, triangle
 from romcert.model.certificates.growth import GrowthBound
 from romcert.model.certificates.two_level import Position, RichModel
@@ -40,7 +43,11 @@ class Reduction:
     operators: Operators
     projection: str
     error: float
-    bound: float
+    reached: Reached
+
+    @property
+    def bound(self) -> float:
+        return self.reached.state
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +60,11 @@ class Draft:
     growth: GrowthBound
     basis: Matrix
     singular_values: Vector
+    box: Matrix
+    """The inputs in scope."""
+    outputs: Matrix
+    """C, in Krylov coordinates."""
+    output_gains: Vector
     measured: Vector = field(default_factory=lambda: np.empty(0))
     _reductions: dict[int, Reduction] = field(default_factory=dict, init=False)
 
@@ -68,6 +80,25 @@ class Draft:
     @property
     def tail(self) -> float:
         return max(float(tail.max()) for _, tail in self._traces)
+
+    @cached_property
+    def aim(self) -> Aim:
+        moves = np.vstack([rich - rich[0] for rich, _ in self._traces])
+        outputs = np.abs(moves @ self._observed.T).max(axis=0)
+        return Aim.of(self.problem, Reached(self.distance, outputs, outputs))
+
+    def serving_outputs(self) -> "Draft":
+        """With W in the order in which it carries the inputs to the outputs."""
+        rich, horizon = self.rich.operators, self.problem.horizon
+        sources = np.column_stack(
+            [
+                rich.constant,
+                rich.input * self.problem.input_swing,
+                self.basis.T @ self.evidence.starts[: len(self.basis)],
+            ]
+        )
+        modes = balanced(gramian_factor(rich.linear, sources, horizon), self._watched)[0]
+        return replace(self, basis=self.basis @ np.linalg.qr(modes, mode="complete")[0])
 
     def trace(self, run: DraftRun, rich: RichModel) -> tuple[Matrix, Vector]:
         """y and the tail."""
@@ -105,34 +136,93 @@ class Draft:
             if radius > 1 and radius > self._allowed_radius:
                 rich, factor = self.rich.operators, self._observability
                 options = list(stability.stable_variants(rich, rank, factor, self._allowed_radius))
+            if self.problem.sizing.output_tolerance is not None:
+                options += stability.stable_variants(
+                    self.rich.operators, rank, self._watched, self._allowed_radius
+                )
             tried = (self._try(operators, name) for name, operators in options)
-            self._reductions[rank] = min(tried, key=lambda each: each.bound)
+            self._reductions[rank] = min(tried, key=lambda each: self.aim.excess(each.reached))
         return self._reductions[rank]
 
     def _try(self, operators: Operators, name: str) -> Reduction:
-        error = bound = 0.0
+        error, bounds = 0.0, np.zeros(len(self._gains))
         for run, (rich, tail) in zip(self.training, self._traces, strict=True):
-            gaps = lengths(self.gap(run, rich, operators))
-            error, bound = max(error, gaps.max()), max(bound, (gaps + tail).max())
-        if self.problem.any_input:
-            bound = max(bound, self._worst_gap(operators) + self.tail)
-        return Reduction(operators, name, float(error), float(bound))
+            sizes = self._sizes(self.gap(run, rich, operators))
+            error = max(error, sizes[:, 0].max())
+            bounds = np.maximum(bounds, (sizes + np.outer(tail, self._gains)).max(axis=0))
+        worst = np.full(len(bounds), np.inf)
+        if self.problem.any_input or self.problem.sizing.output_tolerance is not None:
+            gaps = [self.gap(run, rich, operators) for run, rich in self._spanning]
+            worst = self._worst([self._sizes(each) for each in self._from_middle(gaps)]).max(axis=0)
+            bounds = (
+                np.maximum(bounds, worst + self.tail * self._gains)
+                if self.problem.any_input
+                else bounds
+            )
+            worst += self._worst_tail * self._gains
+        return Reduction(
+            operators, name, float(error), Reached(float(bounds[0]), bounds[1:], worst[1:])
+        )
 
-    def _worst_gap(self, operators: Operators) -> float:
-        """Over all inputs in the box: that of its middle, plus the sum of the impulse responses."""
-        problem, rich = self.problem, self.rich.operators
+    @cached_property
+    def _spanning(self) -> list[tuple[DraftRun, Matrix]]:
+        """The middle input from each start. Then from the first, with an impulse of each input."""
+        middle = np.tile(self.box.mean(axis=0), (self.problem.horizon, 1))
+        runs = [DraftRun(middle, start) for start in sorted({each.start for each in self.training})]
+        runs += [
+            DraftRun(np.vstack([middle[0] + each, middle[1:]]))
+            for each in np.diag(self.box[1] - middle[0])
+        ]
+        return [(run, run.states(self.evidence, self.basis, self.rich.operators)) for run in runs]
 
-        def gap(inputs: Matrix, start: int = -1) -> Floats:
-            run = DraftRun(inputs, start)
-            return self.gap(run, run.states(self.evidence, self.basis, rich), operators)
+    def _from_middle(self, runs: list[Matrix]) -> list[Matrix]:
+        """Of the spanning runs, with each impulse less the run that it disturbs."""
+        starts = len(runs) - self.problem.input_size
+        return [*runs[:starts], *(each - runs[0] for each in runs[starts:])]
 
-        middle = np.tile(problem.box.mean(axis=0), (problem.horizon, 1))
-        starts = {each.start for each in self.training}
-        worst, undisturbed = np.max([lengths(gap(middle, s)) for s in starts], axis=0), gap(middle)
-        for impulse in np.diag(problem.box[1] - middle[0]):
-            disturbed = gap(np.vstack([middle[0] + impulse, middle[1:]]))
-            worst += lengths(disturbed - undisturbed).cumsum()
-        return float(worst.max())
+    def _worst(self, sizes: list[Floats]) -> Floats:
+        starts = len(sizes) - self.problem.input_size
+        return worst_case(
+            np.max(sizes[:starts], axis=0), np.reshape(sizes[starts:], (-1, *sizes[0].shape))
+        )
+
+    @cached_property
+    def _worst_tail(self) -> float:
+        """Under any input in scope. Its sources are norms, so those of the spanning runs add up."""
+        runs, states = zip(*self._spanning, strict=True)
+        changes = self._from_middle([each.inputs - self.evidence.base_input for each in runs])
+        starts, pairs = (
+            len(runs) - self.problem.input_size,
+            zip(self._from_middle(list(states)), changes, strict=True),
+        )
+        sources = [
+            self.rich.sources(*pair, constant=index < starts) for index, pair in enumerate(pairs)
+        ]
+        return float(self.rich.tail_of(self._worst(sources)).max())
+
+    @cached_property
+    def _observed(self) -> Matrix:
+        return self.outputs @ self.basis
+
+    @cached_property
+    def _gains(self) -> Vector:
+        return np.append(1, self.output_gains)
+
+    def _sizes(self, gap: Matrix) -> Matrix:
+        return np.column_stack([lengths(gap), np.abs(gap @ self._observed.T)])
+
+    @cached_property
+    def _watched(self) -> Matrix:
+        """The factor of the observability Gramian, with the state and each output by its aim."""
+        rows = np.vstack(
+            [
+                self.aim.state_weight * np.eye(self.basis.shape[1]),
+                self._observed * self.aim.output_weights[:, None],
+            ]
+        )
+        return gramian_factor(
+            self.rich.operators.linear.T, triangle(rows).T, self.problem.horizon
+        ).T
 
     @cached_property
     def _traces(self) -> list[tuple[Matrix, Vector]]:

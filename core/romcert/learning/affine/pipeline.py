@@ -10,6 +10,7 @@ from romcert.errors import Diverged, OutOfReach
 from romcert.learning.affine.assembly import assemble, assumptions
 from romcert.learning.affine.budget import BoundBudget, bound_budget, choose
 from romcert.learning.affine.compression import compress
+from romcert.learning.affine.defects import CONFIRMED
 from romcert.learning.affine.draft import Draft, DraftRun, Reduction, by_training, ordered
 from romcert.learning.affine.exploration import Explorer
 from romcert.learning.affine.growth import STAGES, declared_growth, probe_factor, probed_growth
@@ -18,14 +19,14 @@ from romcert.learning.affine.problem import LinearProblem
 from romcert.learning.affine.reach import Sketch
 from romcert.learning.affine.sweep import Swept, sweep, sweep_steps
 from romcert.learning.affine.whole_runs import check_runs, run_steps, run_whole
+from romcert.learning.aims import Outcome
 from romcert.learning.bases import orthonormal_rows
 from romcert.learning.diagnosis import Diagnosis
 from romcert.learning.noise import Noise
 from romcert.learning.oracle import Oracle
 from romcert.learning.planning import Stage
-from romcert.learning.ranks import unreachable
+from romcert.learning.ranks import DEFAULT_TOLERANCE
 from romcert.linalg import lengths
-from romcert.model import Model
 from romcert.model.certificates.growth import GrowthBound
 
 ROUNDS = 24
@@ -48,14 +49,19 @@ def stages(problem: LinearProblem) -> tuple[Stage, ...]:
     found = (
         Stage("exploring the response", exploring + LAST_QUERIES, "an estimate"),
         Stage("testing the range", sweep_steps(problem), "independent steps"),
-        Stage("running the solver", run_steps(problem), "whole runs"),
+        Stage(
+            "running the solver",
+            run_steps(problem),
+            "whole runs",
+            -(-run_steps(problem) // (problem.horizon + CONFIRMED)),
+        ),
     )
     return tuple(each for each in found if each.steps)
 
 
 def learn(
     problem: LinearProblem, oracle: Oracle, diagnosis: Diagnosis, on_swept: Callable[[Swept], None]
-) -> Model:
+) -> Outcome:
     _require_budget(problem, oracle)
     oracle.begin("exploring the response")
     krylov = Krylov(problem, oracle, diagnosis)
@@ -68,7 +74,7 @@ def learn(
     explorer.reserve -= sweep_steps(problem)
 
     oracle.begin("tightening the bound")
-    draft, budget = _refine(explorer, swept.surplus, training, unseen)
+    draft, budget = _refine(explorer, swept, training, unseen)
     before = krylov.noise
     explorer.test_superposition()
     growth = draft.growth if krylov.noise == before else _growth(explorer, more_probes=False)
@@ -85,11 +91,11 @@ def learn(
     for run in runs:
         run.require_bounded(draft)
 
-    chosen, met = choose(draft)
-    if problem.sizing.tolerance and not met:
-        raise _unreachable(explorer, draft, chosen)
-    assumed = assumptions(draft, oracle, diagnosis.report, len(runs))
-    return assemble(krylov, draft, chosen, swept, assumed)
+    chosen, assumed = choose(draft)[0], assumptions(draft, oracle, diagnosis.report, len(runs))
+    model = assemble(krylov, draft, chosen, swept, assumed)
+    # The tail is all slack, and a bound below the default tolerance is tight enough anyway.
+    loose = draft.tail > max(chosen.error / 2, DEFAULT_TOLERANCE * draft.distance)
+    return Outcome(model, draft.aim, chosen.reached, _cause(explorer, draft, chosen), loose)
 
 
 def _require_budget(problem: LinearProblem, oracle: Oracle) -> None:
@@ -140,13 +146,13 @@ def _sweep(explorer: Explorer, training: list[DraftRun]) -> Swept:
 
 
 def _refine(
-    explorer: Explorer, surplus: Noise, training: list[DraftRun], unseen: list[DraftRun]
+    explorer: Explorer, swept: Swept, training: list[DraftRun], unseen: list[DraftRun]
 ) -> tuple[Draft, BoundBudget]:
     problem = explorer.problem
     explorer.grow_to(problem.sizing.rank or 1)
     growth = _growth(explorer)
     for _ in range(ROUNDS):
-        draft = _draft(explorer, growth, surplus, training)
+        draft = _draft(explorer, growth, swept, training)
         chosen, met = choose(draft)
         # The budget only steers, so a few runs are enough.
         budget = bound_budget(draft, chosen, met, training[:4] + unseen, _outputs(explorer.krylov))
@@ -164,14 +170,23 @@ def _refine(
 
 
 def _draft(
-    explorer: Explorer, growth: GrowthBound, surplus: Noise, training: list[DraftRun]
+    explorer: Explorer, growth: GrowthBound, swept: Swept, training: list[DraftRun]
 ) -> Draft:
-    problem, evidence = explorer.problem, explorer.krylov.evidence(surplus)
+    problem, krylov = explorer.problem, explorer.krylov
+    evidence, outputs = (
+        krylov.evidence(swept.surplus),
+        problem.whitening.functionals(problem.output_rows),
+    )
     basis, weights = compress(explorer, problem.sizing.rank or 1)
     factor = by_training(evidence, basis, training)
-    if problem.sizing.basis is not None:  # the user's own order stays
-        return Draft(problem, training, evidence, growth, basis, np.linalg.norm(factor, axis=0))
-    return Draft(problem, training, evidence, growth, *ordered(basis, factor, weights))
+    # The user's own basis keeps its order.
+    given = problem.sizing.basis is not None
+    order = (basis, np.linalg.norm(factor, axis=0)) if given else ordered(basis, factor, weights)
+    observed = krylov.basis.coordinates(outputs)[:, : len(basis)], lengths(outputs)
+    draft = Draft(
+        problem, training, evidence, growth, order[0], order[1], swept.input_range, *observed
+    )
+    return draft if given or problem.sizing.output_tolerance is None else draft.serving_outputs()
 
 
 def _growth(explorer: Explorer, more_probes: bool = True) -> GrowthBound:
@@ -226,15 +241,16 @@ def _unbounded(explorer: Explorer) -> OutOfReach:
         )
     return OutOfReach(
         f"Over {problem.horizon} steps the solver amplifies its own noise too much for a finite "
-        "bound. Check that it is stable, print more digits, or shorten the horizon."
+        "bound. Check that it is stable, print more digits, shorten the horizon, "
+        "or give a `norm` that balances the units of its state."
     )
 
 
-def _unreachable(explorer: Explorer, draft: Draft, best: Reduction) -> OutOfReach:
-    problem, cause = explorer.problem, "the solver's noise"
+def _cause(explorer: Explorer, draft: Draft, best: Reduction) -> str:
+    """Of a bound that is no lower."""
+    problem = explorer.problem
     if problem.max_steps and (explorer.starved or explorer.probes < STAGES[-1]):
-        cause = f"max_steps = {problem.max_steps}"
-    elif problem.sizing.basis is not None and best.error > draft.tail:
-        cause = "the given basis"
-    error = best.bound / (draft.distance or 1)
-    return unreachable(problem.sizing, cause, error, best.operators.rank)
+        return f"max_steps = {problem.max_steps}"
+    if problem.sizing.basis is not None and best.error > draft.tail:
+        return "the given basis"
+    return "the solver's noise"

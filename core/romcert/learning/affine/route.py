@@ -9,34 +9,28 @@ from romcert.learning.affine.assembly import METHOD
 from romcert.learning.affine.defects import NotAffine
 from romcert.learning.affine.problem import LinearProblem
 from romcert.learning.affine.sweep import Swept
+from romcert.learning.aims import Outcome
 from romcert.learning.diagnosis import not_affine
 from romcert.learning.planning import Plan
 from romcert.learning.problem import Problem
-from romcert.learning.route import Refused, Route, Subject
+from romcert.learning.route import LINEAR, Refused, Route, Subject
 from romcert.model import Model
 from romcert.spec import JobSpec
 from romcert.spec.groups import Checking, Promises, Stored
 
 
-class LinearRoute(Route):
+class ReprojectionRoute(Route):
     name = "route for linear solvers"
     # Runs for a nonlinear model can be refused only once the solver is known to be linear.
     uses = (Promises, Stored, Checking)
-    satisfies = {
-        "degree": 1,
-        "lag": 0,
-        "theta": 0,
-        "ridge": 0,
-        "centre": False,
-        "scale": False,
-        "bases": "joint",
-    }
+    satisfies = LINEAR
 
     def __init__(self, problem: Problem, spec: JobSpec, journal: Journal | None) -> None:
         super().__init__(problem, spec, journal)
         if problem.varied:
             raise Refused(f"The {self.name} takes no range of `parameters`, only one value each.")
         self.problem = LinearProblem(**problem.common(), promises=spec.only(Promises))
+        self.stages = pipeline.stages(self.problem)
         self._unused = spec.given(Stored, Checking)
         if self.problem.declared_linear:
             self._require_used()
@@ -45,9 +39,12 @@ class LinearRoute(Route):
         subject.diagnosis.require_learnable(self.problem, bool(self._unused))
         if subject.diagnosis.not_affine:
             raise Refused(subject.diagnosis.not_affine)
-        return Plan(METHOD, self.problem.certificate, pipeline.stages(self.problem))
+        return Plan(METHOD, self.problem.certificate, self.stages)
 
     def learn(self, subject: Subject) -> Model:
+        return self.outcome(subject).delivered(self.problem)
+
+    def outcome(self, subject: Subject) -> Outcome:
         diagnosis = subject.diagnosis
         try:
             return pipeline.learn(self.problem, subject.oracle, diagnosis, self._require_used)
@@ -64,6 +61,5 @@ class LinearRoute(Route):
         if self._unused:
             raise InvalidInput(
                 f"The solver is linear, and the {self.name} does not use `{self._unused[0]}`. "
-                'Leave it out for a bound that holds for every input, or set method="designed" '
-                "for a polynomial model."
+                'Leave it out for a bound that holds for every input, or set route="nonlinear".'
             )

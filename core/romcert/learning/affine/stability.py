@@ -45,11 +45,11 @@ def stable_variants(
     oblique = truncated(rich, rank, np.asarray(np.linalg.lstsq(factor[:, :rank], factor)[0], float))
     for name, operators in ("Petrov-Galerkin", oblique), ("Galerkin", truncated(rich, rank)):
         if spectral_radius(operators.linear) > radius:
-            name, operators = f"{name}, with clipped eigenvalues", _clipped(operators, radius)
+            name, operators = f"{name}, with clipped eigenvalues", clipped(operators, radius)
         yield name, operators
 
 
-def _clipped(operators: Operators, radius: float) -> Operators:
+def clipped(operators: Operators, radius: float) -> Operators:
     triangle, vectors = schur(operators.linear)
     starts = np.flatnonzero(np.append(True, np.diag(triangle, -1) == 0))
     for start, end in zip(starts, np.append(starts[1:], len(triangle)), strict=True):

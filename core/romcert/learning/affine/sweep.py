@@ -107,15 +107,12 @@ class Sweep:
         self._yardstick = Yardstick(self._krylov, motion)
 
     def widened(self) -> Matrix:
-        """Without a stated `input_range`, half as wide again, at each end that passes alone."""
-        problem, (low, high) = self._problem, self._inputs
-        if problem.stated_range:
-            return self._inputs
-        # An input that is held throughout is a step from zero.
-        low, high = np.where(low == high, [np.minimum(low, 0), np.maximum(high, 0)], self._inputs)
-        ends = np.array([low - (high - low) / 4, high + (high - low) / 4])
+        """The problem's widened range, at each end that passes alone."""
+        problem, ends = self._problem, self._problem.widened_box.copy()
         for side, index in np.argwhere(ends != self._inputs):
-            alone = np.where(np.arange(len(low)) == index, ends[side], problem.base_input)[None]
+            alone = np.where(
+                np.arange(problem.input_size) == index, ends[side], problem.base_input
+            )[None]
             if not self._passes(problem.reference[None], alone):
                 ends[side, index] = self._inputs[side, index]
         return ends

@@ -63,7 +63,9 @@ def check_runs(krylov: Krylov, draft: Draft, swept: Swept) -> Iterator[CheckedRu
     problem, yardstick = draft.problem, Yardstick(krylov, swept.motion)
 
     def checked(name: str, run: DraftRun, start: Vector, designed: bool) -> CheckedRun:
-        states = krylov.oracle.whole_run(Experiment(run.inputs, start, problem.middle_parameters))
+        (states,) = krylov.oracle.whole_runs(
+            [Experiment(run.inputs, start, problem.middle_parameters)], test=True
+        )
         if designed and not swept.complete:  # the scope ends where the run leaves the swept states
             changes = states - problem.reference
             left = first((changes != changes.clip(*swept.state_range)).any(axis=1))

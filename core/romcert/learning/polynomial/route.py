@@ -78,6 +78,8 @@ class PolynomialRoute(Route):
         def runs(given: Sequence[Run], name: str) -> list[Experiment]:
             return resolver.runs(given, name, problem.training, problem.rng(name))
 
+        if spec.output_tolerance is not None:
+            raise Refused(f"The {self.name} does not use `output_tolerance`.")
         self.problem = PolynomialProblem(
             **problem.common(),
             form=spec.only(Form),

@@ -3,6 +3,7 @@
 from romcert.model.certificates.base import Assumption, Certificate, Tracker, Uncertified
 from romcert.model.certificates.linear import LinearCertificate
 from romcert.model.certificates.statistical import StatisticalCertificate
+from romcert.model.certificates.superposition import SuperpositionCertificate
 
 __all__ = [
     "KINDS",
@@ -10,6 +11,7 @@ __all__ = [
     "Certificate",
     "LinearCertificate",
     "StatisticalCertificate",
+    "SuperpositionCertificate",
     "Tracker",
     "Uncertified",
 ]
@@ -18,5 +20,6 @@ KINDS: dict[str, type[Certificate]] = {
     "deterministic": LinearCertificate,
     "probabilistic": LinearCertificate,
     "statistical": StatisticalCertificate,
+    "superposition": SuperpositionCertificate,
     "none": Uncertified,
 }

@@ -72,9 +72,20 @@ class RichModel:
             at.coordinates, at.tail, at.step = rich[-1], tail[-1], at.step + end - begin
             yield slice(begin, end + 1), rich, tail
 
-    def sources(self, rich: Matrix, changes: Matrix) -> Vector:
+    def tail_of(self, sources: Vector) -> Vector:
+        """Within the horizon, of a run from W y₀ itself."""
+        from romcert.model.dynamics.kernels import accumulate
+
+        (rates, weights), tail = (
+            (self.growth.rates, self.growth.weights),
+            np.zeros(len(sources) + 1),
+        )
+        accumulate(sources, rates, weights, self.relative_noise, 0 * rates, tail)
+        return tail
+
+    def sources(self, rich: Matrix, changes: Matrix, constant: bool = True) -> Vector:
         """The most that each step from W y can land away from the next W y."""
-        v = np.column_stack([np.ones(len(changes)), rich[:-1], changes])
+        v = np.column_stack([np.full(len(changes), float(constant)), rich[:-1], changes])
         sizes = lengths(rich)
         sources = lengths(v @ self.residual.T) + self.relative_noise * (sizes[:-1] + sizes[1:])
         return np.asarray(sources + np.abs(v, out=v) @ self.noise)

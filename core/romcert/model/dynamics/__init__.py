@@ -3,10 +3,11 @@
 from romcert.files.reader import Reader
 from romcert.model.dynamics.base import Dynamics, Stepper
 from romcert.model.dynamics.polynomial import Operators
+from romcert.model.dynamics.startup import Startup
 
 __all__ = ["Dynamics", "Operators", "Stepper", "read_dynamics"]
 
-KINDS: dict[str, type[Dynamics]] = {"polynomial": Operators}
+KINDS: dict[str, type[Dynamics]] = {"polynomial": Operators, "start-up": Startup}
 
 
 def read_dynamics(tree: Reader, rank: int) -> Dynamics:

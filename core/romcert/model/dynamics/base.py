@@ -38,6 +38,10 @@ class Dynamics(ABC):
         `past` holds z and u of up to `lag` steps before a single run, the latest first.
         """
 
+    def remember(self, past: Matrix, steps: Matrix) -> Matrix:
+        """The `past` that `advance` needs, after these further rows of z and u."""
+        return np.vstack([steps[::-1], past])[: self.lag]
+
     def between_steps(
         self, start: Vector, inputs: Matrix, dt: float, times: Vector, method: str
     ) -> Matrix:
@@ -63,6 +67,6 @@ class Stepper:
         """The state that it was in, and that after each input."""
         states = self._dynamics.advance(self._state, inputs, self._dt, self._past)
         self._state = states[-1].copy()
-        if lag := self._dynamics.lag:
-            self._past = np.vstack([np.hstack([states[:-1], inputs])[::-1], self._past])[:lag]
+        if self._dynamics.lag:
+            self._past = self._dynamics.remember(self._past, np.hstack([states[:-1], inputs]))
         return states

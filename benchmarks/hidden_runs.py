@@ -1,0 +1,73 @@
+"""The same ordinary solvers as `hidden`, known only by whole runs: multistep, and rounded.
+
+`python -m benchmarks.hidden_runs FIRST COUNT` judges these seeds in one process.
+"""
+
+import sys
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+import romcert
+from benchmarks import hidden
+from benchmarks.campaign import printed
+from benchmarks.subjects import Subject, subject_of
+
+
+@dataclass(frozen=True, eq=False)
+class RunSubject(Subject):
+    def truth(self, inputs, start=None):
+        return self.solver.run(inputs, {})
+
+
+def run_subject_of(seed):
+    """A third each are one-step, two-step and three-step schemes. Half of them round."""
+    subject, rng = subject_of(seed), np.random.default_rng([seed, 2])
+    feature, start = subject.feature, subject.start
+    depth, digits = rng.integers(3), rng.choice([0, 0, 0, 6, 7, 9]) or None
+    restarts_from_print = rng.random() < 0.3
+
+    def multistep(inputs):
+        """Each step starts from a blend of the latest states, once it has them all."""
+        states = [start]
+        for row in inputs:
+            blend = states[-1]
+            if depth and len(states) > depth:
+                blend = blend + 0.15 * (states[-1 - depth] - blend) / depth
+            state = feature.step(blend, row)
+            states.append(printed(state, digits) if restarts_from_print else state)
+        return np.array(states)
+
+    def run(inputs):
+        states = subject.truth(inputs) if feature.rollout else multistep(inputs)
+        return np.vstack([start, printed(states[1:], digits)])
+
+    sizes = {"state_size": len(start), "input_size": subject.solver.info.input_size, "dt": 1.0}
+    options = {name: value for name, value in subject.options.items() if name != "initial_state"}
+    if "restarts" not in dir(romcert) and not hasattr(romcert, "RunSolver"):
+        solver = romcert.FunctionSolver(
+            lambda x, u: run(u[None])[1],
+            rollout=lambda x, U: run(U)[1:],
+            initial_state=start,
+            **sizes,
+        )
+        solver.run = lambda U, _: run(U)
+        return RunSubject(
+            **vars(replace(subject, solver=solver, options=options | {"route": "responses"}))
+        )
+    solver = romcert.RunSolver(run, **sizes)
+    return RunSubject(
+        **vars(replace(subject, solver=solver, options=options | {"route": "responses"}))
+    )
+
+
+def judge(seed):
+    return hidden.judge(seed, run_subject_of)
+
+
+def measure(systems=10_000, first_seed=0):
+    yield from hidden.measure(systems, first_seed, judge)
+
+
+if __name__ == "__main__":
+    hidden.main(*map(int, sys.argv[1:]), judge)

@@ -1,0 +1,41 @@
+"""What a solver's launches and steps cost in time."""
+
+from dataclasses import dataclass
+
+from romcert.learning.oracle import Oracle
+from romcert.learning.planning import Stage
+
+DEAR = 0.01
+"""Seconds for one query. Below it, the few hundred queries of re-projection take seconds."""
+TIMED_STEPS = 10
+"""Of a run that tells the time of a step from that of a launch."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    launch: float
+    step: float
+
+    def seconds(self, stages: tuple[Stage, ...]) -> float:
+        """On one replica. Outside whole runs, each step is a launch."""
+        return sum(
+            (each.runs or each.steps) * self.launch + each.steps * self.step for each in stages
+        )
+
+
+def time_queries(oracle: Oracle) -> float:
+    """Seconds for each. A first call may be slow for other reasons, unless each is a launch."""
+    seconds = oracle.timed(1, as_run=not oracle.problem.info.restarts)
+    for rows in () if oracle.problem.info.wrapped or not oracle.problem.info.restarts else (2, 4):
+        if seconds >= DEAR:
+            seconds = min(seconds, oracle.timed(rows, as_run=False) / rows)
+    return seconds
+
+
+def measure_pace(oracle: Oracle, query: float) -> Pace:
+    """`query` is the time of a single step."""
+    steps = min(TIMED_STEPS, oracle.uninterrupted_steps, oracle.problem.horizon)
+    if steps < 2:
+        return Pace(0.0, query)
+    step = min(max(oracle.timed(steps, as_run=True) - query, 0) / (steps - 1), query)
+    return Pace(query - step, step)

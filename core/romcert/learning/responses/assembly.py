@@ -1,0 +1,165 @@
+"""Turn tested step responses into a model, with its certificate and the evidence for it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from romcert.arrays import EPS, Matrix, Vector
+from romcert.learning.aims import Outcome, smallest_within
+from romcert.learning.noise import SAFETY
+from romcert.learning.problem import Problem
+from romcert.learning.ranks import candidate_ranks
+from romcert.learning.responses.experiments import Findings
+from romcert.learning.responses.measured import Responses
+from romcert.learning.responses.realisation import Realisation, realise
+from romcert.learning.responses.reduction import Reducer, Reduction
+from romcert.linalg import orthonormal
+from romcert.model.certificates import Assumption
+from romcert.model.certificates.superposition import SuperpositionCertificate
+from romcert.model.dynamics import Dynamics, Operators
+from romcert.model.dynamics.startup import Startup, in_blocks
+from romcert.model.frame import Frame
+from romcert.model.norm import Norm
+from romcert.model.parameters import Parameter
+
+METHOD = "superposition of step responses"
+WELL_CONDITIONED = 1e6
+"""A basis is made orthonormal only if that leaves ten digits of the dynamics."""
+
+
+def assemble(problem: Problem, findings: Findings, untested: str = "") -> Outcome:
+    """`untested` says what no run has checked."""
+    responses, size = findings.responses, problem.size
+    problem = replace(problem, reference=responses.free[0, :size].copy())
+    rich = realise(responses, findings.noise)
+    tails = np.array([_noise(findings, rich), rich.misfit])
+    of_norm = [_largest_norm(problem.norm, each) for each in tails[:, :size]]
+    reducer = Reducer(problem, findings, rich, np.column_stack([of_norm, tails[:, size:]]))
+    ranks = candidate_ranks(problem.sizing, reducer.singular_values)
+    ranks = range(
+        min(ranks[0], len(reducer.singular_values)),
+        min(ranks[-1], len(reducer.singular_values)) + 1,
+    )
+    chosen = _orthonormal(reducer, smallest_within(reducer.aim, ranks, reducer.reduction))
+
+    certificate = SuperpositionCertificate(
+        assumptions=_assumptions(findings, reducer, untested),
+        rich=_dynamics(rich.operators, responses, ()),
+        rich_basis=rich.basis[:size],
+        embedding=chosen.embedding,
+        separation=reducer.separation,
+        output_matrix=reducer.output_matrix,
+        tails=reducer.tails,
+        entry_tails=tails[:, :size],
+        base_input=responses.base_input,
+        swings=np.abs(responses.swings),
+        input_range=findings.box,
+        horizon=responses.horizon,
+        test_runs=len(findings.tests),
+    )
+    frame = Frame(
+        problem.reference, rich.basis[:size] @ chosen.embedding, problem.norm, restarts=False
+    )
+    model = problem.model(frame, _dynamics(chosen.operators, responses, problem.parameters))
+    record = {
+        "method": METHOD,
+        "exact": False,
+        "evidence": f"The richer model has order {rich.order}.",
+    }
+    cause = "the solver's noise, or a response that needs a higher order than can be fitted"
+    return Outcome(
+        replace(model, certificate=certificate, provenance=record),
+        reducer.aim,
+        chosen.reached,
+        cause,
+    )
+
+
+def _noise(findings: Findings, rich: Realisation) -> Vector:
+    """Of each entry: what the tests showed, its own rounding, and our round-off."""
+    responses, noise = findings.responses, findings.noise
+    largest = np.zeros(rich.order)
+    for test in findings.tests:
+        inputs = in_blocks(
+            (test.run.inputs - responses.base_input) / responses.swings, responses.lag
+        )
+        states = rich.operators.simulate(np.zeros(rich.order), inputs)
+        errors = np.abs(test.run.values - responses.free[0] - states @ rich.basis.T)
+        beyond = errors - np.outer(responses.activity(test.run.inputs), rich.misfit)
+        noise, largest = (
+            np.maximum(noise, SAFETY * beyond.max(axis=0)),
+            np.maximum(largest, np.abs(states).max(axis=0)),
+        )
+    # A run in scope may go farther than the responses did, into a decade with coarser rounding.
+    middle, spread = responses.reach(findings.box)
+    farthest = (np.abs(middle) + spread).max(axis=0)
+    coarser = np.where(
+        farthest * responses.rounding.max() > 0,
+        np.maximum(1, farthest / (np.abs(responses.free).max(axis=0) + responses.motion + 1e-300)),
+        1,
+    )
+    return np.asarray(
+        noise
+        + coarser * responses.rounding
+        + 64 * EPS * rich.order * (np.abs(rich.basis) @ largest)
+    )
+
+
+def _largest_norm(norm: Norm, sizes: Vector) -> float:
+    """Of any state whose entries are at most so large."""
+    return float(
+        (norm if norm.values is None else replace(norm, values=np.abs(norm.values)))(sizes)
+    )
+
+
+def _orthonormal(reducer: Reducer, chosen: Reduction) -> Reduction:
+    """The same model on an orthonormal basis, unless the state hides some coordinates."""
+    seen = reducer.separation @ chosen.embedding
+    if len(seen) < seen.shape[1] or not np.linalg.cond(seen) < WELL_CONDITIONED:
+        return chosen
+    turn, old = orthonormal(seen).T @ seen, chosen.operators
+    back = np.linalg.inv(turn)
+    operators = Operators.affine(turn @ old.linear @ back, turn @ old.input, turn @ old.constant)
+    return replace(chosen, operators=operators, embedding=chosen.embedding @ back)
+
+
+def _dynamics(operators: Operators, responses: Responses, fixed: tuple[Parameter, ...]) -> Dynamics:
+    """In the user's own inputs."""
+    gains: Matrix = operators.input / np.tile(responses.swings, responses.lag + 1)
+    if responses.lag:
+        blocks = Operators.affine(operators.linear, gains, operators.constant)
+        return Startup.of(blocks.with_fixed(fixed), responses.base_input)
+    constant = operators.constant - gains @ responses.base_input
+    return Operators.affine(operators.linear, gains, constant).with_fixed(fixed)
+
+
+def _assumptions(findings: Findings, reducer: Reducer, untested: str) -> tuple[Assumption, ...]:
+    lag, names = (
+        findings.responses.lag,
+        ", ".join(dict.fromkeys(test.name for test in findings.tests)),
+    )
+    agreed = (
+        f"Every step of {len(findings.tests)} further whole run(s) agrees with the sum of the step "
+        f"responses, within the noise: {names}. "
+    )
+    if findings.gaps and max(findings.gaps) > 0.01:
+        untested += (
+            "A limit could hide where no run went: in the last {:.0%} of an entry's range, or "
+            "{:.0%} of that of a difference of two."
+        ).format(*findings.gaps)
+    return (
+        Assumption(
+            "Within the scope the solver is linear, and the same at every time"
+            + (f" after its first {lag} step(s)." if lag else "."),
+            (agreed * bool(findings.tests) + untested).strip(),
+        ),
+        Assumption(
+            f"A run's own noise is at most {reducer.tails[0, 0]:.2g} in the norm of the state.",
+            f"The rounding of its numbers, and {SAFETY:g} times or more what the tests missed.",
+        ),
+        Assumption(
+            "The responses hide no pattern below their rounding.",
+            f"A model of order {reducer.rich.order} follows them. What it misses beyond their "
+            "rounding is in the bound.",
+        ),
+    )

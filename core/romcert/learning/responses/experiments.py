@@ -1,0 +1,232 @@
+"""Measure a solver's step responses, and test on fresh runs that they add up."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from romcert.arrays import Floats, Matrix, Vector
+from romcert.learning.noise import SAFETY
+from romcert.learning.oracle import Oracle
+from romcert.learning.probing import BEND
+from romcert.learning.problem import Problem
+from romcert.learning.responses import signals
+from romcert.learning.responses.frontier import Frontier
+from romcert.learning.responses.measured import Responses, Run, rounding_of
+from romcert.learning.route import NotLinear
+from romcert.learning.scenarios import Experiment
+
+LEAST_RUNS, LEAST_TESTS = 8, 4
+"""Runs in all, and tests among them. With few inputs the responses alone see little of the range,
+so more runs go to tests."""
+FAR, FURTHER_TESTS = 0.05, 4
+"""If the planned tests leave this share of an entry's range unreached, up to so many more follow.
+They cannot be enough for every solver: in a vibrating one, each entry has its own worst input."""
+QUICK, QUICK_TESTS = 0.1, 40
+"""If a run takes under so many seconds, up to so many more take all gauges to their ends."""
+LONGEST_STARTUP = 4
+"""Steps. Schemes of up to fifth order, and Rannacher's start, need no more."""
+TOLERATED = 0.01
+"""The share of the motion that the bound may charge for what superposition misses. Beyond it, a
+nonlinear model serves the user better."""
+
+
+@dataclass(frozen=True, eq=False)
+class Test:
+    name: str
+    run: Run
+    dwell: float | None = None
+    """How many times more than this run another can err from the same cause, if that is known."""
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    responses: Responses
+    box: Matrix
+    tests: list[Test]
+    noise: Vector
+    """Of each entry in any run, beyond its rounding."""
+    gaps: tuple[float, float] | None = None
+    """The largest share of its range that no run reached: of an entry, and of a difference."""
+
+
+def planned_runs(problem: Problem) -> tuple[int, int]:
+    """The responses, and the tests."""
+    inputs = problem.info.input_size
+    tests = max(LEAST_TESTS, LEAST_RUNS - 1 - inputs) if inputs else 1
+    return 1 + inputs, tests
+
+
+def further_runs(problem: Problem) -> int:
+    """The most that start-up steps and unreached extremes can add."""
+    return (LONGEST_STARTUP * problem.info.input_size + QUICK_TESTS) * bool(problem.info.input_size)
+
+
+class Laboratory:
+    """Runs from the job's one initial state, for inputs in `box`."""
+
+    def __init__(
+        self, problem: Problem, oracle: Oracle, box: Matrix, values: dict[str, float]
+    ) -> None:
+        self._problem, self._oracle, self._box, self._values = problem, oracle, box, values
+        self._base = np.clip(0.0, *box)
+        low, high = box - self._base
+        far = np.where(high >= -low, high, low)
+        self._moving, self._swings = far != 0, np.where(far != 0, far, 1.0)
+
+    def examine(self) -> Findings:
+        self._oracle.begin("measuring step responses")
+        free, *stepped = self._run([self._step(None, 0), *self._steps(0)])
+        size = self._problem.size
+        rounding = rounding_of([each.values[:, :size] for each in (free, *stepped)])
+        responses = Responses(
+            self._base,
+            self._swings,
+            free.values,
+            (self._added(free, stepped, 0),),
+            with_outputs(self._problem, rounding, rss=True),
+        )
+        self._oracle.begin("testing superposition")
+        frontier = Frontier(responses, self._box, size)
+        tests = self._tests(responses, frontier)
+        responses = self._with_startup(responses, free, tests)
+        frontier = Frontier(responses, self._box, size)  # from what the solver really did
+        for test in tests:
+            frontier.visit(test.run.values)
+        self._oracle.begin("testing superposition")
+        tests += self._further_tests(frontier)
+        return Findings(
+            responses, self._box, tests, noise_of(responses, tests, size), frontier.gaps
+        )
+
+    def _with_startup(self, responses: Responses, free: Run, tests: list[Test]) -> Responses:
+        """With as many start-up steps as it takes to explain the tests."""
+        while True:
+            try:
+                noise_of(responses, tests, self._problem.size)
+            except NotLinear:
+                if (later := self._later_steps(responses, free)) is None:
+                    raise
+                responses = replace(responses, steps=(*responses.steps, later))
+            else:
+                return responses
+
+    def _tests(self, responses: Responses, frontier: Frontier) -> list[Test]:
+        problem, box, steps = self._problem, self._box, self._problem.horizon
+        own = [] if problem.any_input else [each.inputs[:steps] for each in problem.training]
+        named = [(f"training input {index}", signal) for index, signal in enumerate(own)]
+        if not len(self._base):
+            return self._named(named[:1])
+        count, rng = planned_runs(problem)[1], problem.rng("tests of superposition")
+
+        def wanted() -> Iterator[tuple[str, Matrix]]:
+            """Most telling first."""
+            extremes = (("an extreme input", each) for each in frontier.extremes(pairs=True))
+            yield from named[:1]
+            yield "random levels", signals.levels(box, steps, rng)
+            yield from islice(extremes, 1)
+            yield "a ramp", signals.ramp(box, steps, rng)
+            yield from islice(extremes, 1)
+            yield from named[1:2]
+            yield from extremes
+            while True:
+                yield "random levels", signals.levels(box, steps, rng)
+
+        chosen = [(name, self._oracle.pin(signal)) for name, signal in islice(wanted(), count - 1)]
+        # A little shorter, which pays for the launches that measured the solver's cost.
+        quiet, dwell = signals.quiet(responses, box, steps - steps // 8)
+        *tests, last = self._named([*chosen, ("tiny inputs", self._oracle.pin(quiet))])
+        return [*tests, replace(last, dwell=dwell)]
+
+    def _further_tests(self, frontier: Frontier) -> list[Test]:
+        """For the ends that are still unreached, as far as the solver's cost allows."""
+        oracle, horizon = self._oracle, self._problem.horizon
+        quick = oracle.decided(
+            "quick runs", lambda: oracle.seconds / oracle.steps * horizon < QUICK
+        )
+        extremes = frontier.extremes(pairs=True) if quick else frontier.extremes(FAR, pairs=False)
+        most = min(QUICK_TESTS if quick else FURTHER_TESTS, oracle.steps_left / horizon)
+        return self._named(
+            [("an extreme input", oracle.pin(each)) for each in islice(extremes, int(most))]
+        )
+
+    def _later_steps(self, responses: Responses, free: Run) -> Floats | None:
+        """The responses to steps that come one step later, unless they are the same."""
+        start = responses.lag + 1
+        if start > min(LONGEST_STARTUP, responses.horizon - 1) or not self._moving.any():
+            return None
+        self._oracle.begin("measuring start-up steps")
+        signals = self._steps(start)
+        strongest = int(np.abs(responses.steps[-1][self._moving]).max(axis=(1, 2)).argmax())
+        (probe,) = self._run([signals.pop(strongest)])
+        if not responses.unexplained(probe).any():
+            return None
+        others = self._run(signals)
+        return self._added(free, [*others[:strongest], probe, *others[strongest:]], start)
+
+    def _steps(self, start: int) -> list[Matrix]:
+        return [self._step(int(index), start) for index in np.flatnonzero(self._moving)]
+
+    def _step(self, index: int | None, start: int) -> Matrix:
+        signal = np.tile(self._base, (self._problem.horizon, 1))
+        if index is not None:
+            signal[start:, index] = self._box[int(self._swings[index] > 0), index]
+        return signal
+
+    def _added(self, free: Run, stepped: list[Run], start: int) -> Floats:
+        """An input whose range is one value adds nothing."""
+        added = np.zeros((len(self._base), *free.values[start:].shape))
+        for index, run in zip(np.flatnonzero(self._moving), stepped, strict=True):
+            added[index, 1:] = (run.values - free.values)[start + 1 :]
+        return added
+
+    def _named(self, named: list[tuple[str, Matrix]]) -> list[Test]:
+        runs = self._run([signal for _, signal in named], test=True)
+        return [Test(name, run) for (name, _), run in zip(named, runs, strict=True)]
+
+    def _run(self, signals: list[Matrix], test: bool = False) -> list[Run]:
+        start = self._problem.training[0].initial_state
+        runs = self._oracle.whole_runs(
+            [Experiment(each, start, self._values) for each in signals], test=test
+        )
+        return [
+            Run(signal, with_outputs(self._problem, states))
+            for signal, states in zip(signals, runs, strict=True)
+        ]
+
+
+def with_outputs(problem: Problem, states: Floats, rss: bool = False) -> Floats:
+    """The entries, and then the outputs. With `rss`, of errors that are independent."""
+    if problem.outputs is None:
+        return states
+    outputs = np.sqrt(states**2 @ problem.outputs.T**2) if rss else states @ problem.outputs.T
+    return np.concatenate([states, outputs], axis=-1)
+
+
+def noise_of(responses: Responses, tests: list[Test], size: int) -> Vector:
+    """What the bound must charge for each entry, so as to hold what superposition misses.
+
+    Noise shows in every run, and is charged with the safety factor. What shows only in some is a
+    feature that these runs merely passed, so it is charged as if a run stayed on it.
+    """
+    if not tests:
+        return 0 * responses.rounding
+    missed = np.array([responses.unexplained(test.run).max(axis=0) for test in tests])
+    peaks = missed[:, :size].max(axis=1)
+    # Noise in the responses adds up with the inputs' activity.
+    levels = peaks / [responses.activity(test.run.inputs)[-1] for test in tests]
+    usual = min(
+        (each for each, test in zip(levels, tests, strict=True) if not test.dwell), default=0
+    )
+    factors = [
+        test.dwell or (SAFETY if level <= BEND * usual else max(SAFETY, responses.horizon))
+        for level, test in zip(levels, tests, strict=True)
+    ]
+    if (charged := peaks * factors).max() > TOLERATED * responses.motion[:size].max():
+        worst = int(charged.argmax())
+        raise NotLinear(
+            f"Under {tests[worst].name}, an entry differs by {peaks[worst]:.2g} from the sum of "
+            "its step responses. The solver is not linear, or changes with time."
+        )
+    return np.asarray((missed * np.array(factors)[:, None]).max(axis=0))

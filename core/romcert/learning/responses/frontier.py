@@ -1,0 +1,113 @@
+"""Design inputs that take a solver where no run has taken it yet, and where limits could hide."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from romcert.arrays import Floats, Matrix
+from romcert.learning.responses.measured import Responses
+
+ENTRIES, PAIRED = 2000, 48
+"""The most entries to watch, and to compare in all pairs. Of a larger state, these are evenly
+spaced, since its neighbours move alike."""
+NEAR = 0.001
+"""The share of a range within which its end counts as reached."""
+
+
+class Frontier:
+    """How far the runs so far have taken each gauge, and how far inputs in range could.
+
+    A gauge is an entry, as an end stop watches, or a difference of two, as a contact does.
+    """
+
+    def __init__(self, responses: Responses, box: Matrix, size: int) -> None:
+        self._entries = np.arange(0, size, -(-size // ENTRIES))
+        some = self._entries[:: -(-len(self._entries) // PAIRED)]
+        neighbours = np.array([self._entries[1:] - 1, self._entries[1:]])
+        self._pairs = np.unique(
+            np.hstack([some[np.array(np.triu_indices(len(some), 1))], neighbours]), axis=1
+        )
+        rounding = np.append(
+            responses.rounding[self._entries], responses.rounding[self._pairs].sum(axis=0)
+        )
+        steps = tuple(map(self._gauges, responses.steps))
+        self._responses = replace(
+            responses, free=self._gauges(responses.free), steps=steps, rounding=rounding
+        )
+        self._box = box
+        middle, spread = self._responses.reach(box)
+        self._heights = np.array([spread - middle, spread + middle])
+        self._ends = self._heights.max(axis=1)
+        widths = self._ends.sum(axis=0)
+        # What hardly moves has no limit within its range.
+        self._widths = np.maximum(widths, 0.01 * widths.max()) + 1e-300
+        self._visited, self._tried = (
+            np.full(self._ends.shape, -np.inf),
+            np.zeros(self._ends.shape, bool),
+        )
+        for run in (responses.free, *(responses.free + each for each in responses.steps[0])):
+            self.visit(run)
+
+    @property
+    def gaps(self) -> tuple[float, float]:
+        """The largest share of its range that no run has reached: of an entry, and of a pair."""
+        entries, pairs = np.split(self._gaps().clip(0, 1), [len(self._entries)], axis=1)
+        return float(entries.max()), float(pairs.max(initial=0))
+
+    def visit(self, values: Matrix) -> None:
+        self._note(self._gauges(values))
+
+    def extremes(self, gap: float = NEAR, *, pairs: bool) -> Iterator[Matrix]:
+        """Runs that take one gauge after another to an end that is still so far away."""
+        horizon = self._responses.horizon
+        while target := self._farthest(gap, pairs, self._tried):
+            signal, passed = np.tile(self._box.mean(axis=0), (horizon, 1)), self._tried.copy()
+            self._tried[target], done = True, 0
+            # A run has time for several, if the solver is quick. Each takes at least a tenth.
+            while target and done < horizon:
+                passed[target], heights = True, self._heights[target[0], :, target[1]]
+                needed = int(
+                    np.argmax(heights >= heights.max() - NEAR / 2 * self._widths[target[1]])
+                )
+                peak = min(horizon, done + max(needed, bool(done) * horizon // 10, 1))
+                signal[done:], done = self._hardest(*target, peak)[done:], peak
+                self._note(self._responses.superposed(signal[:done]))
+                target = self._farthest(NEAR, True, passed)
+            yield signal
+
+    def _gauges(self, values: Floats) -> Floats:
+        differences = values[..., self._pairs[0]] - values[..., self._pairs[1]]
+        return np.concatenate([values[..., self._entries], differences], axis=-1)
+
+    def _note(self, gauges: Matrix) -> None:
+        self._visited = np.maximum(self._visited, [-gauges.min(axis=0), gauges.max(axis=0)])
+
+    def _gaps(self) -> Matrix:
+        # The reach is known only to the rounding of the responses that add up to it.
+        doubt = 4 * len(self._responses.swings) * self._responses.rounding
+        return np.asarray((self._ends - self._visited - doubt) / self._widths)
+
+    def _farthest(
+        self, gap: float, pairs: bool, but: np.typing.NDArray[np.bool]
+    ) -> tuple[int, int] | None:
+        """The side and the gauge. Entries come first, since limits on them are the most common."""
+        gaps = np.where(but, 0, self._gaps())
+        for some in (gaps[:, : len(self._entries)], gaps)[: 1 + pairs]:
+            if some.max() > gap:
+                return divmod(int(some.argmax()), int(some.shape[1]))
+        return None
+
+    def _hardest(self, side: int, gauge: int, peak: int) -> Matrix:
+        """Each input follows the sign of its impulse response. After the peak, it is reversed."""
+        responses = self._responses
+        pushes = (
+            (2 * side - 1) * np.sign(responses.swings) * np.diff(responses.steps[-1][:, :, gauge]).T
+        )
+        # A push that drowns in the rounding goes with those around it.
+        blurred = uniform_filter1d(pushes, max(1, len(pushes) // 8), axis=0, mode="nearest")
+        high = np.where(np.abs(pushes) > 4 * responses.rounding[gauge], pushes, blurred) > 0
+        steps = np.arange(responses.horizon)
+        high = high[(peak - 1 - steps).clip(0, len(high) - 1)] != (steps[:, None] >= peak)
+        return np.asarray(np.where(high, self._box[1], self._box[0]))

@@ -1,0 +1,83 @@
+"""Which jobs can be learned from step responses."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from romcert import limits
+from romcert.errors import SolverError
+from romcert.journal import Journal
+from romcert.learning.aims import Outcome
+from romcert.learning.planning import Plan, Stage
+from romcert.learning.problem import Problem
+from romcert.learning.responses.assembly import METHOD, assemble
+from romcert.learning.responses.experiments import Laboratory, planned_runs
+from romcert.learning.responses.stored import stored_findings
+from romcert.learning.route import LINEAR, NotLinear, Refused, Route, Subject
+from romcert.model import Model
+from romcert.spec import JobSpec
+from romcert.spec.groups import Stored
+
+
+class ResponseRoute(Route):
+    name, uses = "route by step responses", ()
+    # Its runs also measure start-up steps and noise, so a promise of linearity saves none.
+    satisfies = LINEAR | {"affine": True}
+
+    def __init__(self, problem: Problem, spec: JobSpec, journal: Journal | None) -> None:
+        super().__init__(problem, spec, journal)
+        self.problem, (responses, tests) = problem, planned_runs(problem)
+        self.stages = (
+            Stage("measuring step responses", responses * problem.horizon, runs=responses),
+            Stage("testing superposition", tests * problem.horizon, runs=tests),
+        )
+        _require_plain(self.name, problem)
+        if (size := 8 * (responses + tests) * problem.horizon * problem.size) > limits.ARRAY_BYTES:
+            raise Refused(f"The {self.name} would hold {size:,} bytes. Shorten the `horizon`.")
+
+    def plan(self, subject: Subject) -> Plan:
+        if self.problem.info.rollout and subject.oracle.uninterrupted_steps < self.problem.horizon:
+            raise Refused(f"The {self.name} needs a worker that runs the whole horizon at once.")
+        return Plan(METHOD, "deterministic", self.stages)
+
+    def learn(self, subject: Subject) -> Model:
+        return self.outcome(subject).delivered(self.problem)
+
+    def outcome(self, subject: Subject) -> Outcome:
+        problem, values = self.problem, self.problem.middle_parameters
+        if not np.array_equal(problem.widened_box, problem.box):
+            with suppress(NotLinear, SolverError):  # the range of the training may still pass
+                wide = Laboratory(problem, subject.oracle, problem.widened_box, values)
+                return assemble(problem, wide.examine())
+        return assemble(problem, Laboratory(problem, subject.oracle, problem.box, values).examine())
+
+
+class StoredResponseRoute(Route):
+    """For stored runs under held inputs, with no solver."""
+
+    name, uses = "route by stored step responses", (Stored,)
+    satisfies = LINEAR | {"affine": True, "method": "snapshots"}
+
+    def __init__(self, problem: Problem, spec: JobSpec, journal: Journal | None) -> None:
+        super().__init__(problem, spec, journal)
+        _require_plain(self.name, problem)
+        self._findings, self._untested = stored_findings(problem, spec.snapshots)
+        self.problem = replace(problem, any_input=True, horizon=self._findings.responses.horizon)
+
+    def plan(self, subject: Subject) -> Plan:
+        return Plan(METHOD, "deterministic", ())
+
+    def learn(self, subject: Subject) -> Model:
+        return assemble(self.problem, self._findings, self._untested).delivered(self.problem)
+
+
+def _require_plain(name: str, problem: Problem) -> None:
+    obstacles = {
+        "range of `parameters`": problem.varied,
+        "second `initial_state`": len({each.initial_state.tobytes() for each in problem.training})
+        > 1,
+        "`basis`": problem.sizing.basis is not None,
+    }
+    for obstacle in filter(obstacles.get, obstacles):
+        raise Refused(f"The {name} takes no {obstacle}.")

@@ -16,10 +16,11 @@ from romcert.learning.linear import LinearRoute
 from romcert.learning.oracle import Oracle
 from romcert.learning.pace import DEAR, Pace
 from romcert.learning.planning import Plan, Stage
-from romcert.learning.polynomial import PolynomialRoute, SnapshotRoute, completed
+from romcert.learning.polynomial import PolynomialRoute
 from romcert.learning.problem import Problem, resolve
 from romcert.learning.responses import ResponseRoute, StoredResponseRoute
 from romcert.learning.route import Refused, Route, Subject
+from romcert.learning.snapshots import SnapshotRoute, completed
 from romcert.model import Model
 from romcert.model.certificates import Assumption, Uncertified
 from romcert.solver import Solver, info_of

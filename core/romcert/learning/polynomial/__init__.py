@@ -1,5 +1,5 @@
 """Polynomial models of any solver: with parameters, memory, lifting or in continuous time."""
 
-from romcert.learning.polynomial.route import PolynomialRoute, SnapshotRoute, completed
+from romcert.learning.polynomial.route import PolynomialRoute
 
-__all__ = ["PolynomialRoute", "SnapshotRoute", "completed"]
+__all__ = ["PolynomialRoute"]

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 
@@ -11,16 +10,14 @@ from romcert.arrays import Vector
 from romcert.errors import OutOfReach
 from romcert.learning.diagnosis import Diagnosis
 from romcert.learning.oracle import Oracle
-from romcert.learning.polynomial import calibration, recordings, screening, terms
+from romcert.learning.polynomial import calibration, screening
 from romcert.learning.polynomial.cost import companion_rank
-from romcert.learning.polynomial.fits import Inference
-from romcert.learning.polynomial.frames import Modes, Projected, find_modes
+from romcert.learning.polynomial.frames import Modes, Projected
 from romcert.learning.polynomial.learner import Learner
 from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.polynomial.recordings import Recording
 from romcert.learning.polynomial.selection import (
     Candidate,
-    RolloutScorer,
     Unstable,
     is_poor,
     rollout,
@@ -56,7 +53,7 @@ def learn(problem: PolynomialProblem, oracle: Oracle, diagnosis: Diagnosis) -> M
     oracle.begin("recording runs")
     learner = Learner(problem, oracle, diagnosis)
     oracle.begin("sampling")
-    model = _within_tolerance(learner.modes, runs := learner.runs, learner.fit)
+    model = within_tolerance(learner.modes, runs := learner.runs, learner.fit)
     needed = calibration.fewest_runs(problem.coverage)
     remedy = f"For a statistical one, give {needed} or more `calibration` signals or a family."
     certificate: Certificate = Uncertified(reason=remedy)
@@ -69,31 +66,7 @@ def learn(problem: PolynomialProblem, oracle: Oracle, diagnosis: Diagnosis) -> M
     return replace(model, certificate=certificate)
 
 
-def learn_from_snapshots(problem: PolynomialProblem) -> Model:
-    stored, stated = recordings.stored(problem), problem.stated_terms
-    modes = find_modes(problem, stored)
-    runs = [Projected.of(each, modes) for each in stored]
-    options = [stated] if stated else [terms.up_to(1), terms.up_to(2)]
-
-    def fit(rank: int) -> Candidate:
-        inference, found = Inference(problem, runs, rank), list[Candidate]()
-        for families, lag in product(options, problem.memory.lags or (0,)):
-            name = f"operator inference from snapshots, lag {lag}"
-            # The plainest fit must be determined. Richer ones are offered only if they are.
-            try:
-                found += inference.whole(families, lag, name, strict=not lag)
-            except OutOfReach:
-                if not found:
-                    raise
-        return RolloutScorer(problem, runs, rank).best(found)
-
-    reason = "It was fitted to stored `snapshots`. A bound needs a solver to query."
-    return replace(_within_tolerance(modes, runs, fit), certificate=Uncertified(reason=reason))
-
-
-def _within_tolerance(
-    modes: Modes, runs: list[Projected], fit: Callable[[int], Candidate]
-) -> Model:
+def within_tolerance(modes: Modes, runs: list[Projected], fit: Callable[[int], Candidate]) -> Model:
     sizing = modes.problem.sizing
     ranks = candidate_ranks(sizing, modes.values, modes.rest)
 

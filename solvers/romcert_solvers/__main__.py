@@ -30,7 +30,7 @@ def worker(
     host: Annotated[str, typer.Option(help="Any but loopback needs a token.")] = "127.0.0.1",
     token: WorkerToken = None,
     dt: Annotated[float | None, typer.Option(help="For matrices or a plain function.")] = None,
-    scheme: Annotated[str | None, typer.Option(help="Default: backward-euler.")] = None,
+    scheme: Annotated[str | None, typer.Option(help="For matrices.")] = None,
     state_size: Annotated[int | None, typer.Option(help="For a plain function.")] = None,
     input_size: Annotated[int | None, typer.Option(help="For a plain function.")] = None,
     dry: Annotated[bool, typer.Option("--dry-run", help="Show one call, and stop.")] = False,

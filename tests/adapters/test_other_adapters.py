@@ -197,11 +197,11 @@ def test_a_mass_matrix_under_another_name_is_not_overlooked(opened, tmp_path):
         opened('kind = "matrices"\ndt = 1\nfile = "system.npz"')
 
 
-def test_a_feedthrough_is_left_out_only_on_request(opened, tmp_path):
+def test_a_feedthrough_is_left_out_on_request(opened, tmp_path):
     np.savez(tmp_path / "system.npz", D=[[1.0]], **SYSTEM)
     np.savetxt(tmp_path / "sensors.csv", np.eye(2), delimiter=",")
     head = 'kind = "matrices"\ndt = 1\nfile = "system.npz"\nC = "sensors.csv"\n'
-    with pytest.raises(romcert.InvalidInput, match="has a D"):
+    with pytest.raises(romcert.InvalidInput, match=r"D has shape \(1, 1\); expected \(2, 1\)"):
         opened(head)
     assert_allclose(opened(f'{head}D = ""').info.outputs, np.eye(2))
 

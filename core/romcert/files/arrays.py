@@ -9,13 +9,14 @@ from romcert import limits
 from romcert.arrays import Floats, finite
 from romcert.files import npy
 from romcert.files.atomic import reading
+from romcert.files.banners import is_matrix_market
 from romcert.files.tables import read_table
 
 ARRAY_FILES = (".npy", ".npz", ".mat", ".mtx", ".mm", ".gz")
 
 
 def is_table(path: Path) -> bool:
-    return path.suffix.lower() not in ARRAY_FILES
+    return path.suffix.lower() not in ARRAY_FILES and not is_matrix_market(path)
 
 
 def read_array(path: Path, name: str | None = None) -> Floats:

@@ -14,6 +14,7 @@ from romcert.arrays import Floats, finite
 from romcert.errors import InvalidInput
 from romcert.files import documents, npy
 from romcert.files.atomic import reading
+from romcert.files.banners import is_matrix_market
 from romcert.files.matrix_market import read_matrix_market
 
 AnyMatrix: TypeAlias = "Floats | sparse.csr_array[np.float64]"
@@ -29,7 +30,8 @@ def read_variables(path: Path) -> dict[str, Any]:
 
     Fields of a MATLAB struct appear as `struct.field`.
     """
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    named = Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = ".mtx" if is_matrix_market(path) else named
     if suffix not in _READERS:
         raise InvalidInput(f"{path} is not a matrix file: use one of {', '.join(_READERS)}.")
     with reading(path):

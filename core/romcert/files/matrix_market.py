@@ -3,7 +3,6 @@
 Left alone, it reads a number as far as it can and drops the rest of the line: -0.6D+02 is -0.6.
 """
 
-import gzip
 import io
 import re
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from numpy.typing import NDArray
 
 from romcert import limits
 from romcert.errors import InvalidInput
+from romcert.files.banners import opened
 from romcert.files.numerals import DECIMAL, shapes, with_c_exponents
 
 _BANNER = re.compile(
@@ -57,10 +57,9 @@ class _Header:
 
 def read_matrix_market(path: Path) -> Any:
     """A dense array, or a sparse one in which an entry that is listed twice counts as the sum."""
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     checked = io.BytesIO()
     # Only comments can hold letters that are not ASCII, so their encoding does not matter.
-    with opener(path, "rt", encoding="utf-8-sig", errors="replace") as stream:
+    with opened(path, "rt", encoding="utf-8-sig", errors="replace") as stream:
         header = _header(stream)
         checked.write(str(header).encode())
         for text in _entries(stream, header):

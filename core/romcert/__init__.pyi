@@ -24,6 +24,7 @@ from .signals import RandomFamily as RandomFamily
 from .signals import Sine as Sine
 from .signals import Step as Step
 from .solver import FunctionSolver as FunctionSolver
+from .solver import RunSolver as RunSolver
 from .solver import Solver as Solver
 from .spec import JobSpec as JobSpec
 from .system import System as System

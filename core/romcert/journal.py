@@ -23,7 +23,7 @@ OnProgress = Callable[[Progress], None]
 
 @dataclass(frozen=True, eq=False)
 class Stretch:
-    """Some steps of a run."""
+    """Some steps of a run. With no `state`, it is the run of a solver from its own start."""
 
     state: Vector | None
     inputs: Matrix
@@ -42,7 +42,10 @@ class Journal(Protocol):
         """
 
     def runs(self, stretches: Sequence[Stretch], test: int | None) -> list[Matrix]:
-        """The states after each step of each. They may run at once, and are kept as above."""
+        """The states after each step of each. They may run at once, and are kept as above.
+
+        Of a stretch from the solver's own start, that start comes first: K + 1 rows.
+        """
 
     def recall(self, key: str) -> Floats | None:
         """What an earlier attempt of this job kept under `key`."""

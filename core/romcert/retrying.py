@@ -15,7 +15,7 @@ import numpy as np
 
 from romcert.arrays import Floats, Matrix, Parameters
 from romcert.errors import SolverError, SolverUnreachable
-from romcert.solver import Answering, Function, FunctionSolver, Method, Solver, info_of
+from romcert.solver import Answering, CheckedSolver, Function, Method, Solver, info_of
 from romcert.wire.info import SolverInfo
 
 ROUNDS = 2
@@ -108,13 +108,13 @@ class GuardedSolver(Answering):
 
     def __init__(self, solver: Solver, patience: float = PATIENCE) -> None:
         self.info: SolverInfo = info_of(solver)
-        self._solver = solver if isinstance(solver, FunctionSolver) else FunctionSolver.of(solver)
+        self._solver = CheckedSolver.of(solver)
         self._retries, self._patience = Retries(), patience
         self._control: Ask | None = None
 
     def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
-        call = getattr(self._solver, method)
-        if method == "rollout":
+        call = partial(self._solver.answer, method)
+        if method in ("rollout", "run"):
             run: Matrix = self._patiently(self._retries.whole, lambda: call(states, inputs, values))
             self._note(call, states, inputs[:1], values)
             return run

@@ -1,8 +1,8 @@
-"""The one interface through which learning sees a solver, and its in-process implementation."""
+"""The one interface through which learning sees a solver, and its in-process implementations."""
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, Protocol, Self, TypedDict, Unpack
+from typing import Any, Literal, Protocol, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,10 @@ from romcert.errors import InvalidInput, RomcertError, SolverError
 from romcert.wire.info import SolverInfo, StateField
 
 Function = Callable[..., ArrayLike]
-Method = Literal["step", "rhs", "rollout"]
+Method = Literal["step", "rhs", "rollout", "run"]
+
+OWN_START: Vector = np.empty(0)
+"""The state in a query for a `run`, which takes none."""
 
 
 class Solver(Protocol):
@@ -24,7 +27,7 @@ class Solver(Protocol):
     def step(
         self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
     ) -> Matrix:
-        """Advance each row one time step: (q, N), (q, p) -> (q, N)."""
+        """If `info.restarts`, advance each row one time step: (q, N), (q, p) -> (q, N)."""
 
     def rollout(
         self, state: Vector, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
@@ -34,12 +37,15 @@ class Solver(Protocol):
     def rhs(self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS) -> Matrix:
         """If `info.rhs`, the time derivative at each row: (q, N), (q, p) -> (q, N)."""
 
+    def run(self, inputs: Matrix, parameters: Parameters = NO_PARAMETERS) -> Matrix:
+        """Unless `info.restarts`, its own start and each state after it: (K, p) -> (K + 1, N)."""
+
 
 class Answering:
-    """A `Solver` whose three kinds of query all go to `answer`."""
+    """A `Solver` whose four kinds of query all go to `answer`."""
 
     def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
-        """One row for each row of `inputs`. For a rollout, `states` is the first state."""
+        """For a rollout, `states` is the first state, and for a run it is `OWN_START`."""
         raise NotImplementedError
 
     def step(
@@ -55,15 +61,25 @@ class Answering:
     ) -> Matrix:
         return self.answer("rollout", state, inputs, parameters)
 
+    def run(self, inputs: Matrix, parameters: Parameters = NO_PARAMETERS) -> Matrix:
+        return self.answer("run", OWN_START, inputs, parameters)
+
+
+def answer_rows(method: str, steps: int) -> int:
+    """One for each step. A run has one more, for its start."""
+    return steps + (method == "run")
+
 
 def info_of(solver: Solver) -> SolverInfo:
     """Refuse what users pass in a solver's place."""
-    if not hasattr(solver, "step") or not isinstance(getattr(solver, "info", None), SolverInfo):
+    info = getattr(solver, "info", None)
+    if not isinstance(info, SolverInfo) or not hasattr(solver, "step" if info.restarts else "run"):
         raise InvalidInput(
-            f"A {type(solver).__name__} is no solver. Wrap a function in `romcert.FunctionSolver`. "
-            "For a worker, use `romcert_client.Client` or the `romcert` command."
+            f"A {type(solver).__name__} is no solver. Wrap a function in `romcert.FunctionSolver` "
+            "or `romcert.RunSolver`. For a worker, use `romcert_client.Client` or the `romcert` "
+            "command."
         )
-    return solver.info
+    return info
 
 
 def chained(step: Callable[[Matrix, Matrix], Floats], state: Vector, inputs: Matrix) -> Matrix:
@@ -101,7 +117,56 @@ class Description(TypedDict, total=False):
     concurrency: int
 
 
-class FunctionSolver(Answering):
+class CheckedSolver(Answering):
+    """Functions by the method that each serves. They get copies, and their answers are checked."""
+
+    def __init__(
+        self, info: SolverInfo, functions: Mapping[str, Function | None], batched: bool = False
+    ) -> None:
+        self.info, self.batched = info, batched
+        self._functions = {name: each for name, each in functions.items() if each is not None}
+        self._turn = threading.Semaphore(info.concurrency)
+
+    @staticmethod
+    def of(solver: Solver) -> "CheckedSolver":
+        """A solver of the user's own class, with its calls checked as a function's are."""
+        if isinstance(solver, CheckedSolver):
+            return solver
+
+        def method(name: str) -> Function:
+            return lambda *arrays, **values: getattr(solver, name)(*arrays, values)
+
+        info = info_of(solver)
+        return CheckedSolver(info, {name: method(name) for name in info.methods}, batched=True)
+
+    def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
+        if method not in self._functions:
+            raise InvalidInput(self.info.lacks(method))
+        function = self._functions[method]
+        answers = np.empty((answer_rows(method, len(inputs)), self.info.state_size))
+        if method == "run":
+            self._call(function, [inputs], values, answers)
+        elif self.batched or method == "rollout":
+            self._call(function, [states, inputs], values, answers)
+        else:
+            for *query, answer in zip(states, inputs, answers, strict=True):
+                self._call(function, query, values, answer)
+        return answers
+
+    def _call(
+        self, function: Function, arrays: list[Floats], values: Parameters, out: Floats
+    ) -> None:
+        with self._turn:
+            try:
+                answer = function(*[np.array(each, float) for each in arrays], **values)
+            except RomcertError:
+                raise
+            except (Exception, SystemExit) as error:
+                raise SolverError(f"The solver raised {type(error).__name__}: {error}") from error
+            out[...] = checked_answer(answer, *out.shape)
+
+
+class FunctionSolver(CheckedSolver):
     """A solver made of `step(x, u, **parameters) -> next x`.
 
     The functions may change their arguments and reuse their results.
@@ -137,45 +202,36 @@ class FunctionSolver(Answering):
         batched: bool = False,
         **info: Unpack[Description],
     ) -> None:
-        if unknown := info.keys() - SolverInfo.model_fields.keys():
-            raise InvalidInput(f"FunctionSolver has no option {min(unknown)!r}.")
         sizes = {"state_size": state_size, "input_size": input_size, "dt": dt}
         offers = {"rollout": rollout is not None, "rhs": rhs is not None}
-        name = getattr(step, "__name__", "solver")
-        self.info = SolverInfo.parsed({"name": name, **sizes, **offers, **info}, "solver")
-        self._functions = {"step": step, "rollout": rollout, "rhs": rhs}
-        self.batched = batched
-        self._turn = threading.Semaphore(self.info.concurrency)
+        functions = {"step": step, "rollout": rollout, "rhs": rhs}
+        super().__init__(_described(self, step, {**sizes, **offers, **info}), functions, batched)
 
-    @classmethod
-    def of(cls, solver: Solver) -> Self:
-        """A solver of the user's own class, with its calls checked as a function's are."""
 
-        def method(name: str) -> Function:
-            return lambda x, u, /, **values: getattr(solver, name)(x, u, values)
+class RunSolver(CheckedSolver):
+    """A solver that only runs from its own start, made of `run(U, **parameters) -> states`.
 
-        info = dict(info_of(solver))
-        info |= {name: method(name) if info[name] else None for name in ("rollout", "rhs")}
-        return cls(method("step"), batched=True, **info)
+    U is (K, p), for any K. The states are (K + 1, N): row 0 is the start, and row k + 1 follows
+    from the inputs up to `U[k]`. They may be the whole field, or only a few probes of it.
 
-    def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
-        answers = np.empty((len(inputs), self.info.state_size))
-        if self.batched or method == "rollout":
-            self._call(method, states, inputs, values, answers)
-        else:
-            for state, row, answer in zip(states, inputs, answers, strict=True):
-                self._call(method, state, row, values, answer)
-        return answers
+    The keywords are those of `FunctionSolver`, without `rollout`, `rhs` and `batched`. Here
+    `max_batch` is the most steps in a run.
+    """
 
-    def _call(self, name: str, x: Floats, u: Floats, values: Parameters, out: Floats) -> None:
-        function = self._functions[name]
-        if function is None:
-            raise InvalidInput(f"The solver {self.info.name!r} offers no {name}.")
-        with self._turn:
-            try:
-                answer = function(np.array(x, float), np.array(u, float), **values)
-            except RomcertError:
-                raise
-            except (Exception, SystemExit) as error:
-                raise SolverError(f"The solver raised {type(error).__name__}: {error}") from error
-            out[...] = checked_answer(answer, *out.shape)
+    def __init__(
+        self,
+        run: Function,
+        *,
+        state_size: int,
+        input_size: int,
+        dt: float,
+        **info: Unpack[Description],
+    ) -> None:
+        sizes = {"state_size": state_size, "input_size": input_size, "dt": dt}
+        super().__init__(_described(self, run, {**sizes, **info, "restarts": False}), {"run": run})
+
+
+def _described(solver: object, function: Function, keys: dict[str, Any]) -> SolverInfo:
+    if unknown := keys.keys() - SolverInfo.model_fields.keys():
+        raise InvalidInput(f"{type(solver).__name__} has no option {min(unknown)!r}.")
+    return SolverInfo.parsed({"name": getattr(function, "__name__", "solver"), **keys}, "solver")

@@ -7,6 +7,7 @@ from functools import partial
 
 from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.retrying import Ask, Retries
+from romcert.solver import answer_rows
 from romcert.wire.info import SolverInfo
 from romcert_server.remote import RemoteWorker
 from romcert_server.witnesses import Witness
@@ -29,9 +30,19 @@ class Call:
     on_answers: Callable[[slice, Matrix], None] = lambda *_: None
 
     @property
+    def rows(self) -> int:
+        """Of its answer. Without inputs, nothing is asked."""
+        return answer_rows(self.method, len(self.inputs)) if len(self.inputs) else 0
+
+    @property
     def is_run(self) -> bool:
-        """Each row starts from the answer before, and the first from `states`."""
-        return self.method in ("rollout", "chain")
+        """Each row follows from the one before, and the first from `states`."""
+        return self.is_whole or self.method == "chain"
+
+    @property
+    def is_whole(self) -> bool:
+        """The solver takes its steps without a restart."""
+        return self.method in ("rollout", "run")
 
 
 @dataclass(eq=False)
@@ -50,6 +61,8 @@ class Piece:
     def cut(self, info: SolverInfo, seconds_per_row: float | None, slots: int) -> "list[Piece]":
         """Shorten it to one request for this worker. Return the rest, if that can go at once."""
         call, stop = self.call, self.stop
+        if call.method == "run":  # nothing could continue a part of it
+            return []
         count = min(stop - self.start, info.max_batch or stop)
         if call.method != "rollout":  # cutting that restarts it, so only the worker's limit does
             share = -(-(stop - self.start) // slots)
@@ -69,18 +82,20 @@ class Piece:
     ) -> float:
         """Fill in its rows of the answers, and return the seconds that each took."""
         request, started = partial(self._request, worker, info), time.perf_counter()
-        if self.call.method == "rollout":
+        if self.call.is_whole:
             retries.whole(partial(request, self.rows), control)
         else:
             retries.rows(request, self.rows, control)
         return (time.perf_counter() - started) / (self.stop - self.start)
 
     def witness(self) -> Witness:
-        """Its last row, once it is answered."""
+        """Once it is answered: its beginning if it is a whole run, or else its last row."""
         call, row = self.call, self.stop - 1
-        method, exact = "step" if call.is_run else call.method, call.method != "rollout"
+        if call.is_whole:
+            query = self._state(self.start), call.inputs[self.rows], call.parameters
+            return Witness.of_run(call.method, *query, self.answers[self.rows])
         query = self._state(row), call.inputs[row], call.parameters
-        return Witness(method, *query, self.answers[row], exact)
+        return Witness.of_row("step" if call.is_run else call.method, *query, self.answers[row])
 
     def _request(self, worker: RemoteWorker, info: SolverInfo, rows: slice) -> None:
         call, method = self.call, self.call.method

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from romcert.arrays import Matrix
+from romcert.arrays import Floats, Matrix
 from romcert.errors import SolverError
 from romcert.learning import Finding, Report, run_check
 from romcert.retrying import Retries
+from romcert.solver import OWN_START
 from romcert.spec import JobSpec
 from romcert.wire.info import SolverInfo
 from romcert_server import logs
@@ -31,26 +32,36 @@ def check(workers: list[RemoteWorker], spec: JobSpec) -> Report:
 def _protocol(
     worker: RemoteWorker, info: SolverInfo, spec: JobSpec, repeatable: bool
 ) -> tuple[Finding, int]:
-    """Two rows in one JSON request must equal the same rows sent alone, in binary if offered."""
+    """Two rows in one JSON request must equal the same rows sent alone, in binary if offered.
+
+    Of a solver that does not restart, a run of two steps must be the same in both formats.
+    """
     values = {
         name: float(np.mean(given)) for name, given in (info.parameters | spec.parameters).items()
     }
     start = np.zeros(info.state_size) if info.initial_state is None else info.initial_state
     rows = min(2, info.max_batch or 2)
-    states = np.tile(start, (rows, 1))
+    states = np.tile(start, (rows, 1)) if info.restarts else OWN_START
     inputs = np.outer([0.5, 0.25], np.ones(info.input_size))[:rows]
 
-    def step(served: SolverInfo, states: Matrix, inputs: Matrix) -> Matrix:
-        return Retries().whole(lambda: worker.call("step", served, states, inputs, values), None)
+    def ask(served: SolverInfo, states: Floats, inputs: Matrix) -> Matrix:
+        method = "step" if info.restarts else "run"
+        return Retries().whole(lambda: worker.call(method, served, states, inputs, values), None)
 
-    def alone() -> Matrix:
+    def again() -> Matrix:
+        if not info.restarts:
+            return ask(info, states, inputs)
         queries = zip(states[:, None], inputs[:, None], strict=True)
-        return np.vstack([step(info, *query) for query in queries])
+        return np.vstack([ask(info, *query) for query in queries])
 
-    together = step(info.model_copy(update={"binary": False}), states, inputs)
+    in_json = ask(info.model_copy(update={"binary": False}), states, inputs)
     # A vectorised solver treats a batch in another order, which a stiff system magnifies.
-    if repeatable and not repeats(alone, together, digits=1e3, share=5e-10):
-        detail = "Rows of one JSON request give other answers than the same rows sent alone."
+    if repeatable and not repeats(again, in_json, digits=1e3, share=5e-10):
+        detail = (
+            "Rows of one JSON request give other answers than the same rows sent alone."
+            if info.restarts
+            else "A run that is asked for in JSON gives other answers than the same run again."
+        )
         return Finding("protocol", False, detail, REMEDY), 2 * rows
     formats = "JSON and binary" if info.binary else "JSON"
     sizes = f"{info.state_size:,} states and {info.input_size} input(s)"

@@ -12,14 +12,14 @@ from typing import Any, Self
 import numpy as np
 
 from romcert.arrays import Floats, Matrix, Parameters
-from romcert.errors import SolverChanged, SolverError, SolverUnreachable
+from romcert.errors import InvalidInput, SolverChanged, SolverError, SolverUnreachable
 from romcert.retrying import PATIENCE, Ask, Retries
 from romcert.solver import Answering, Method
 from romcert.wire.info import SolverInfo
 from romcert_server.calls import LOST_CALLS, Call, Piece
 from romcert_server.remote import RemoteWorker, disagreement
 from romcert_server.replicas import Replica, WrongWorker
-from romcert_server.witnesses import Witness, Witnesses
+from romcert_server.witnesses import Query, Witness, Witnesses
 
 OTHER_ANSWER = "answer to the same query"
 ONE_SOLVER = "Replicas must agree, and a solver must not change during a job."
@@ -49,6 +49,8 @@ class Pool(Answering):
         """Steps spent on asking answered queries again."""
         self.control: Witness | None = None
         """The first answered query. A replica that fails it is down."""
+        self.interrupted = False
+        """A worker was lost with a query in its hands."""
         self._replicas = [Replica(worker) for worker in workers]
         self._patience, self._on_wait = patience, on_wait
         self._threads = ThreadPoolExecutor(4096)
@@ -73,7 +75,10 @@ class Pool(Answering):
 
     def gather(self, *calls: Call) -> list[Matrix]:
         """The answers to each call. The calls share the replicas."""
-        answers = [np.empty((len(call.inputs), self.info.state_size)) for call in calls]
+        for call in calls:
+            if (call.method == "run") == self.info.restarts:
+                raise InvalidInput(self.info.lacks(call.method))
+        answers = [np.empty((call.rows, self.info.state_size)) for call in calls]
         pieces = (
             Piece(call, rows, 0, len(rows)) for call, rows in zip(calls, answers, strict=True)
         )
@@ -98,13 +103,20 @@ class Pool(Answering):
     def repeats(self, witness: Witness) -> bool:
         """Whether the solver still gives this answer."""
 
-        def ask() -> Matrix:
-            self.check_steps += 1
-            return self.gather(Call(witness.method, *witness.query))[0]
+        def ask(query: Query) -> Matrix:
+            self.check_steps += len((call := Call(*query)).inputs)
+            return self.gather(call)[0]
 
         with suppress(SolverError):
             return witness.repeated_by(ask)
         return False
+
+    def confirm_info(self) -> None:
+        """Raise `SolverChanged` if a worker now announces another solver. This costs no step."""
+        for worker in [each.worker for each in self._replicas if each.info]:
+            with suppress(SolverUnreachable, SolverError):
+                if difference := disagreement(self.info, worker.connect()):
+                    raise SolverChanged(_differs(f"The worker at {worker.url}", difference))
 
     def confirm(self) -> None:
         """Raise `SolverChanged` if the solver was swapped between two calls, so that none failed.
@@ -112,10 +124,7 @@ class Pool(Answering):
         Answers count only roughly here, since an iteration that starts from the call before
         would differ. The job's own last check is the exact one.
         """
-        for worker in [each.worker for each in self._replicas if each.info]:
-            with suppress(SolverUnreachable, SolverError):
-                if difference := disagreement(self.info, worker.connect()):
-                    raise SolverChanged(_differs(f"The worker at {worker.url}", difference))
+        self.confirm_info()
         if not all(self.repeats(each.roughly()) for each in self._witnesses):
             raise SolverChanged(_differs("The solver now", OTHER_ANSWER))
 
@@ -155,21 +164,24 @@ class Pool(Answering):
         control = self._control(worker, info)
         if control and not witnesses:
             control()
+
+        def ask(query: Query) -> Matrix:
+            return self._retries.whole(partial(self._ask, worker, info, query), control)
+
         try:
-            for witness in witnesses:
-                ask = partial(self._ask, worker, info, witness)
-                if not witness.repeated_by(partial(self._retries.whole, ask, control)):
-                    return OTHER_ANSWER
+            return "" if all(each.repeated_by(ask) for each in witnesses) else OTHER_ANSWER
         except SolverError:
             return "refusal of an answered query"
-        return ""
 
     def _control(self, worker: RemoteWorker, info: SolverInfo) -> Ask | None:
-        return None if self.control is None else partial(self._ask, worker, info, self.control)
+        if self.control is None:
+            return None
+        return partial(self._ask, worker, info, self.control.query)
 
-    def _ask(self, worker: RemoteWorker, info: SolverInfo, witness: Witness) -> Matrix:
-        self.check_steps += 1
-        return worker.call(witness.method, info, *witness.query)
+    def _ask(self, worker: RemoteWorker, info: SolverInfo, query: Query) -> Matrix:
+        method, states, inputs, values = query
+        self.check_steps += len(inputs)
+        return worker.call(method, info, states, inputs, values)
 
     def _dispatch(self, work: _Work) -> None:
         up = [(replica, replica.info) for replica in self._replicas if replica.info]
@@ -202,6 +214,7 @@ class Pool(Answering):
             return
         except SolverUnreachable as error:
             self._lose(replica, error)
+            self.interrupted = True
             piece.lost += 1
             if piece.lost >= LOST_CALLS:
                 lost = f"The same query was lost {piece.lost} times. {error}"
@@ -210,7 +223,7 @@ class Pool(Answering):
             return
         self._note(piece.witness())
         replica.failures = 0
-        if piece.call.method != "rollout":
+        if not piece.call.is_whole:
             replica.seconds_per_row = seconds
         work.waiting.extendleft(piece.sequel())
         piece.call.on_answers(piece.rows, piece.answers[piece.rows])
@@ -231,7 +244,7 @@ class Pool(Answering):
 
     def _note(self, witness: Witness) -> None:
         self.control = self.control or witness.copy()
-        self._comparable = self._comparable or (witness.state != self.control.state).any()
+        self._comparable = self._comparable or witness.adds_to(self.control)
         self._witnesses.note(witness)
 
 

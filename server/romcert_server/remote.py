@@ -15,7 +15,7 @@ from romcert.arrays import Floats, Matrix, Parameters
 from romcert.errors import InvalidInput, RomcertError, SolverError, SolverUnreachable
 from romcert.files import npy
 from romcert.schema import validating
-from romcert.solver import checked_answer
+from romcert.solver import answer_rows, checked_answer
 from romcert.wire.info import SolverInfo
 from romcert.wire.problem import RESTARTING, Problem
 from romcert.wire.queries import NPY
@@ -73,17 +73,17 @@ class RemoteWorker:
     def call(
         self, method: str, info: SolverInfo, states: Floats, inputs: Matrix, values: Parameters
     ) -> Matrix:
-        options = (_as_npy if info.binary else _as_json)(states, inputs, values)
+        start = {} if method == "run" else {"state" if states.ndim == 1 else "states": states}
+        options = (_as_npy if info.binary else _as_json)(start | {"inputs": inputs}, values)
+        rows = answer_rows(method, len(inputs))
         longest_number = 8 if info.binary else 64  # bytes; JSON may be indented
-        reply = self._send(
-            "POST", method, longest_number * len(inputs) * info.state_size, **options
-        )
+        reply = self._send("POST", method, longest_number * rows * info.state_size, **options)
         try:
             answer = npy.decode(reply, 1)[0] if info.binary else from_json(reply)["states"]
         except (ValueError, LookupError, TypeError) as error:
             raise self._error(f"sent no `states` that can be read: {error}") from None
         return np.require(
-            checked_answer(answer, len(inputs), info.state_size), requirements=["C", "W", "A"]
+            checked_answer(answer, rows, info.state_size), requirements=["C", "W", "A"]
         )
 
     def _describe(self, address: str, seconds: float) -> SolverInfo:
@@ -125,16 +125,16 @@ class RemoteWorker:
         return kind((text.replace(self._token, "[token]") if self._token else text)[:5000])
 
 
-def _as_npy(states: Floats, inputs: Matrix, values: Parameters) -> dict[str, Any]:
-    size = sum(map(len, pieces := npy.encode(states, inputs)))
+def _as_npy(arrays: dict[str, Floats], values: Parameters) -> dict[str, Any]:
+    size = sum(map(len, pieces := npy.encode(*arrays.values())))
     content = b"".join(pieces) if size < SMALL_BYTES else iter(pieces)
     headers = {"Content-Type": NPY, "Content-Length": str(size)}
     return {"content": content, "headers": headers, "params": dict(values)}
 
 
-def _as_json(states: Floats, inputs: Matrix, values: Parameters) -> dict[str, Any]:
-    key = "state" if states.ndim == 1 else "states"
-    content = to_json({key: states.tolist(), "inputs": inputs.tolist(), "parameters": dict(values)})
+def _as_json(arrays: dict[str, Floats], values: Parameters) -> dict[str, Any]:
+    lists = {name: array.tolist() for name, array in arrays.items()}
+    content = to_json(lists | {"parameters": dict(values)})
     return {"content": content, "headers": {"Content-Type": "application/json"}}
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from romcert.arrays import Matrix, Parameters, Vector
+from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.learning.diagnosis import REPEAT_TOLERANCE
 from romcert.learning.noise import quantum
+from romcert.solver import answer_rows
 
 JITTER_SAMPLES = 8
 """At most. A few may be small by chance, and a false alarm costs the job."""
@@ -15,41 +16,79 @@ ROUND_OFF = 1e-12
 """Of an answer's size: what a sum in another order changes, on another machine."""
 ROUGHLY = 100 * REPEAT_TOLERANCE
 """Of an answer's size. Well above what the checks allow to an iteration that starts elsewhere."""
+SHORT_RUN = 4
+"""Steps, from the first that moves. A multistep scheme shows itself only after its start-up."""
+
+Query = tuple[str, Floats, Matrix, Parameters]
+"""The method, and its states, inputs and parameters."""
 
 
 @dataclass(frozen=True, eq=False)
 class Witness:
-    """One `step` or `rhs` query. A step of a rollout is not `exact`: asked, it restarts."""
+    """A query of one row, or a run with the beginning of its answer.
+
+    A run is asked again as a shorter run. A restarted step would differ from it if the solver
+    keeps a history.
+    """
 
     method: str
-    state: Vector
-    given: Vector
+    states: Floats
+    inputs: Matrix
     parameters: Parameters
-    answer: Vector
+    answers: Matrix
+    activity: float
+    """Zero at rest, where every version of a solver gives the same answer."""
+    steps: int = 1
+    """What it costs to ask for `answers`."""
     exact: bool = True
 
-    @property
-    def query(self) -> tuple[Matrix, Matrix, Parameters]:
-        return self.state[None], self.given[None], self.parameters
+    @classmethod
+    def of_row(
+        cls, method: str, state: Vector, given: Vector, values: Parameters, answer: Vector
+    ) -> "Witness":
+        spread = np.ptp(state) if len(state) > 1 else abs(state[0])
+        activity = float(spread) if (answer != state).any() else 0.0
+        return cls(method, state[None], given[None], values, answer[None], activity)
+
+    @classmethod
+    def of_run(
+        cls, method: str, state: Vector, inputs: Matrix, values: Parameters, answers: Matrix
+    ) -> "Witness":
+        start, after = answers[0] if method == "run" else state, answers[-len(inputs) :]
+        resting = next((k for k, row in enumerate(after) if (row != start).any()), 0)
+        steps = min(len(inputs), resting + SHORT_RUN)
+        activity = float(np.abs(after[:steps] - start).max())
+        beginning = answers[: answer_rows(method, steps)]
+        return cls(method, state, inputs, values, beginning, activity, steps)
 
     @property
-    def activity(self) -> float:
-        """Zero at rest, where every version of a solver gives the same answer."""
-        spread = np.ptp(self.state) if len(self.state) > 1 else abs(self.state[0])
-        return float(spread) if (self.answer != self.state).any() else 0.0
+    def query(self) -> Query:
+        return self.method, self.states, self.inputs[: self.steps], self.parameters
+
+    def adds_to(self, first: "Witness") -> bool:
+        """Whether it shows more of the solver than the state in which a job finds it."""
+        if self.method in ("rollout", "run"):
+            return self.activity > 0
+        return not np.array_equal(self.states.ravel(), first.states.ravel())
 
     def copy(self) -> "Witness":
-        arrays = self.state.copy(), self.given.copy()
-        return Witness(self.method, *arrays, dict(self.parameters), self.answer.copy(), self.exact)
+        states, inputs, answers = self.states.copy(), self.inputs.copy(), self.answers.copy()
+        values = dict(self.parameters)
+        return replace(self, states=states, inputs=inputs, parameters=values, answers=answers)
 
     def roughly(self) -> "Witness":
         return replace(self, exact=False)
 
-    def repeated_by(self, ask: Callable[[], Matrix]) -> bool:
-        if self.exact:
-            return repeats(ask, self.answer[None])
-        # A restart from printed digits differs by some of them from the run that printed them.
-        return repeats(ask, self.answer[None], digits=20, share=ROUGHLY)
+    def repeated_by(self, ask: Callable[[Query], Matrix]) -> bool:
+        """If a short run differs, the whole one decides: adaptive steps depend on a run's end."""
+
+        def repeated(query: Query) -> bool:
+            # An iteration that starts elsewhere may end some printed digits away.
+            slack = {} if self.exact else {"digits": 20.0, "share": ROUGHLY}
+            return repeats(lambda: ask(query)[: len(self.answers)], self.answers, **slack)
+
+        whole = self.method, self.states, self.inputs, self.parameters
+        return repeated(self.query) or (self.steps < len(self.inputs) and repeated(whole))
 
 
 def repeats(
@@ -78,14 +117,16 @@ class Witnesses:
         return iter(dict.fromkeys(witness for _, witness in self._best.values()))
 
     def note(self, witness: Witness) -> None:
-        exact, activity = witness.exact, witness.activity
-        merits = {
-            "liveliest state": (exact, activity),
-            "largest input": (exact, float(np.abs(witness.given).sum()), activity),
+        cheap, activity = -witness.steps, witness.activity
+        load = float(np.abs(witness.inputs[: witness.steps]).sum())
+        liveliness = activity > 0, cheap, activity
+        merits: dict[str, tuple[float, ...]] = {
+            "liveliest state": liveliness,
+            "largest input": (load > 0, cheap, load, activity),
         }
         for name, value in witness.parameters.items():
-            merits[f"lowest {name}"] = (-value, exact, activity)
-            merits[f"highest {name}"] = (value, exact, activity)
+            merits[f"lowest {name}"] = (-value, *liveliness)
+            merits[f"highest {name}"] = (value, *liveliness)
         kept = None
         for role, merit in merits.items():
             if role not in self._best or merit > self._best[role][0]:

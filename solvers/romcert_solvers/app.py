@@ -18,21 +18,23 @@ from romcert.arrays import Floats, Matrix, Parameters, Vector, finite, shaped
 from romcert.errors import InvalidInput
 from romcert.files import npy
 from romcert.schema import validating
-from romcert.solver import Solver, chained
+from romcert.solver import OWN_START, Solver, chained
 from romcert.wire import guard
 from romcert.wire.api import Forbidden, NotFound, Unauthorized
 from romcert.wire.info import SolverInfo
 from romcert.wire.problem import PROBLEM_JSON, Problem
-from romcert.wire.queries import NPY, Reply, RolloutRequest, StepRequest
+from romcert.wire.queries import NPY, Reply, RolloutRequest, RunRequest, StepRequest
 from romcert_solvers.cancellation import abandoned
 from romcert_solvers.stepping import require_parameters
 
 BODY_BYTES = 2**30
 """Of a request, and of the states of a reply that the caller could ask for in parts."""
+Body = type[StepRequest | RolloutRequest | RunRequest]
+Query = tuple[Floats, Floats, dict[str, float]]
 
 
 def create_app(solver: Solver, token: str | None = None) -> FastAPI:
-    info = solver.info.model_copy(update={"binary": True, "chain": True})
+    info = solver.info.model_copy(update={"binary": True, "chain": solver.info.restarts})
     app = FastAPI(
         title="romcert worker", version=romcert.__version__, docs_url=None, redoc_url=None
     )
@@ -55,17 +57,20 @@ def create_app(solver: Solver, token: str | None = None) -> FastAPI:
     def chain(state: Vector, inputs: Matrix, values: Parameters) -> Matrix:
         return chained(lambda x, u: solver.step(x, u, values), state, inputs)
 
-    def route(method: str, body: type[StepRequest | RolloutRequest]) -> None:
+    def run(_: Vector, inputs: Matrix, values: Parameters) -> Matrix:
+        return solver.run(inputs, values)
+
+    def route(method: str, body: Body, adapted: Callable[..., Matrix] | None = None) -> None:
         @app.post(f"/v1/{method}", name=method, response_model=Reply, openapi_extra=_takes(body))
         async def answer(request: Request) -> Response:
-            if method != "step" and not getattr(info, method):
-                raise NotFound(f"This solver offers no {method}.")
+            if method not in info.methods:
+                raise NotFound(info.lacks(method))
             content = await guard.read_body(request.scope, request.receive, BODY_BYTES)
             binary = guard.media_type(request.scope) == NPY
 
             def work() -> Response:
-                query = _binary(request, content) if binary else _json(request, content, body)
-                solve = chain if method == "chain" else getattr(solver, method)
+                query = (_binary if binary else _json)(request, content, body)
+                solve = adapted or getattr(solver, method)
                 return _encoded(solve(*_checked(info, method, *query)), binary)
 
             return await _unless_abandoned(request, threads, work)
@@ -73,7 +78,8 @@ def create_app(solver: Solver, token: str | None = None) -> FastAPI:
     route("step", StepRequest)
     route("rhs", StepRequest)
     route("rollout", RolloutRequest)
-    route("chain", RolloutRequest)
+    route("chain", RolloutRequest, chain)
+    route("run", RunRequest, run)
     return app
 
 
@@ -104,8 +110,11 @@ async def _unless_abandoned(
         leaving.cancel()
 
 
-def _binary(request: Request, content: bytes) -> tuple[Floats, Floats, dict[str, float]]:
-    states, inputs = npy.decode(content, 2)
+def _binary(request: Request, content: bytes, body: Body) -> Query:
+    if body is RunRequest:
+        states, inputs = OWN_START, npy.decode(content, 1)[0]
+    else:
+        states, inputs = npy.decode(content, 2)
     try:
         values = {name: float(value) for name, value in request.query_params.items()}
     except ValueError as error:
@@ -114,28 +123,28 @@ def _binary(request: Request, content: bytes) -> tuple[Floats, Floats, dict[str,
     return states, inputs, values
 
 
-def _json(
-    request: Request, content: bytes, body: type[StepRequest | RolloutRequest]
-) -> tuple[Floats, Floats, dict[str, float]]:
+def _json(request: Request, content: bytes, body: Body) -> Query:
     if guard.media_type(request.scope) != "application/json" and "origin" in request.headers:
         raise Forbidden("A web page may not post forms to a worker.")
     with validating("request"):
         query = body.model_validate_json(content)
+    if isinstance(query, RunRequest):
+        return OWN_START, query.inputs, query.parameters
     states = query.states if isinstance(query, StepRequest) else query.state
     return states, query.inputs, query.parameters
 
 
 def _checked(
     info: SolverInfo, method: str, states: Floats, inputs: Floats, values: dict[str, float]
-) -> tuple[Floats, Matrix, dict[str, float]]:
-    if method in ("rollout", "chain"):
+) -> Query:
+    steps: int | str = "steps"
+    if method in ("step", "rhs"):
+        steps = len(states := shaped(states, "states", "rows", info.state_size))
+    elif method != "run":
         states = shaped(states, "state", info.state_size)
-        inputs = shaped(inputs, "inputs", "steps", info.input_size)
-    else:
-        states = shaped(states, "states", "rows", info.state_size)
-        inputs = shaped(inputs, "inputs", len(states), info.input_size)
+    inputs = shaped(inputs, "inputs", steps, info.input_size)
     limits.within(info.max_batch or limits.HORIZON, len(inputs), "The number of rows")
-    largest = limits.ARRAY_BYTES if method == "rollout" else BODY_BYTES
+    largest = limits.ARRAY_BYTES if method in ("rollout", "run") else BODY_BYTES
     limits.within(largest, 8 * len(inputs) * info.state_size, "The reply's size in bytes")
     if not len(inputs):
         raise InvalidInput("inputs has no rows.")
@@ -150,6 +159,6 @@ def _encoded(answers: Matrix, binary: bool) -> Response:
     return Response(to_json({"states": answers.tolist()}), media_type="application/json")
 
 
-def _takes(body: type[StepRequest | RolloutRequest]) -> dict[str, Any]:
+def _takes(body: Body) -> dict[str, Any]:
     content = {"application/json": {"schema": body.model_json_schema()}}
     return {"requestBody": {"required": True, "content": content}}

@@ -1,15 +1,19 @@
 """Show one call of a solver, so that a new wrapping can be checked by eye."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from romcert.arrays import Vector
 from romcert.solver import Solver
+from romcert.wire.info import SolverInfo
 from romcert_solvers.adapters.command import watcher
 
 LONGEST_FILE = 60
 """Lines to show of each rendered file."""
+RUN_STEPS = 2
+"""Of a solver that cannot take a step on its own: enough to show a template's loop."""
 
 
 def dry_run(solver: Solver, show: Callable[[str], None]) -> None:
@@ -23,12 +27,21 @@ def dry_run(solver: Solver, show: Callable[[str], None]) -> None:
             lines[half:-half] = [f"... {len(lines) - LONGEST_FILE} more lines ..."]
         show("\n".join([f"--- {name}", *lines]))
 
-    show(f"One step from the initial state, with every input at 1 and parameters {values}.")
+    call = "One step from the initial state" if info.restarts else f"A run of {RUN_STEPS} steps"
+    show(f"{call}, with every input at 1 and parameters {values}.")
     watcher.set(show_file)
     started = time.perf_counter()
-    (answer,) = solver.step(state[None], np.ones((1, info.input_size)), values)
-    show(f"--- the state read back, after {time.perf_counter() - started:.3g} s")
+    if info.restarts:
+        (answer,) = solver.step(state[None], np.ones((1, info.input_size)), values)
+    else:
+        start, *_, answer = solver.run(np.ones((RUN_STEPS, info.input_size)), values)
+        show("\n".join(["--- its start", *_summary(info, start)]))
+    seconds = time.perf_counter() - started
+    show("\n".join([f"--- the state read back, after {seconds:.3g} s", *_summary(info, answer)]))
+
+
+def _summary(info: SolverInfo, state: Vector) -> Iterator[str]:
     fields = {each.name: each.size for each in info.fields} or {"state": info.state_size}
-    for name, part in zip(fields, np.split(answer, np.cumsum([*fields.values()])), strict=False):
+    for name, part in zip(fields, np.split(state, np.cumsum([*fields.values()])), strict=False):
         entries = np.array2string(part, threshold=8, max_line_width=200)
-        show(f"{name}: {len(part)} values from {part.min():g} to {part.max():g}: {entries}")
+        yield f"{name}: {len(part)} values from {part.min():g} to {part.max():g}: {entries}"

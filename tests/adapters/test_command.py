@@ -220,3 +220,53 @@ def test_failed_calls_keep_a_bounded_number_of_folders(opened, monkeypatch):
 def test_a_value_that_no_template_passes_is_refused(opened):
     with pytest.raises(romcert.InvalidInput, match="No template passes 'inputs'"):
         opened(worker(["true"]).replace("input_size = 0", "input_size = 1"))
+
+
+def running_sum(options="", script="", template='<< inputs | rows("{0}") >>', read=""):
+    """A program that takes no state, and prints 10 plus the sum of its inputs so far."""
+    command = ["sh", "-c", f"awk '{script} {{ print 10 + (sum += $1) }}' in > out"]
+    text = f"""
+        kind = "command"
+        dt = 1
+        input_size = 1
+        templates = {{ in = "in.template" }}
+        run = {{ command = {json.dumps(command)} }}
+        {options}
+        [[fields]]
+        name = "total"
+        size = 1
+        read = {{ path = "out" {read} }}
+    """
+    return {"text": text, "in_template": template}
+
+
+@pytest.mark.parametrize(
+    "worker_file",
+    [
+        running_sum("initial_state = 10.0"),
+        running_sum("initial_state = 10.0", read=', block = "last"'),
+        running_sum("prints_start = true", "BEGIN { print 10 }"),
+    ],
+    ids=["given start", "last step only", "printed start"],
+)
+def test_a_program_that_takes_no_state_runs_from_its_own_start(opened, worker_file):
+    solver = opened(**worker_file)
+    assert not solver.info.restarts
+    assert_array_equal(solver.run(np.array([[1.0], [2], [4]])), [[10], [11], [13], [17]])
+
+
+SECOND_FIELD = '[[fields]]\nname = "other"\nsize = 1\nread = { path = "out" }'
+
+
+@pytest.mark.parametrize(
+    ("worker_file", "cause"),
+    [
+        (running_sum(SECOND_FIELD, template="<< inputs >> << other >>"), "passes 'total' to"),
+        (running_sum(template="<< u >> << steps >>"), "or 'inputs', so that it could make a whole"),
+        (running_sum("prints_start = true\ninitial_state = 1.0"), "sets `initial_state`"),
+        (running_sum("prints_start = true", read=', block = "last"'), "every step's output"),
+    ],
+)
+def test_a_program_that_can_neither_restart_nor_run_is_refused(opened, worker_file, cause):
+    with pytest.raises(romcert.InvalidInput, match=cause):
+        opened(**worker_file)

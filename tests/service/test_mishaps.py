@@ -138,12 +138,14 @@ def test_a_swap_that_breaks_no_call_is_noticed(client, lab, switch):
 
 def test_witnesses_stand_at_the_extremes():
     def query(spread, given, mu):
-        return Witness("step", np.array([0, spread]), np.array([given]), {"mu": mu}, np.ones(2))
+        return Witness.of_row(
+            "step", np.array([0, spread]), np.array([given]), {"mu": mu}, np.ones(2)
+        )
 
     witnesses = Witnesses()
     for row in (0, 0, 0.1), (9, 1, 0.5), (2, 1, 0.1), (1, -7, 0.5), (1, 1, 0.9), (3, 3, 0.4):
         witnesses.note(query(*row))
-    kept = {(each.state[1], each.given[0], each.parameters["mu"]) for each in witnesses}
+    kept = {(each.states[0, 1], each.inputs[0, 0], each.parameters["mu"]) for each in witnesses}
     assert kept == {(9, 1, 0.5), (1, -7, 0.5), (2, 1, 0.1), (1, 1, 0.9)}
 
 

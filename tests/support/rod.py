@@ -74,3 +74,35 @@ def cooling(**info):
         rollout=rollout,
         **info,
     )
+
+
+def two_step(inputs, start=None, factor=1.0):
+    """A rod by Adams and Bashforth, whose first step is Euler's: its states from `start` on."""
+    states, rates = [np.zeros(SIZE) if start is None else start], []
+    for row in inputs:
+        rates = [*rates[-1:], 0.2 * factor * np.diff(np.concatenate([row, states[-1], [0]]), 2)]
+        states.append(states[-1] + 1.5 * rates[-1] - 0.5 * rates[0])
+    return np.array(states)
+
+
+def multistep(restarts=False, log=None, switch=None, **info):
+    """That rod as a solver. `log` gets the steps of each launch, and `switch` holds its factor."""
+
+    def run(inputs, start=None):
+        if log:
+            with Path(log).open("a") as stream:
+                stream.write(f"{len(inputs)}\n")
+        return two_step(inputs, start, float(Path(switch).read_text()) if switch else 1.0)
+
+    def rollout(x, inputs):
+        return run(inputs, x)[1:]
+
+    info |= {"state_size": SIZE, "input_size": 1, "dt": 0.1}
+    if restarts:
+        return romcert.FunctionSolver(lambda x, u: rollout(x, [u])[0], rollout=rollout, **info)
+    return romcert.RunSolver(run, **info)
+
+
+def launches(log):
+    """The steps of each that `multistep` has logged."""
+    return [int(word) for word in Path(log).read_text().split()] if Path(log).exists() else []

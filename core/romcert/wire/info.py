@@ -48,6 +48,9 @@ class SolverInfo(Record):
     parameters: dict[str, tuple[float, float]] = Field(
         {}, description="The allowed range of each parameter."
     )
+    restarts: bool = Field(
+        True, description="It steps from any state. If not, it only runs from its own start."
+    )
     rollout: bool = Field(False, description="It can run many steps without a restart.")
     rhs: bool = Field(False, description="It can give the time derivative of a state.")
     wrapped: bool = Field(
@@ -56,11 +59,27 @@ class SolverInfo(Record):
     linear: bool = Field(
         False, description="It is affine in state and input by construction, at every size."
     )
-    restarts: bool = True
     chain: bool = Field(False, description="It can take each step from the answer before.")
     binary: bool = Field(False, description="It takes and gives .npy bodies.")
     max_batch: PositiveInt | None = Field(None, description="The most rows in one request.")
     concurrency: int = Field(1, ge=1, le=1024, description="Requests that it can serve at once.")
+
+    @property
+    def methods(self) -> list[str]:
+        """The kinds of query that it answers."""
+        optional = [name for name in ("rollout", "rhs", "chain") if getattr(self, name)]
+        return ["step" if self.restarts else "run", *optional]
+
+    def lacks(self, method: str) -> str:
+        """What to tell one who asks for a method that it does not have."""
+        why = "" if self.restarts else " It only runs from its own start: use `run`."
+        return f"The solver {self.name!r} offers no {method}.{why}"
+
+    @model_validator(mode="after")
+    def _abilities_agree(self) -> Self:
+        if not self.restarts and len(self.methods) > 1:
+            raise ValueError(f"a solver that does not restart can offer no {self.methods[1]}")
+        return self
 
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:

@@ -1,6 +1,6 @@
 """Queries to a worker and its replies.
 
-In JSON, bodies are the records below. In binary (`NPY`), a request is its two arrays as `.npy`
+In JSON, bodies are the records below. In binary (`NPY`), a request is its arrays as `.npy`
 files back to back, with parameters in the query string, and the reply is one `.npy` file.
 """
 
@@ -25,7 +25,17 @@ class RolloutRequest(Record):
     parameters: dict[str, float] = {}
 
 
+class RunRequest(Record):
+    """`POST /v1/run`: one run from the solver's own start under `inputs` (K, p)."""
+
+    inputs: Array
+    parameters: dict[str, float] = {}
+
+
 class Reply(Record):
-    """One row per row of `inputs`: the next states or, from `/v1/rhs`, the time derivatives."""
+    """One row per row of `inputs`: the next states or, from `/v1/rhs`, the time derivatives.
+
+    From `/v1/run`, the solver's start comes before them.
+    """
 
     states: Array

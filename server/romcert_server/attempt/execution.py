@@ -102,7 +102,7 @@ def _with_solver(assignment: Assignment, work: Work, link: Link, *, alone: bool 
                 pool.confirm()
             raise
         if isinstance(result, Model):
-            pool.confirm()
+            (pool.confirm_info if journal.freshly_tested else pool.confirm)()
         journal.rechecks.of_all()
         meter.count(extra := pool.check_steps, 0)
     if not isinstance(result, Model) or not extra:

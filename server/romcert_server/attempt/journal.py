@@ -9,7 +9,7 @@ import numpy as np
 from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.files import npy
 from romcert.journal import Stretch
-from romcert.solver import Answering, Method
+from romcert.solver import OWN_START, Answering, Method
 from romcert.wire.info import SolverInfo
 from romcert_server import entries
 from romcert_server.attempt.courier import Courier
@@ -40,12 +40,21 @@ class RemoteJournal:
         on_steps: Callable[[int, int], None],
     ) -> None:
         self.rechecks = Rechecks(pool)
+        self._just_ran_tests = False
         self._job, self._pool, self._link, self._courier = job, pool, link, courier
         self._on_steps = on_steps
         self._payer: dict[bytes, bytes] = dict(
             entries.LISTING.iter_unpack(link.call("GET", "answers"))
         )
         self._sharing = bool(pool.info.version) and self.recall(ALONE) is None
+
+    @property
+    def freshly_tested(self) -> bool:
+        """The last calls were whole test runs, and every answer came over one unbroken contact.
+
+        Those runs have compared the earlier answers with the solver as it is now.
+        """
+        return self._just_ran_tests and not (self.rechecks.any_reused or self._pool.interrupted)
 
     def stand_alone(self) -> None:
         """Share nothing, in this attempt and in any later one: the version has proved wrong."""
@@ -70,7 +79,8 @@ class RemoteJournal:
         hits = [row for row, key in enumerate(keys) if key in known]
         for row in hits:
             self._note(
-                keys[row], Witness(method, states[row], inputs[row], values, known[keys[row]])
+                keys[row],
+                Witness.of_row(method, states[row], inputs[row], values, known[keys[row]]),
             )
         self._on_steps(0, len(hits))
         missing = [row for row, key in enumerate(keys) if key not in known]
@@ -82,7 +92,7 @@ class RemoteJournal:
             self._courier.keep_up()
 
         asked = (states[missing], inputs[missing]) if hits else (states, inputs)
-        (fresh,) = self._gather(Call(method, *asked, values, arrived))
+        (fresh,) = self._gather([Call(method, *asked, values, arrived)], test)
         if not hits:
             return fresh
         answers = np.empty((len(keys), fresh.shape[1]))
@@ -90,42 +100,52 @@ class RemoteJournal:
         return answers
 
     def runs(self, stretches: Sequence[Stretch], test: int | None) -> list[Matrix]:
-        resume = self._rollout if self._pool.info.rollout else self._chain
-        resumed = [resume(each, test) for each in stretches]
-        self._on_steps(0, sum(len(known) for known, _ in resumed))
-        fresh = self._gather(*(call for _, call in resumed))
+        rollout = self._pool.info.rollout
+        resumed = [
+            (self._whole if rollout or each.state is None else self._chain)(each, test)
+            for each in stretches
+        ]
+        calls = [call for _, call in resumed]
+        wanted, asked = (sum(len(each.inputs) for each in group) for group in (stretches, calls))
+        self._on_steps(0, wanted - asked)
+        fresh = self._gather(calls, test)
         return [
             np.vstack([*known, rest]) if len(known) else rest
             for (known, _), rest in zip(resumed, fresh, strict=True)
         ]
 
-    def _rollout(self, run: Stretch, test: int | None) -> tuple[list[Vector], Call]:
-        """The states that are kept, and the call for the rest. A rollout is kept only whole."""
-        label = self._label(f"rollout of {len(run.inputs)}", run.parameters, test)
-        key = self._key(label, run.state, run.inputs)
-        known, parts = list(self._fetch([key]).get(key, ())), list[Matrix]()
-        if known:
-            *_, before, last = run.state, *known
-            self._note(key, Witness("step", before, run.inputs[-1], run.parameters, last, False))
+    def _whole(self, run: Stretch, test: int | None) -> tuple[list[Vector], Call]:
+        """The states that are kept, and the call for the rest. It is kept only whole."""
+        method, state, values = (
+            "run" if run.state is None else "rollout",
+            _start(run),
+            run.parameters,
+        )
+        key = self._key(
+            self._label(f"{method} of {len(run.inputs)}", values, test), state, run.inputs
+        )
+        if (known := self._fetch([key]).get(key)) is not None:
+            self._note(key, Witness.of_run(method, state, run.inputs, values, known))
+            return list(known), Call(method, state, run.inputs[:0], values)
+        parts: list[Matrix] = []
 
         def arrived(rows: slice, answers: Matrix) -> None:
             parts.append(answers)
-            self._on_steps(len(answers), 0)
-            if rows.stop == len(run.inputs):
+            self._on_steps(len(run.inputs[rows]), 0)
+            if rows.stop >= len(run.inputs):
                 self._post(key, np.vstack(parts), private=self._is_private(test))
                 self._courier.keep_up()
 
-        inputs = run.inputs[len(known) :]
-        return known, Call("rollout", run.state, inputs, run.parameters, arrived)
+        return [], Call(method, state, run.inputs, values, arrived)
 
     def _chain(self, run: Stretch, test: int | None) -> tuple[list[Vector], Call]:
         """The same for a solver without a rollout. Each step is kept as if asked on its own."""
-        label, state, known = self._label("step", run.parameters, test), run.state, []
+        label, state, known = self._label("step", run.parameters, test), _start(run), []
         for given in run.inputs:
             key = self._key(label, state, given)
             if (answer := self._fetch([key]).get(key)) is None:
                 break
-            self._note(key, Witness("step", state, given, run.parameters, answer))
+            self._note(key, Witness.of_row("step", state, given, run.parameters, answer))
             known.append(state := answer)
         inputs = run.inputs[len(known) :]
 
@@ -139,9 +159,10 @@ class RemoteJournal:
 
         return known, Call("chain", state, inputs, run.parameters, arrived)
 
-    def _gather(self, *calls: Call) -> list[Matrix]:
-        if any(len(call.inputs) for call in calls):
+    def _gather(self, calls: list[Call], test: int | None) -> list[Matrix]:
+        if any(call.rows for call in calls):
             self.rechecks.of_new_payers()
+            self._just_ran_tests = test is not None and all(call.is_whole for call in calls)
         self._courier.keep_up()
         return self._pool.gather(*calls)
 
@@ -174,6 +195,10 @@ class RemoteJournal:
             self._courier.post(Entry(key, private, b"".join(npy.encode(array))))
 
 
+def _start(run: Stretch) -> Vector:
+    return OWN_START if run.state is None else run.state
+
+
 @dataclass(frozen=True)
 class KeptSolver(Answering):
     journal: RemoteJournal
@@ -181,6 +206,7 @@ class KeptSolver(Answering):
     test: int | None
 
     def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
-        if method == "rollout":
-            return self.journal.runs([Stretch(states, inputs, values)], self.test)[0]
+        if method in ("rollout", "run"):
+            stretch = Stretch(None if method == "run" else states, inputs, values)
+            return self.journal.runs([stretch], self.test)[0]
         return self.journal.rows(method, states, inputs, values, self.test)

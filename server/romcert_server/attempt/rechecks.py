@@ -17,6 +17,10 @@ class Rechecks:
         self._pool, self._reused = pool, defaultdict[bytes, Witnesses](Witnesses)
         self._met, self._asked = set[bytes](), set[Witness]()
 
+    @property
+    def any_reused(self) -> bool:
+        return bool(self._reused)
+
     def note(self, payer: bytes, reused: Witness) -> None:
         self._pool.control = self._pool.control or reused.copy()
         self._reused[payer].note(reused)

@@ -14,7 +14,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from romcert.arrays import Matrix, Vector
 from romcert.errors import InvalidInput, SolverError
 from romcert.files.atomic import reading
-from romcert.solver import FunctionSolver, Solver
+from romcert.solver import OWN_START, FunctionSolver, RunSolver, Solver
 from romcert.wire.info import StateField
 from romcert_solvers.adapters.base import Adapter
 from romcert_solvers.adapters.reading import Reading
@@ -41,18 +41,31 @@ class Command(Adapter):
     fields: list[FileField] = Field(min_length=1)
     max_steps: PositiveInt | None = None
     """The most steps of one launch."""
+    prints_start: bool = False
+    """The output begins with a block for time 0."""
 
     def open(self, folder: Path, resources: ExitStack) -> Solver:
         root = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="romcert-")))
         program, size = Program(self, folder, root), sum(each.size for each in self.fields)
         sources = [folder / name for name in (*self.templates.values(), *self.run.files)]
-        return FunctionSolver(
-            lambda x, u, /, **parameters: program.launch(x, u[None], parameters)[0],
-            rollout=program.rollout if program.takes_steps else None,
-            wrapped=True,
-            max_batch=self.max_steps,
-            **self.described(folder, size, sources),
-        )
+        info = self.described(folder, size, sources)
+        info["max_batch"] = self.max_steps
+        if program.restarts:
+            return FunctionSolver(
+                lambda x, u, /, **parameters: program.rollout(x, u[None], **parameters)[0],
+                rollout=program.rollout if program.takes_steps else None,
+                wrapped=True,
+                **info,
+            )
+        if self.prints_start and self.initial_state is not None:
+            raise InvalidInput("With `prints_start`, the program sets `initial_state`: remove it.")
+        start = info.get("initial_state", np.zeros(size))
+
+        def run(inputs: Matrix, /, **parameters: float) -> Matrix:
+            printed = program.states(OWN_START, inputs, parameters)
+            return printed if self.prints_start else np.vstack([start, printed])
+
+        return RunSolver(run, **info)
 
 
 class Program:
@@ -69,26 +82,36 @@ class Program:
             for name, source in config.templates.items()
         }
         self._command = [templates.compile(word, "The command") for word in config.run.command]
-        self._require_all_passed(templates.used)
+        passed = [f.name for f in config.fields if f.write or templates.used & {f.name, "state"}]
+        self.restarts = bool(passed)
         self.takes_steps = bool(templates.used & {"steps", "end_time", "times", "inputs"})
+        self._require_all_passed(templates.used | set(passed))
         # In a path a time is written as programs name their folders, not with all its digits.
         paths = Templates(Numbers(), {"step", "time", "steps", "end_time"})
         self._paths = [paths.compile(each.read.path, "The path to read") for each in config.fields]
         one_block = any(each.read.block != "each" for each in config.fields)
         self.final_only = one_block and not paths.used & {"step", "time"}
+        if self.final_only and config.prints_start:
+            raise InvalidInput('`prints_start` needs every step\'s output: set block = "each".')
         self._workspace = Workspace(config.run, folder, root)
 
     def rollout(self, state: Vector, inputs: Matrix, /, **parameters: float) -> Matrix:
+        return self.states(state, inputs, parameters)[-len(inputs) :]
+
+    def states(self, state: Vector, inputs: Matrix, parameters: dict[str, float]) -> Matrix:
+        """Those after each step, and before them the start if the program prints it."""
         if not self.final_only:
-            return self.launch(state, inputs, parameters)
-        runs = (self.launch(state, inputs[: k + 1], parameters) for k in range(len(inputs)))
+            return self._launch(state, inputs, parameters)
+        runs = (self._launch(state, inputs[: k + 1], parameters) for k in range(len(inputs)))
         return np.vstack(list(runs))
 
-    def launch(self, state: Vector, inputs: Matrix, parameters: dict[str, float]) -> Matrix:
-        """The state after each step or, if the program writes no more, after the last."""
+    def _launch(self, state: Vector, inputs: Matrix, parameters: dict[str, float]) -> Matrix:
+        """The states that the program writes, which may be only the last."""
         config, count = self._config, len(inputs)
-        config.numbers.require_in_range(state)
-        steps = [count] if self.final_only else list(range(1, count + 1))
+        if self.restarts:
+            config.numbers.require_in_range(state)
+        first = count if self.final_only else 0 if config.prints_start else 1
+        steps = list(range(first, count + 1))
         with self._workspace.folder() as folder:
             values = self._values(state, inputs, parameters)
             self._write(folder, values)
@@ -172,11 +195,18 @@ class Program:
     def _require_all_passed(self, used: set[str]) -> None:
         """A value that never reaches the program would give a model that ignores it."""
         config = self._config
-        unused = [f.name for f in config.fields if not f.write and not used & {f.name, "state"}]
-        unused += [name for name in config.parameters if name not in used]
+        fields = [each.name for each in config.fields if self.restarts]
+        unused = [name for name in (*fields, *config.parameters) if name not in used]
         unused += ["inputs"] * (config.input_size > 0 and not used & {"inputs", "u"})
         if unused:
             raise InvalidInput(f"No template passes {unused[0]!r} to the program.")
+        needed = "inputs" if config.input_size else "steps"
+        whole_runs = needed in used if config.input_size else self.takes_steps
+        if not (self.restarts or whole_runs):
+            raise InvalidInput(
+                f"No template passes {config.fields[0].name!r} to the program, so that it could "
+                f"restart, or {needed!r}, so that it could make a whole run from its own start."
+            )
 
 
 def _template_text(path: Path) -> str:

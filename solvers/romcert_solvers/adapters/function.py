@@ -11,42 +11,44 @@ from typing import Any
 from pydantic import PositiveFloat
 
 from romcert.errors import InvalidInput
-from romcert.solver import FunctionSolver, Solver
+from romcert.solver import CheckedSolver, FunctionSolver, RunSolver, Solver
 from romcert_solvers.adapters.base import Adapter, digest
 from romcert_solvers.cancellation import stop_if_abandoned
 
 
 class PythonFunction(Adapter):
-    """`function` names a step function, a solver, a problem, or a function that makes either."""
+    """`function` names a plain function, a solver, a problem, or a function that makes either."""
 
     function: str
     arguments: dict[str, Any] = {}
     state_size: int | None = None
     input_size: int | None = None
     dt: PositiveFloat | None = None
+    restarts: bool = True
+    """If not, a plain function is `run(U, **parameters)`."""
 
     def open(self, folder: Path, resources: ExitStack) -> Solver:
         found, sources = _imported(self.function, folder)
         if self.state_size is not None and self.input_size is not None and self.dt is not None:
 
-            def step(x: Any, u: Any, /, **parameters: float) -> Any:
+            def call(*arrays: Any, **parameters: float) -> Any:
                 stop_if_abandoned()
-                return found(x, u, **self.arguments, **parameters)
+                return found(*arrays, **self.arguments, **parameters)
 
             info = self.described(folder, self.state_size, sources)
             info.setdefault("name", self.function)
-            return FunctionSolver(step, **info)
+            return (FunctionSolver if self.restarts else RunSolver)(call, **info)
         if callable(found) and _takes(found, self.arguments):
             found = found(**self.arguments)
         solver: Solver = getattr(found, "solver", found)
         if not hasattr(solver, "info"):
             raise InvalidInput(
-                f"{self.function} is no romcert.FunctionSolver. To serve a plain step function, "
-                "give state_size, input_size and dt."
+                f"{self.function} is no romcert.FunctionSolver or RunSolver. To serve a plain "
+                "function, give state_size, input_size and dt."
             )
         if unused := self.model_fields_set - {"function", "arguments", "name"}:
             raise InvalidInput(f"{self.function} is a solver, which sets its own {min(unused)}.")
-        if isinstance(solver, FunctionSolver) and not (
+        if isinstance(solver, CheckedSolver) and not (
             solver.info.version or solver.info.fingerprint
         ):
             solver.info = solver.info.model_copy(update={"fingerprint": self.fingerprint(sources)})

@@ -2,6 +2,7 @@
 
 from romcert_solvers.adapters.base import Adapter
 from romcert_solvers.adapters.command import Command
+from romcert_solvers.adapters.fmu import Fmu
 from romcert_solvers.adapters.function import PythonFunction
 from romcert_solvers.adapters.library import Library
 from romcert_solvers.adapters.matrices import Matrices
@@ -10,6 +11,7 @@ from romcert_solvers.adapters.umbridge import UmBridge
 
 KINDS: dict[str, type[Adapter]] = {
     "command": Command,
+    "fmu": Fmu,
     "library": Library,
     "matrices": Matrices,
     "process": Process,

@@ -44,21 +44,8 @@ def run_subject_of(seed):
 
     sizes = {"state_size": len(start), "input_size": subject.solver.info.input_size, "dt": 1.0}
     options = {name: value for name, value in subject.options.items() if name != "initial_state"}
-    if "restarts" not in dir(romcert) and not hasattr(romcert, "RunSolver"):
-        solver = romcert.FunctionSolver(
-            lambda x, u: run(u[None])[1],
-            rollout=lambda x, U: run(U)[1:],
-            initial_state=start,
-            **sizes,
-        )
-        solver.run = lambda U, _: run(U)
-        return RunSubject(
-            **vars(replace(subject, solver=solver, options=options | {"route": "responses"}))
-        )
     solver = romcert.RunSolver(run, **sizes)
-    return RunSubject(
-        **vars(replace(subject, solver=solver, options=options | {"route": "responses"}))
-    )
+    return RunSubject(**vars(replace(subject, solver=solver, options=options)))
 
 
 def judge(seed):

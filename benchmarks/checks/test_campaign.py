@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks import hidden_runs
 from benchmarks.campaign import trials
 from benchmarks.hidden import judge
 from benchmarks.limits import violated
@@ -52,5 +53,11 @@ def test_sixty_hidden_limits_give_no_false_bound():
 @pytest.mark.parametrize("seeds", [range(72), [2209]], ids=["each feature", "a tight iteration"])
 def test_hidden_features_give_no_false_bound_and_controls_keep_theirs(seeds):
     verdicts = [judge(seed) for seed in seeds]
+    assert [str(each) for each in verdicts if each.failed] == []
+    assert any(each.certified for each in verdicts)
+
+
+def test_the_same_features_give_no_false_bound_by_step_responses():
+    verdicts = [hidden_runs.judge(seed) for seed in range(48)]
     assert [str(each) for each in verdicts if each.failed] == []
     assert any(each.certified for each in verdicts)

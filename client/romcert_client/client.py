@@ -211,7 +211,9 @@ class Job:
         record = self.finish(timeout, progress=progress)
         if record.model is None:
             raise InvalidInput(f"A {record.kind} job makes no model. Use `finish()`.")
-        return self._client.model(record.model, patience=RESTART_SECONDS)
+        from romcert.model.model import announced  # the numerics are slow to import
+
+        return announced(self._client.model(record.model, patience=RESTART_SECONDS))
 
     def finish(self, timeout: float | None = None, *, progress: OnProgress = False) -> JobRecord:
         """The record, once the job has succeeded."""

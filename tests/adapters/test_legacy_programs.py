@@ -127,11 +127,12 @@ UNFIT = {
 
 
 @pytest.mark.parametrize("failure", UNFIT)
-def test_a_program_that_cannot_be_restarted_gets_no_model(failure, example):
+def test_a_program_that_cannot_be_restarted_is_not_reprojected(failure, example):
     name, edits = UNFIT[failure]
     require(PROGRAMS[name])
+    options = {"horizon": 20, "input_range": (0, 50), "rank": 3, "route": "reprojection"}
     with pytest.raises(romcert.UnfitSolver, match="not restartable"):
-        romcert.learn(example(name, *edits), horizon=20, input_range=(0, 50), rank=3)
+        romcert.learn(example(name, *edits), **options)
 
 
 def test_a_conductivity_that_depends_on_temperature_is_not_affine(example):

@@ -19,6 +19,7 @@ from romcert.lifts import Quadratic
 from romcert.model.parameters import Parameter
 from romcert.system import Quantity, named
 from romcert_client.results import write_run
+from tests.support.linear_systems import NODES, bdf2, run_solver
 from tests.support.models import FORMS, random_model, values_for
 from tests.support.programs import require
 
@@ -199,3 +200,21 @@ def test_labels_stay_text(tmp_path):
     assert "<script>" not in model._repr_html_()
     header = header_of(model.predict(INPUTS), tmp_path / "run.csv")
     assert header[1:] == ["'=SUM(A1), x", HOSTILE.replace("=SUM", "'=SUM")]
+
+
+@pytest.mark.parametrize("startup", [True, False])
+def test_a_model_from_step_responses_is_exported_with_its_bound(startup, tmp_path):
+    require("cc")
+    solver = run_solver(
+        lambda inputs: bdf2(inputs if startup else np.vstack([[0, 0], inputs]))[not startup :]
+    )
+    model = romcert.learn(solver, horizon=30, input_range=(-2, 1), outputs=np.eye(NODES)[3])
+    export(model, path := str(tmp_path / "model.fmu"))
+    result, run = simulate(path, model, INPUTS), model.predict(INPUTS)
+    assert_allclose(result["output_1"], run.outputs[:, 0], atol=1e-10)
+    assert_allclose(result["error_bound"], run.error_bound, rtol=1e-5)
+    assert_allclose(result["output_1_bound"], run.output_bound[:, 0], rtol=1e-5, atol=1e-12)
+    assert np.isfinite(result["error_bound"]).sum() == 31
+    if startup:
+        with pytest.raises(romcert.InvalidInput, match=r"same at every step.*start-up"):
+            to_scipy(model)

@@ -10,33 +10,48 @@ from romcert.arrays import Matrix
 from romcert.errors import InvalidInput
 from romcert.model import Model
 from romcert.model.certificates import LinearCertificate
+from romcert.model.certificates.superposition import SuperpositionCertificate
+from romcert.model.dynamics import Dynamics, Operators
 from romcert.model.dynamics.kernels import NEWTON_ITERATIONS
+from romcert.model.dynamics.startup import Startup
 
 LARGEST_BASIS = 1_000_000
 """Entries of a basis that is still written into the source."""
+BOUNDS = {LinearCertificate: "linear_bound.c", SuperpositionCertificate: "superposition_bound.c"}
+"""The bounds that are known step by step. A statistical one needs the whole run."""
 
 
 def c_source(model: Model) -> str:
-    if model.operators.continuous or model.frame.lift is not None:
-        kind = "continuous" if model.operators.continuous else "lifted"
+    if model.dynamics.continuous or model.frame.lift is not None:
+        kind = "continuous" if model.dynamics.continuous else "lifted"
         raise InvalidInput(f"The C and FMU exports cannot represent a {kind} model.")
-    certificate = exported_certificate(model)
-    return template("model.c").render(
+    operators = _polynomial(model.dynamics)
+    return template(BOUNDS.get(type(model.certificate), "model.c")).render(
         model=model,
-        operators=model.operators,
-        schedule=model.operators.monomials.schedule,
+        operators=operators,
+        startup=isinstance(model.dynamics, Startup) and model.dynamics,
+        schedule=operators.monomials.schedule,
         start=model.start(None),
-        certificate=certificate,
-        rich_start=certificate and certificate.start(model, None),
-        rich_basis=certificate and _rich_basis(model, certificate),
+        certificate=exported_certificate(model),
         has_basis=model.basis.size <= LARGEST_BASIS,
         iterations=NEWTON_ITERATIONS,
+        polynomial=_polynomial,
+        entries_of=_rich_basis,
     )
 
 
-def exported_certificate(model: Model) -> LinearCertificate | None:
-    """Only the linear bound is known step by step. A statistical one needs the whole run."""
-    return model.certificate if isinstance(model.certificate, LinearCertificate) else None
+def exported_certificate(model: Model) -> LinearCertificate | SuperpositionCertificate | None:
+    found = model.certificate
+    return found if isinstance(found, LinearCertificate | SuperpositionCertificate) else None
+
+
+def _polynomial(dynamics: Dynamics) -> Operators:
+    found = dynamics.operators if isinstance(dynamics, Startup) else dynamics
+    if not isinstance(found, Operators):
+        raise InvalidInput(
+            f"The C and FMU exports cannot represent a model that is {found.description}."
+        )
+    return found
 
 
 def _rich_basis(model: Model, certificate: LinearCertificate) -> Matrix | None:

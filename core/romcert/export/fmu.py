@@ -40,7 +40,7 @@ def fmu(model: Model) -> bytes:
         guid=guid,
         count=count,
         firsts=dict(zip(groups, firsts, strict=True)),
-        defaults=[each.value(0) for each in model.operators.parameters],
+        defaults=[each.value(0) for each in model.dynamics.parameters],
     )
     sources = {"model.c": source, "fmu.c": interface}
     stream = io.BytesIO()
@@ -93,7 +93,7 @@ def _description(model: Model, guid: str, groups: Variables) -> bytes:
     SubElement(SubElement(kind, "SourceFiles"), "File", name="fmu.c")
     if units := sorted({each.unit for group in groups.values() for each in group} - {""}):
         SubElement(root, "UnitDefinitions").extend([Element("Unit", name=unit) for unit in units])
-    end = model.dt * (certificate.rich.growth.horizon if certificate else UNCERTIFIED_STEPS)
+    end = model.dt * (certificate.horizon if certificate else UNCERTIFIED_STEPS)
     SubElement(root, "DefaultExperiment", _numbers(startTime=0, stopTime=end, stepSize=model.dt))
     _list_variables(root, model, groups)
     indent(root)
@@ -103,7 +103,7 @@ def _description(model: Model, guid: str, groups: Variables) -> bytes:
 def _list_variables(root: Element, model: Model, groups: Variables) -> None:
     listed, structure = SubElement(root, "ModelVariables"), SubElement(root, "ModelStructure")
     outputs, initial = SubElement(structure, "Outputs"), SubElement(structure, "InitialUnknowns")
-    parameters = iter(model.operators.parameters)
+    parameters = iter(model.dynamics.parameters)
     members = ((group, each) for group in groups for each in groups[group])
     for reference, (group, each) in enumerate(members):
         variable = SubElement(listed, "ScalarVariable", name=each.name)

@@ -10,6 +10,7 @@ import numpy as np
 from romcert.arrays import NO_PARAMETERS, Matrix, Parameters, Vector
 from romcert.errors import InvalidInput
 from romcert.model import Model
+from romcert.model.dynamics import Operators
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +28,12 @@ class StateSpace:
 
     @classmethod
     def of(cls, model: Model, parameters: Parameters) -> "StateSpace":
-        if model.frame.lift is not None or model.operators.degree > 1:
-            kind = "lifted" if model.frame.lift is not None else model.summary()["dynamics"]
+        found = model.dynamics
+        if model.frame.lift is not None or not isinstance(found, Operators) or found.degree > 1:
+            kind = "lifted" if model.frame.lift is not None else found.description
             raise InvalidInput(
-                f"A state-space export holds only linear models; this one is {kind}."
+                "A state-space export holds only linear models that are the same at every step; "
+                f"this one is {kind}."
             )
         fixed, n, p = model.operators.at(parameters), model.rank, model.input_size
         past = (n + p) * fixed.lag

@@ -1,6 +1,5 @@
 """Learn a model from a solver's answers. docs/jobs.md lists the options."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Unpack
 
@@ -11,7 +10,7 @@ from romcert.learning.audit import Audit, run_audit
 from romcert.learning.findings import Finding, Report
 from romcert.learning.jobs import run_check, run_job, run_plan, validate_job
 from romcert.learning.planning import Plan
-from romcert.model import Model
+from romcert.model.model import Model, announced
 from romcert.retrying import GuardedSolver
 from romcert.solver import Solver
 from romcert.spec import JobSpec, Options, takes_options
@@ -41,10 +40,7 @@ def learn(
     Give `inputs`, or `horizon` and `input_range`. All else has a default. A linear solver gets a
     bound for every input in range. `progress` is called after every batch of queries.
     """
-    model = run_job(_guarded(solver), JobSpec.of_keywords(options), progress=progress)
-    if model.shortfall:
-        warnings.warn(f"The model falls short. {model.shortfall}", stacklevel=2)
-    return model
+    return announced(run_job(_guarded(solver), JobSpec.of_keywords(options), progress=progress))
 
 
 @takes_options

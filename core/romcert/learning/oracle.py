@@ -231,8 +231,9 @@ class Oracle:
 
     def _run_here(self, run: Stretch) -> Matrix:
         if run.state is None:
+            assert self._solver is not None
             with self._spending(len(run.inputs), False):
-                return np.asarray(getattr(self._solver, "run")(run.inputs, run.parameters))  # noqa: B009
+                return self._solver.run(run.inputs, run.parameters)
         if self.problem.info.rollout:
             return self._call("rollout", run.state, run.inputs, run.parameters, False)
         step = partial(self._call, "step", values=run.parameters, test=False)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -140,6 +141,13 @@ class Model(Surrogate):
         from romcert.report import model_fragment
 
         return model_fragment(self.summary(), self.provenance, self.basis)
+
+
+def announced(model: Model) -> Model:
+    """For a call that hands a new model to the user: one that falls short comes with a warning."""
+    if model.shortfall:
+        warnings.warn(f"The model falls short. {model.shortfall}", stacklevel=3)
+    return model
 
 
 def load(source: str | os.PathLike[str] | bytes) -> Model:

@@ -148,7 +148,7 @@ class JobRecord(Status):
     finished: datetime | None = None
     model: str | None = Field(None, description="The id of the model that a `learn` job made.")
     result: dict[str, Any] | None = Field(None, description="The check report, plan or audit.")
-    text: str | None = Field(None, description="`result` for people to read.")
+    text: str | None = Field(None, description="`result` for people, or the model's shortfall.")
     error: Problem | None = Field(None, description="Why it failed, or that it was cancelled.")
 
     @property

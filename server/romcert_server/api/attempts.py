@@ -102,7 +102,7 @@ def forget_answers(ticket: str, service: Service) -> None:
 def deliver_model(ticket: str, body: Posted, service: Service) -> None:
     store, job, model = service.store, service.hear(ticket), Model.from_tree(body.tree())
     with store.models.adding(model, job) as record:
-        job = store.jobs.finish(ticket, model=record.id)
+        job = store.jobs.finish(ticket, model=record.id, text=model.shortfall)
         _note_checks(service, job, model.provenance.get("checks"))
     _finished(service, job)
 

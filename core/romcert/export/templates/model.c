@@ -30,16 +30,10 @@
 #define ROMCERT_PARAMETERS {{ operators.parameters | length }}
 
 enum {
-    rc_n = ROMCERT_RANK, rc_p = ROMCERT_INPUTS, rc_lag = {{ operators.lag }},
+    rc_n = ROMCERT_RANK, rc_p = {{ operators.input_size }}, rc_lag = {{ operators.lag }},
     rc_features = {{ schedule.size }}, rc_run_count = {{ schedule.runs | length }}
 };
-{% if certificate %}
-{% set rich = certificate.rich %}
-enum {
-    rc_m = {{ rich.operators.rank }}, rc_width = 1 + rc_m + rc_p,
-    rc_residual_rows = {{ rich.residual | length }}, rc_rate_count = {{ rich.growth.rates | length }}
-};
-{% endif %}
+{% block bound_sizes %}{% endblock %}
 
 /* Arrays have one spare entry where they could be empty. */
 typedef struct {
@@ -47,7 +41,10 @@ typedef struct {
     double reduced[ROMCERT_RANK], outputs[ROMCERT_OUTPUTS + 1];
 {% if certificate %}
     double error_bound, output_bound[ROMCERT_OUTPUTS + 1]; /* INFINITY outside the scope */
-    double rich[rc_width], sums[rc_rate_count + 1], tail;
+{% endif %}
+{% block bound_fields %}{% endblock %}
+{% if startup %}
+    double blocks[rc_p], before[ROMCERT_INPUTS]; /* the inputs' change in each start-up step, and since */
 {% endif %}
     double features[rc_features]; /* 1, z, u, earlier z and u, parameters, their products */
 {% if operators.theta %}
@@ -90,10 +87,8 @@ static int rc_change(romcert_model *m, double *change) {
 }
 {% endif %}
 
-{% if certificate %}
-{% include "bound.c" %}
+{% block bound %}{% endblock %}
 
-{% endif %}
 static void rc_observe(romcert_model *m) {
     for (int i = 0; i < ROMCERT_OUTPUTS; i++)
         m->outputs[i] = rc_dot(rc_output_matrix + i * rc_n, m->reduced, rc_n) + rc_output_offset[i];
@@ -106,6 +101,9 @@ int romcert_init(romcert_model *m, const double *parameters) {
     memset(m, 0, sizeof *m);
     memcpy(m->reduced, rc_start, sizeof m->reduced);
     m->features[0] = 1;
+{% if startup %}
+    memcpy(m->before, (const double[]){{ startup.base_input | values }}, sizeof m->before);
+{% endif %}
     for (int i = 0; i < ROMCERT_PARAMETERS; i++) {
         double low = rc_low[i], high = rc_high[i], value = parameters[i];
         double slack = 1e-12 * fmax(fabs(low), fabs(high));
@@ -123,7 +121,12 @@ int romcert_init(romcert_model *m, const double *parameters) {
 int romcert_step(romcert_model *m, const double *inputs) {
     double change[rc_n], *variables = m->features + 1;
     memcpy(variables, m->reduced, sizeof m->reduced);
-    for (int i = 0; i < rc_p; i++) variables[rc_n + i] = inputs[i];
+{% if startup %}
+    double *block = m->blocks + ROMCERT_INPUTS * (m->step < {{ startup.lag }} ? m->step : {{ startup.lag }});
+    for (int i = 0; i < ROMCERT_INPUTS; i++) block[i] = inputs[i] - m->before[i];
+    if (m->step < {{ startup.lag }}) memcpy(m->before, inputs, sizeof m->before);
+{% endif %}
+    for (int i = 0; i < rc_p; i++) variables[rc_n + i] = {{ "m->blocks" if startup else "inputs" }}[i];
     int failed = rc_change(m, change);
     memmove(variables + rc_n + rc_p, variables, sizeof(double) * (rc_n + rc_p) * rc_lag);
     for (int i = 0; i < rc_n; i++) {

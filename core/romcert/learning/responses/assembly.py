@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from romcert.arrays import EPS, Matrix, Vector
+from romcert.files.documents import Tree
 from romcert.learning.aims import Outcome, smallest_within
 from romcert.learning.noise import SAFETY
 from romcert.learning.problem import Problem
@@ -35,12 +36,7 @@ def assemble(problem: Problem, findings: Findings, untested: str = "") -> Outcom
     tails = np.array([_noise(findings, rich), rich.misfit])
     of_norm = [_largest_norm(problem.norm, each) for each in tails[:, :size]]
     reducer = Reducer(problem, findings, rich, np.column_stack([of_norm, tails[:, size:]]))
-    ranks = candidate_ranks(problem.sizing, reducer.singular_values)
-    ranks = range(
-        min(ranks[0], len(reducer.singular_values)),
-        min(ranks[-1], len(reducer.singular_values)) + 1,
-    )
-    chosen = _orthonormal(reducer, smallest_within(reducer.aim, ranks, reducer.reduction))
+    chosen, tried = _smallest(reducer)
 
     certificate = SuperpositionCertificate(
         assumptions=_assumptions(findings, reducer, untested),
@@ -65,6 +61,7 @@ def assemble(problem: Problem, findings: Findings, untested: str = "") -> Outcom
         "method": METHOD,
         "exact": False,
         "evidence": f"The richer model has order {rich.order}.",
+        "ranks": tried,
     }
     cause = "the solver's noise, or a response that needs a higher order than can be fitted"
     return Outcome(
@@ -73,6 +70,19 @@ def assemble(problem: Problem, findings: Findings, untested: str = "") -> Outcom
         chosen.reached,
         cause,
     )
+
+
+def _smallest(reducer: Reducer) -> tuple[Reduction, Tree]:
+    """Also the bound at each rank that was tried, as a share of the motion."""
+    tried = dict[int, Reduction]()
+    wanted = candidate_ranks(reducer.problem.sizing, reducer.singular_values)
+    low, high = (min(each, len(reducer.singular_values)) for each in (wanted[0], wanted[-1]))
+    chosen = smallest_within(
+        reducer.aim, range(low, high + 1), lambda n: tried.setdefault(n, reducer.reduction(n))
+    )
+    ranks, motion = sorted(tried), reducer.aim.motion.state or 1
+    bounds = [min(tried[rank].reached.state / motion, 1e100) for rank in ranks]
+    return _orthonormal(reducer, chosen), {"rank": ranks, "bound": bounds}
 
 
 def _noise(findings: Findings, rich: Realisation) -> Vector:
@@ -93,16 +103,10 @@ def _noise(findings: Findings, rich: Realisation) -> Vector:
     # A run in scope may go farther than the responses did, into a decade with coarser rounding.
     middle, spread = responses.reach(findings.box)
     farthest = (np.abs(middle) + spread).max(axis=0)
-    coarser = np.where(
-        farthest * responses.rounding.max() > 0,
-        np.maximum(1, farthest / (np.abs(responses.free).max(axis=0) + responses.motion + 1e-300)),
-        1,
-    )
-    return np.asarray(
-        noise
-        + coarser * responses.rounding
-        + 64 * EPS * rich.order * (np.abs(rich.basis) @ largest)
-    )
+    seen = np.abs(responses.free).max(axis=0) + responses.motion
+    coarser = np.maximum(1, farthest / np.where(seen > 0, seen, np.inf))
+    round_off = 64 * EPS * rich.order * (np.abs(rich.basis) @ largest)
+    return np.asarray(noise + coarser * responses.rounding + round_off)
 
 
 def _largest_norm(norm: Norm, sizes: Vector) -> float:

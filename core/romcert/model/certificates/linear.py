@@ -72,6 +72,10 @@ class LinearCertificate(Certificate):
         )
 
     @property
+    def horizon(self) -> int:
+        return self.rich.growth.horizon
+
+    @property
     def scope(self) -> list[str]:
         growth = self.rich.growth
         steps = "Any number of" if growth.lasting is not None else f"Up to {growth.horizon:,}"

@@ -1,6 +1,18 @@
+{% extends "model.c" %}
 {% set rich = certificate.rich %}
-{% set position, swept_steps = rich_start %}
+{% set position, swept_steps = certificate.start(model, none) %}
 {% set tested = certificate.tested %}
+{% set rich_basis = entries_of(model, certificate) %}
+{% block bound_sizes %}
+enum {
+    rc_m = {{ rich.operators.rank }}, rc_width = 1 + rc_m + rc_p,
+    rc_residual_rows = {{ rich.residual | length }}, rc_rate_count = {{ rich.growth.rates | length }}
+};
+{% endblock %}
+{% block bound_fields %}
+    double rich[rc_width], sums[rc_rate_count + 1], tail;
+{% endblock %}
+{% block bound %}
 /* The certificate. m->rich is [1; y; u - base input], and m->tail bounds |x - W y|. */
 static const double rc_rich_coefficients[] = {{ rich.operators.coefficients | values }};
 static const double rc_residual[] = {{ rich.residual | values }};
@@ -97,3 +109,4 @@ static void rc_report_bound(romcert_model *m) {
         m->output_bound[i] = isfinite(rest) ? own + rc_output_gains[i] * rest : INFINITY;
     }
 }
+{% endblock %}

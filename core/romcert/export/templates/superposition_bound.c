@@ -1,0 +1,53 @@
+{% extends "model.c" %}
+{% block bound_sizes %}
+enum { rc_m = {{ certificate.embedding | length }}, rc_width = 1 + rc_m + rc_p, rc_separation_rows = {{ certificate.separation | length }} };
+{% endblock %}
+{% block bound_fields %}
+    double rich[rc_width], last_inputs[ROMCERT_INPUTS + 1], squared_activity;
+{% endblock %}
+{% block bound %}
+/* The certificate. m->rich is [1; y; u]. The activity sums the changes of the inputs. */
+static const double rc_rich_coefficients[] = {{ polynomial(certificate.rich).coefficients | values }};
+static const double rc_embedding[] = {{ certificate.embedding | values }};
+static const double rc_separation[] = {{ certificate.separation | values }};
+static const double rc_rich_outputs[] = {{ certificate.output_matrix | values }};
+static const double rc_noise[] = {{ certificate.tails[0] | values }};
+static const double rc_misfit[] = {{ certificate.tails[1] | values }};
+static const double rc_base_input[] = {{ certificate.base_input | values }};
+static const double rc_swings[] = {{ certificate.swings | values }};
+static const double rc_input_range[] = {{ certificate.input_range | values }};
+
+static void rc_start_bound(romcert_model *m) {
+    m->rich[0] = m->squared_activity = 1;
+    memcpy(m->last_inputs, rc_base_input, sizeof rc_base_input);
+}
+
+static void rc_advance_bound(romcert_model *m, const double *inputs) {
+    double change[rc_m];
+    int inside = m->step < {{ certificate.horizon }};
+    for (int i = 0; i < ROMCERT_INPUTS; i++) {
+        inside &= rc_input_range[i] <= inputs[i] && inputs[i] <= rc_input_range[ROMCERT_INPUTS + i];
+        m->squared_activity += pow((inputs[i] - m->last_inputs[i]) / rc_swings[i], 2);
+        m->last_inputs[i] = inputs[i];
+    }
+    if (!inside) m->squared_activity = INFINITY;
+    memcpy(m->rich + 1 + rc_m, m->features + 1 + rc_n, sizeof(double) * rc_p);
+    for (int i = 0; i < rc_m; i++) change[i] = rc_dot(rc_rich_coefficients + i * rc_width, m->rich, rc_width);
+    for (int i = 0; i < rc_m; i++) m->rich[1 + i] += change[i];
+}
+
+/* Of the state's norm if `which` is 0, and else of an output. */
+static double rc_with_tails(const romcert_model *m, double gap, int which) {
+    double bound = gap + rc_noise[which] + rc_misfit[which] * sqrt(m->squared_activity);
+    return isfinite(bound) ? bound : INFINITY;
+}
+
+static void rc_report_bound(romcert_model *m) {
+    double gap[rc_m], squares = 0;
+    for (int i = 0; i < rc_m; i++) gap[i] = m->rich[1 + i] - rc_dot(rc_embedding + i * rc_n, m->reduced, rc_n);
+    for (int i = 0; i < rc_separation_rows; i++) squares += pow(rc_dot(rc_separation + i * rc_m, gap, rc_m), 2);
+    m->error_bound = rc_with_tails(m, sqrt(squares), 0);
+    for (int i = 0; i < ROMCERT_OUTPUTS; i++)
+        m->output_bound[i] = rc_with_tails(m, fabs(rc_dot(rc_rich_outputs + i * rc_m, gap, rc_m)), 1 + i);
+}
+{% endblock %}

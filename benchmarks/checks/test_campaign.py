@@ -50,7 +50,16 @@ def test_sixty_hidden_limits_give_no_false_bound():
     assert found.count(False) >= 45
 
 
-@pytest.mark.parametrize("seeds", [range(72), [2209]], ids=["each feature", "a tight iteration"])
+SEEDS = {
+    "each feature": range(72),
+    "a tight iteration": [0, 2209],
+    "a narrow band near the start": [0, 102457, 103285, 103895],
+    "a stop that one pattern of inputs reaches": [0, 102553],
+    "a faint band that step responses miss": [0, 103000],
+}
+
+
+@pytest.mark.parametrize("seeds", SEEDS.values(), ids=SEEDS)
 def test_hidden_features_give_no_false_bound_and_controls_keep_theirs(seeds):
     verdicts = [judge(seed) for seed in seeds]
     assert [str(each) for each in verdicts if each.failed] == []

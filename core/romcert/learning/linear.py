@@ -81,6 +81,8 @@ class LinearRoute(Route):
         return None
 
     def _second_opinion(self, subject: Subject) -> Outcome | None:
+        if self._reprojection.saw_departures:  # a few runs could miss them, and promise too much
+            return None
         with suppress(Refused, OutOfReach, SolverError):
             if (responses := self._affordable(subject)) is not None:
                 subject.oracle.planned = subject.oracle.steps + responses.plan(subject).steps

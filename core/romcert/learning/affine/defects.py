@@ -14,6 +14,7 @@ from romcert.arrays import Matrix, Vector
 from romcert.errors import RomcertError
 from romcert.learning.affine.krylov import Krylov
 from romcert.learning.noise import SAFETY, Noise
+from romcert.learning.probing import BEND
 from romcert.linalg import lengths, spectral_radius
 
 TOLERATED = 0.01
@@ -43,6 +44,10 @@ class Defects:
     def uncovered(self) -> Vector:
         """What the noise lacks to hold each defect with the safety factor."""
         return np.asarray(np.maximum(SAFETY * self.found - self.explained, 0))
+
+    @property
+    def departs(self) -> bool:
+        return bool((self.found > BEND * self.explained).any())
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,7 +60,7 @@ def stages(problem: LinearProblem) -> tuple[Stage, ...]:
 
 
 def learn(
-    problem: LinearProblem, oracle: Oracle, diagnosis: Diagnosis, on_swept: Callable[[Swept], None]
+    problem: LinearProblem, oracle: Oracle, diagnosis: Diagnosis, on_tested: Callable[[Swept], None]
 ) -> Outcome:
     _require_budget(problem, oracle)
     oracle.begin("exploring the response")
@@ -70,7 +70,7 @@ def learn(
     explorer.add_probes()
 
     oracle.begin("testing the range")
-    on_swept(swept := _sweep(explorer, training))
+    on_tested(swept := _sweep(explorer, training))
     explorer.reserve -= sweep_steps(problem)
 
     oracle.begin("tightening the bound")
@@ -84,6 +84,7 @@ def learn(
 
     oracle.begin("running the solver")
     runs = list(check_runs(krylov, draft, swept))
+    on_tested(replace(swept, departs=any(run.departs for run in runs)))
     diagnosis.recheck(oracle)
     surplus = max([swept.surplus.absolute, *(run.surplus for run in runs)])
     evidence = krylov.evidence(Noise(surplus, swept.surplus.relative))

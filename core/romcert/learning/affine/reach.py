@@ -69,6 +69,18 @@ class Sketch:
                 spread += width * np.abs(next(rows))
         return extremes
 
+    def hardest(self, input_range: Matrix, entry: int, side: int) -> DraftRun:
+        """The run from the reference that ends with this entry at its lowest (0) or highest (1)."""
+        problem, rich, middle = self.krylov.problem, self.operators, input_range.mean(axis=0)
+        gauge = problem.whitening.functionals((2 * side - 1) * np.eye(1, problem.size, entry))
+        gauge = self.krylov.basis.coordinates(gauge)[0, : len(self.basis)] @ self.basis
+        held = np.tile(middle, (problem.horizon, 1))
+        adjoint = Operators.affine(rich.linear.T, rich.input[:, :0], 0 * rich.constant)
+        pushes = adjoint.simulate(gauge, held[1:, :0]) @ rich.input * (input_range[1] - middle)
+        heights = self.run(DraftRun(held))[1:] @ gauge + np.abs(pushes).sum(axis=1).cumsum()
+        upward = pushes[heights.argmax() :: -1] > 0
+        return DraftRun(np.where(upward, input_range[1], input_range[0]))
+
     def extent(self, runs: list[DraftRun]) -> Matrix:
         """The same along these runs alone."""
         low, high = extremes = np.zeros((2, self.krylov.problem.size))

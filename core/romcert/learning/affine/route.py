@@ -31,6 +31,8 @@ class ReprojectionRoute(Route):
             raise Refused(f"The {self.name} takes no range of `parameters`, only one value each.")
         self.problem = LinearProblem(**problem.common(), promises=spec.only(Promises))
         self.stages = pipeline.stages(self.problem)
+        self.saw_departures = False
+        """A step was off the linear map by more than noise, if too little to refuse the solver."""
         self._unused = spec.given(Stored, Checking)
         if self.problem.declared_linear:
             self._require_used()
@@ -47,13 +49,17 @@ class ReprojectionRoute(Route):
     def outcome(self, subject: Subject) -> Outcome:
         diagnosis = subject.diagnosis
         try:
-            return pipeline.learn(self.problem, subject.oracle, diagnosis, self._require_used)
+            return pipeline.learn(self.problem, subject.oracle, diagnosis, self._tested)
         except NotAffine as bend:
             diagnosis.recheck(subject.oracle)
             finding = not_affine(str(bend))
             report, why = diagnosis.report.replacing(finding), finding.detail
             subject.checked = replace(diagnosis, report=report, degree=None, not_affine=why)
             raise Refused(why) from None
+
+    def _tested(self, swept: Swept) -> None:
+        self.saw_departures |= swept.departs
+        self._require_used(swept)
 
     def _require_used(self, swept: Swept | None = None) -> None:
         if self._unused and swept and not swept.complete:

@@ -22,6 +22,12 @@ from romcert.learning.spot_checks import spread_steps
 
 LEVELS = 256
 """Of each entry and each input. A band narrower than their spacing, 0.4%, can be missed."""
+NEAR_LEVELS, NEAR, LONG = 600, (0.005, 0.5), 500
+"""Further levels, in even ratios between these shares of the way from the reference to each end.
+Every run passes there, in a range that may be far smaller than the scope's. They grow fewer up to
+a `LONG` horizon, whose whole runs pass more levels themselves."""
+HARDEST = 16
+"""The most steps that take an entry to an end that no answer has reached."""
 CROSSINGS = 64
 """Steps from states in which some entries are high while others are low, under corners of the
 inputs. That is every corner of up to six inputs."""
@@ -53,6 +59,8 @@ class Swept:
     motion: float
     surplus: Noise
     """The noise of these steps beyond that of the probes."""
+    departs: bool = False
+    """The surplus is no scatter, but a nonlinearity that is faint enough to be paid for."""
 
 
 def sweep_steps(problem: LinearProblem) -> int:
@@ -64,7 +72,8 @@ def sweep_steps(problem: LinearProblem) -> int:
     corners = 5 * (2 + problem.size.bit_length())
     others = 0 if problem.any_input else max(0, len(problem.training) - TRAINING_RUNS)
     small = 2 * len(SMALL_SHARES) + 2 * problem.input_size
-    return LEVELS + CROSSINGS + 8 * NATURAL + corners + small + others * _sample_size(others)
+    levels = LEVELS + 2 * _near_levels(problem) + CROSSINGS
+    return levels + HARDEST + 8 * NATURAL + corners + small + others * _sample_size(others)
 
 
 def sweep(sketch: Sketch, training: list[DraftRun], sampled: list[DraftRun]) -> Swept:
@@ -105,6 +114,7 @@ class Sweep:
         self._reach, self._complete = self._oracle.pin_bits(reach), complete
         motion = float(self._problem.norm(np.abs(reach).max(axis=0)))
         self._yardstick = Yardstick(self._krylov, motion)
+        self._seen = np.zeros(reach.shape)  # how far down and up the answers have gone
 
     def widened(self) -> Matrix:
         """The problem's widened range, at each end that passes alone."""
@@ -148,7 +158,8 @@ class Sweep:
             )
         surplus = Noise(max(each.uncovered.max(initial=0) for each in found), 0)
         complete = self._complete and np.array_equal(self._reach, self._reach.clip(*limits))
-        return Swept(self._inputs, limits, complete, self._yardstick.motion, surplus)
+        departs = any(each.departs for each in found)
+        return Swept(self._inputs, limits, complete, self._yardstick.motion, surplus, departs)
 
     def _designs(self, box: Matrix, sampled: list[DraftRun]) -> Iterator[Steps]:
         """Few and telling steps first, since a nonlinear solver should fail early."""
@@ -169,6 +180,29 @@ class Sweep:
         signals = spanning_signals(self._inputs, self._problem.horizon, rng) if len(low) else []
         yield from (self._sample(DraftRun(signal), NATURAL, box) for signal in signals)
         yield from (self._sample(each, _sample_size(len(sampled)), box) for each in sampled)
+        if count := _near_levels(self._problem):
+            places = _levels(2 * count, 1 + len(low), rng)
+            shares = NEAR[0] * (NEAR[1] / NEAR[0]) ** _levels(count, 2, rng).T
+            inputs = np.split(low + places[:, 1:] * (high - low), 2)
+            for end, *steps in zip(inner, shares, inputs, strict=True):
+                yield from self._along(np.array([0 * end, end]), *steps)
+        if self._complete and len(low):
+            yield self._hardest(box)
+
+    def _hardest(self, box: Matrix) -> Steps:
+        """An end stop acts on the answer, which only the right state and input take that far."""
+        reach, sketch = np.abs(self._reach.clip(*box)), self._sketch
+        # What hardly moves has no limit within its range.
+        widths = np.maximum(reach.sum(axis=0), 0.01 * reach.max()) + 1e-300
+        changes, inputs = np.empty((0, self._problem.size)), self._inputs[:0]
+        while len(inputs) < HARDEST and (gaps := (reach - self._seen) / widths).max() > LEAST_ROOM:
+            side, entry = divmod(int(gaps.argmax()), self._problem.size)
+            run = sketch.hardest(self._inputs, entry, side)
+            before, after = sketch.changes(sketch.run(run)[-2:])
+            self._seen = np.maximum(self._seen, [-after, after])
+            self._seen[side, entry] = np.inf
+            changes, inputs = np.vstack([changes, before]), np.vstack([inputs, run.inputs[-1]])
+        return self._inside(box, changes, inputs)
 
     def _input_corners(self, rng: np.random.Generator) -> Matrix:
         """`CROSSINGS` of them: all if they are so few, and otherwise random ones."""
@@ -219,9 +253,12 @@ class Sweep:
     def _sample(self, run: DraftRun, count: int, box: Matrix) -> Steps:
         states = self._sketch.run(run)[:-1]
         steps = spread_steps(np.hstack([states, run.inputs]), count)
-        changes = self._oracle.pin_bits(self._sketch.changes(states[steps]))
+        return self._inside(box, self._sketch.changes(states[steps]), run.inputs[steps])
+
+    def _inside(self, box: Matrix, changes: Matrix, inputs: Matrix) -> Steps:
+        changes = self._oracle.pin_bits(changes)
         inside = (changes == changes.clip(*box)).all(axis=1)
-        return self._problem.reference + changes[inside], run.inputs[steps[inside]]
+        return self._problem.reference + changes[inside], inputs[inside]
 
     def _answered(self, box: Matrix) -> tuple[Matrix, Matrix]:
         """The part of `box` that the solver takes, and the same up to where it rejects states.
@@ -279,6 +316,8 @@ class Sweep:
         defects = measure(states, inputs, answers)
         where = "With each entry of the state in the range that the job's inputs can give it"
         self._yardstick.require_affine(defects, states, inputs, where)
+        moves = answers - self._problem.reference
+        self._seen = np.maximum(self._seen, [-moves.min(0, initial=0), moves.max(0, initial=0)])
         return defects
 
 
@@ -291,6 +330,11 @@ def full_load(input_range: Matrix) -> Vector:
 def _levels(count: int, columns: int, rng: np.random.Generator) -> Matrix:
     """In each column, evenly spaced shares in an order of its own."""
     return rng.permuted((np.arange(count)[:, None] + rng.random(columns)) / count, axis=0)
+
+
+def _near_levels(problem: LinearProblem) -> int:
+    """On each side."""
+    return round(NEAR_LEVELS / 2 * max(0, 1 - problem.horizon / LONG))
 
 
 def _sample_size(runs: int) -> int:

@@ -30,6 +30,7 @@ class CheckedRun:
     run: DraftRun
     surplus: float
     """The noise of its steps beyond that of the probes."""
+    departs: bool
     distances: Vector
     """From the richer model, at each step."""
 
@@ -75,7 +76,7 @@ def check_runs(krylov: Krylov, draft: Draft, swept: Swept) -> Iterator[CheckedRu
         yardstick.require_affine(defects, states, inputs, f"At step {{step}} of {name}")
         run = replace(run, inputs=inputs)
         distances = _distances(krylov, draft, run, states)
-        return CheckedRun(name, run, defects.uncovered.max(initial=0), distances)
+        return CheckedRun(name, run, defects.uncovered.max(initial=0), defects.departs, distances)
 
     for index in run_whole(problem):
         name = f"a run on training input {index}"

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
 from romcert.arrays import Floats, Matrix, Vector
+from romcert.learning.affine.sweep import LEVELS
 from romcert.learning.noise import SAFETY
 from romcert.learning.oracle import Oracle
 from romcert.learning.probing import BEND
@@ -147,9 +148,20 @@ class Laboratory:
         )
         extremes = frontier.extremes(pairs=True) if quick else frontier.extremes(FAR, pairs=False)
         most = min(QUICK_TESTS if quick else FURTHER_TESTS, oracle.steps_left / horizon)
-        return self._named(
-            [("an extreme input", oracle.pin(each)) for each in islice(extremes, int(most))]
+        named = chain(
+            (("an extreme input", each) for each in extremes), self._finer() if quick else ()
         )
+        return self._named([(name, oracle.pin(each)) for name, each in islice(named, int(most))])
+
+    def _finer(self) -> Iterator[tuple[str, Matrix]]:
+        """As many levels of each input as re-projection tests, and a ramp each way."""
+        steps, rng = self._problem.horizon, self._problem.rng("finer tests")
+        if len(self._base):
+            count = -(-LEVELS // steps)
+            for each in np.split(signals.levels(self._box, count * steps, rng), count):
+                yield "random levels", each
+            ramp = signals.ramp(self._box, steps, rng)
+            yield from (("a ramp", each) for each in (ramp, ramp[::-1]))
 
     def _later_steps(self, responses: Responses, free: Run) -> Floats | None:
         """The responses to steps that come one step later, unless they are the same."""

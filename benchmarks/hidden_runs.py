@@ -1,10 +1,12 @@
 """The same ordinary solvers as `hidden`, known only by whole runs: multistep, and rounded.
 
-`python -m benchmarks.hidden_runs FIRST COUNT` judges these seeds in one process.
+`python -m benchmarks.hidden_runs FIRST COUNT` judges these seeds in one process. With a last word
+`dear`, each job gets only the few test runs that a slow solver gets.
 """
 
 import sys
 from dataclasses import dataclass, replace
+from unittest.mock import patch
 
 import numpy as np
 
@@ -52,9 +54,16 @@ def judge(seed):
     return hidden.judge(seed, run_subject_of)
 
 
+def judge_as_dear(seed):
+    with patch("romcert.learning.responses.experiments.QUICK", 0):
+        return judge(seed)
+
+
 def measure(systems=10_000, first_seed=0):
     yield from hidden.measure(systems, first_seed, judge)
+    for row in hidden.measure(systems, first_seed, judge_as_dear):
+        yield replace(row, work=f"As a slow solver: {row.work}")
 
 
 if __name__ == "__main__":
-    hidden.main(*map(int, sys.argv[1:]), judge)
+    hidden.main(*map(int, sys.argv[1:3]), judge_as_dear if "dear" in sys.argv else judge)

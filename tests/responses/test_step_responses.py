@@ -63,6 +63,20 @@ def test_an_audit_passes_its_own_solver_and_fails_another(model):
     assert not romcert.verify(model, other, in_scope(0)[2]).passed
 
 
+def test_an_audit_fails_an_output_whose_error_the_bound_of_the_state_would_hide(tmp_path):
+    solver, inputs = run_solver(bdf2), in_scope(0)[0]
+    romcert.learn(solver, **OPTIONS, outputs=PROBES[:1], output_tolerance=0.1).save(
+        tmp_path / "m.json"
+    )
+    model = romcert.load(tmp_path / "m.json")
+    predicted = model.predict(inputs).states()
+    predicted[30, 0] += 0.2  # and nowhere else is the state off at all
+    audit = romcert.verify(model, run_solver(lambda _: predicted), inputs)
+    assert (audit.error <= audit.bound).all()
+    assert (audit.passed, audit.violations) == (False, 1)
+    assert "step 30: the error of output 1 is 0.2" in repr(audit)
+
+
 @pytest.mark.parametrize("digits", [6, 7])
 def test_printed_temperatures_meet_an_output_tolerance_for_any_input(digits):
     run = partial(bdf2, rest=300, digits=digits)

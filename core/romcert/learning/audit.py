@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from romcert import limits
-from romcert.arrays import Indices, Matrix, Vector, as_signal, shaped
+from romcert.arrays import Floats, Indices, Matrix, Vector, as_signal, shaped
 from romcert.errors import InvalidInput, SolverError
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
@@ -43,10 +43,26 @@ class Audit:
     bound: Vector | None
     note: str | None = None
     sampled: Indices | None = None
+    output_error: Matrix | None = None
+    output_bound: Matrix | None = None
 
     @property
     def violations(self) -> int:
-        return 0 if self.bound is None else int((~(self.error <= self.bound)).sum())
+        """Steps at which the state or an output is beyond its bound."""
+        return int(self._broken.any(axis=1).sum())
+
+    @property
+    def _compared(self) -> tuple[Matrix, Matrix]:
+        """Errors and bounds, with a column for the state and one for each output."""
+        bound = np.full(len(self.error), np.inf) if self.bound is None else self.bound
+        if self.output_error is None or self.output_bound is None:
+            return self.error[:, None], bound[:, None]
+        errors = np.column_stack([self.error, self.output_error])
+        return errors, np.column_stack([bound, self.output_bound])
+
+    @property
+    def _broken(self) -> np.typing.NDArray[np.bool]:
+        return ~np.less_equal(*self._compared) & (self.bound is not None)
 
     @property
     def passed(self) -> bool:
@@ -55,8 +71,12 @@ class Audit:
         return bool(tested) and not self.violations
 
     def to_tree(self) -> Tree:
-        def listed(values: Vector | None) -> list[float | None] | None:
-            return None if values is None else [float(v) if v < np.inf else None for v in values]
+        def listed(values: Floats | None) -> object:
+            return (
+                None
+                if values is None
+                else np.where(values < np.inf, values.astype(object), np.array(None)).tolist()
+            )
 
         return {
             "passed": self.passed,
@@ -65,6 +85,8 @@ class Audit:
             "sampled": None if self.sampled is None else self.sampled.tolist(),
             "error": listed(self.error),
             "bound": listed(self.bound),
+            "output_error": listed(self.output_error),
+            "output_bound": listed(self.output_bound),
             "note": self.note,
         }
 
@@ -81,10 +103,12 @@ class Audit:
     def _of_run(self) -> list[str]:
         lines = [f"{len(self.error) - 1} steps. Largest true error: {self.error.max():.3g}."]
         if self.bound is not None and self.violations:
-            step = int((~(self.error <= self.bound)).argmax())
+            step, which = np.argwhere(self._broken)[0]
+            error, bound = (each[step, which] for each in self._compared)
+            whose = f" of output {which}" if which else ""
             lines.append(
-                f"The bound FAILS at {self.violations} steps, first at step {step}: the error is "
-                f"{self.error[step]:.3g} and the bound {self.bound[step]:.3g}."
+                f"The bound FAILS at {self.violations} steps, first at step {step}: the "
+                f"error{whose} is {error:.3g} and the bound {bound:.3g}."
             )
         elif self.bound is not None and self.passed:
             bounded = np.isfinite(self.bound)
@@ -152,7 +176,11 @@ def _by_a_run(oracle: Oracle, model: Model, run: Run, values: dict[str, float]) 
             for k in range(0, len(states), rows)
         ]
     )
-    return Audit(certificate.kind, error, run.error_bound, run.note)
+    audit, outputs = Audit(certificate.kind, error, run.error_bound, run.note), model.outputs
+    if outputs is None or outputs.weights is None or run.outputs is None:
+        return audit
+    missed = np.abs(states[:, outputs.entries] @ outputs.weights.T - run.outputs)
+    return replace(audit, output_error=missed, output_bound=run.output_bound)
 
 
 def _by_steps(oracle: Oracle, model: Model, run: Run, case: Case, sample: int) -> Audit:

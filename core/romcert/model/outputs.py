@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from romcert.arrays import Floats, Matrix, Vector
+from romcert.arrays import Floats, Indices, Matrix, Vector
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.model.frame import Frame
@@ -19,12 +19,16 @@ class Outputs:
 
     matrix: Matrix
     offset: Vector
+    entries: Indices | None = None
+    weights: Matrix | None = None
+    """C's columns for the `entries` that count. With them, an audit finds the solver's outputs."""
 
     @classmethod
     def of(cls, matrix: Matrix, frame: Frame) -> "Outputs":
+        entries = np.flatnonzero(matrix.any(axis=0))
         if frame.lift is not None:
-            return cls(matrix, np.zeros(len(matrix)))
-        return cls(matrix @ frame.basis, matrix @ frame.reference)
+            return cls(matrix, np.zeros(len(matrix)), entries, matrix[:, entries])
+        return cls(matrix @ frame.basis, matrix @ frame.reference, entries, matrix[:, entries])
 
     def __call__(self, frame: Frame, reduced: Floats) -> Floats:
         if frame.lift is None:
@@ -34,13 +38,18 @@ class Outputs:
         return values.reshape(*reduced.shape[:-1], -1)
 
     def to_tree(self) -> Tree:
-        return {"matrix": self.matrix, "offset": self.offset}
+        return dict(vars(self))
 
     @classmethod
     def read(cls, tree: Reader, frame: Frame) -> "Outputs":
         width = frame.rank if frame.lift is None else frame.state_size
         matrix = tree.array("matrix", "outputs", width)
-        return cls(matrix, tree.array("offset", len(matrix)))
+        offset = tree.array("offset", len(matrix))
+        if not tree.has("weights"):
+            return cls(matrix, offset)
+        weights = tree.array("weights", len(matrix), "entries")
+        entries = tree.indices("entries", weights.shape[1], high=frame.state_size - 1)
+        return cls(matrix, offset, entries, weights)
 
 
 def row_chunks(rows: Floats, width: int) -> list[Floats]:

@@ -106,7 +106,7 @@ class Promises(Group):
     difference of states by more than `C r^l`."""
     affine: bool = False
     """Your promise that the solver is affine everywhere. It saves the tests of that: two
-    simulations and about 500 steps."""
+    simulations and 500 to 1,100 steps."""
 
 
 class Stored(Group):

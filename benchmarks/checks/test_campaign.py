@@ -52,7 +52,7 @@ def test_sixty_hidden_limits_give_no_false_bound():
 
 SEEDS = {
     "each feature": range(72),
-    "a tight iteration": [0, 2209],
+    "a tight iteration": [0, 2209, 202405],
     "a narrow band near the start": [0, 102457, 103285],
     "a stop that one pattern of inputs reaches": [0, 102553],
     "a faint band that step responses miss": [0, 103000],

@@ -103,11 +103,15 @@ class Sketch:
             yield from self.changes(rows)
 
     def near_rest(self, inputs: Matrix, distances: Vector) -> Iterator[tuple[Matrix, Vector]]:
-        """For each input: changes at these distances from its steady state, on the slowest way."""
-        rich, base = self.operators, self.krylov.problem.base_input
+        """For each input: changes at these distances from its steady state, on the slowest way.
+
+        An iteration stops within its tolerance of that state, which the sketch may miss by more.
+        """
+        rich = self.evidence.project(np.eye(len(self.basis)))[0]
+        base = self.krylov.problem.base_input
         settle = np.linalg.pinv(np.eye(rich.rank) - rich.linear)
         slowest = settle @ settle.sum(axis=1, keepdims=True)
         offsets = np.outer(distances, slowest / (lengths(slowest.T) + 1e-300))
         for held in inputs:
             steady = settle @ (rich.constant + rich.input @ (held - base))
-            yield self.changes(steady - offsets), held
+            yield self.krylov.changes(steady - offsets), held

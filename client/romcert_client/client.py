@@ -15,6 +15,7 @@ import romcert
 from romcert.errors import InvalidInput
 from romcert.files import documents
 from romcert.model import Model, load
+from romcert.model.history import History
 from romcert.schema import Record, validating
 from romcert.spec import JobSpec, Options, takes_options
 from romcert.wire import api
@@ -151,6 +152,7 @@ class Client:
         inputs: ArrayLike,
         *,
         initial_state: ArrayLike | None = None,
+        history: History | None = None,
         parameters: Mapping[str, ArrayLike] | None = None,
         bound: bool = True,
         times: ArrayLike | None = None,
@@ -158,7 +160,13 @@ class Client:
         states: bool = False,
     ) -> Prediction:
         """`Model.predict`, on the coordinator. With `states`, it also sends the full states."""
-        run = {"inputs": inputs, "initial_state": initial_state, "parameters": parameters}
+        run: dict[str, object] = {
+            "inputs": inputs,
+            "initial_state": initial_state,
+            "parameters": parameters,
+        }
+        if history is not None:
+            run["history"] = history if isinstance(history, Mapping) else {"states": history}
         wanted = {"bound": bound, "times": times, "method": method, "states": states}
         asked = api.PredictRequest.parsed(run | wanted, "prediction")
         reply = self.transport.send(

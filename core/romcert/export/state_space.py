@@ -48,7 +48,7 @@ class StateSpace:
             np.pad(observe, [(0, 0), (0, past)]),
             np.pad(fixed.constant, (0, past)),
             offset,
-            np.pad(model.start(None), (0, past)),
+            np.append(model.start(None), np.zeros(past) if model.past is None else model.past),
             None if fixed.continuous else model.dt,
         )
 

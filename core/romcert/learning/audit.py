@@ -19,7 +19,7 @@ from romcert.linalg import lengths
 from romcert.model import Model, Run
 from romcert.model.case import Case
 from romcert.model.certificates import LinearCertificate, StatisticalCertificate
-from romcert.model.prediction import starts
+from romcert.model.history import starts
 from romcert.model.surrogate import Surrogate
 from romcert.signals import RandomFamily
 from romcert.solver import Solver, info_of

@@ -22,6 +22,7 @@ from romcert.model.certificates import KINDS, Certificate, Uncertified
 from romcert.model.certificates.base import read_assumptions
 from romcert.model.dynamics import read_dynamics
 from romcert.model.frame import Frame
+from romcert.model.history import History, start_of
 from romcert.model.outputs import Outputs
 from romcert.model.parameters import named
 from romcert.model.run import Run
@@ -50,6 +51,7 @@ class Model(Surrogate):
         inputs: ArrayLike,
         *,
         initial_state: ArrayLike | None = None,
+        history: History | None = None,
         parameters: Mapping[str, ArrayLike] | None = None,
         bound: bool = True,
         times: ArrayLike | None = None,
@@ -58,20 +60,26 @@ class Model(Surrogate):
         """Run `inputs`, (K, p) or (batch, K, p). A model with no input also takes K itself.
 
         In a batch, `initial_state` and each parameter may have one value for each run.
+        A model with memory can go on from a `history`: states up to the start, the oldest first,
+        or `{"states", "inputs"}`.
         A continuous model answers at any `times`, by the SciPy integrator `method`.
         """
         used, values = self.certificate if bound else None, named(parameters)
-        run = prediction.predict(self, used, inputs, initial_state, values, times, method)
+        run = prediction.predict(self, used, inputs, initial_state, history, values, times, method)
         if self.shortfall:
             return replace(run, note=" ".join(filter(None, [run.note, self.shortfall])))
         return run
 
     def session(
-        self, *, initial_state: ArrayLike | None = None, parameters: Parameters | None = None
+        self,
+        *,
+        initial_state: ArrayLike | None = None,
+        history: History | None = None,
+        parameters: Parameters | None = None,
     ) -> Session:
         """A run that goes on by `step(u)`, with the states and the bound that `predict` gives."""
         values = {name: float(shaped(value, name)) for name, value in named(parameters).items()}
-        return Session(self, self.certificate, prediction.starts(self, initial_state), values)
+        return Session(self, self.certificate, start_of(self, initial_state, history), values)
 
     def summary(self) -> dict[str, Any]:
         """The main facts, as plain values."""
@@ -100,6 +108,7 @@ class Model(Surrogate):
             "frame": self.frame.to_tree(),
             "operators": self.dynamics.to_tree(),
             "initial_state": None if at_reference else self.initial_state,
+            "past": self.past,
             "outputs": None if self.outputs is None else self.outputs.to_tree(),
             "certificate": self.certificate.to_tree(),
             "provenance": self.provenance,
@@ -125,6 +134,9 @@ class Model(Surrogate):
             dynamics,
             tree.array("initial_state", frame.state_size) if own_start else frame.reference,
             outputs,
+            past=tree.array("past", dynamics.lag, frame.rank + sizes[0])
+            if tree.has("past")
+            else None,
             provenance=documents.plain(tree.value("provenance", dict)),
             shortfall=tree.value("shortfall", str) if tree.has("shortfall") else None,
         )

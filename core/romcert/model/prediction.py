@@ -10,8 +10,11 @@ from romcert.arrays import Floats, Matrix, Vector, as_signal, finite, real, shap
 from romcert.errors import InvalidInput
 from romcert.model.case import Case
 from romcert.model.certificates import Certificate, Uncertified
+from romcert.model.history import History, Start, start_of, starts
 from romcert.model.run import Run
 from romcert.model.surrogate import Surrogate
+
+AT_REST = " It took the initial state as one of rest. If it is not, give a `history`."
 
 
 def predict(
@@ -19,6 +22,7 @@ def predict(
     certificate: Certificate | None,
     inputs: ArrayLike,
     initial_state: ArrayLike | None,
+    history: History | None,
     parameters: Mapping[str, ArrayLike],
     times: ArrayLike | None,
     method: str,
@@ -27,7 +31,9 @@ def predict(
     signals = _signals(inputs, model.input_size)
     batch = signals.shape[:-2]
     moments = _times(model, signals.shape[-2], times)
-    states = starts(model, initial_state, batch)
+    followed = None if history is None else start_of(model, initial_state, history)
+    states = followed.state if followed else starts(model, initial_state, batch)
+    remembers = model.past is not None or (followed is not None and followed.past is not None)
     values = {name: _per_run(value, name, batch, ()) for name, value in parameters.items()}
 
     def given(run: tuple[int, ...]) -> tuple[Vector, dict[str, float], Matrix]:
@@ -38,19 +44,25 @@ def predict(
         fixed, first = model.dynamics.at(own), model.start(start)
         if fixed.continuous:
             return fixed.between_steps(first, signal, model.dt, moments, method)
-        return fixed.advance(first, signal, model.dt)
+        return fixed.advance(first, signal, model.dt, (followed or Start.at(model, start)).past)
 
     runs = [(index,) for index in range(len(signals))] if batch else [()]
-    if model.dynamics.continuous or any(value.ndim for value in values.values()):
+    if model.dynamics.continuous or remembers or any(value.ndim for value in values.values()):
         reduced = _stacked([solved(*given(run)) for run in runs], batch)
     else:
         reduced = solved(states, given(runs[0])[1], signals)
     predicted = model, moments, reduced, model.observe(reduced)
     if certificate is None or isinstance(certificate, Uncertified):
-        return Run(*predicted, note=certificate.promise if certificate else None)
+        guessed = (
+            model.past is not None and history is None and (states != model.initial_state).any()
+        )
+        note = certificate.promise + AT_REST * bool(guessed) if certificate else None
+        return Run(*predicted, note=note)
 
     if times is None:
-        found = [_bounds(certificate, Case(model, *given(at), reduced[at])) for at in runs]
+        found = [
+            _bounds(certificate, Case(model, *given(at), reduced[at]), followed) for at in runs
+        ]
     else:
         cases = ((Case.of(model, *given(at)), reduced[at]) for at in runs)
         found = [_bounds_between(certificate, *case, moments, method) for case in cases]
@@ -60,17 +72,12 @@ def predict(
     return Run(*predicted, bounds[..., 0], on_outputs, next(notes, None))
 
 
-def starts(model: Surrogate, given: ArrayLike | None, batch: tuple[int, ...] = ()) -> Floats:
-    """The model's own initial state, one value for all entries, one state, or one for each run."""
-    if given is None:
-        return model.initial_state
-    states = finite(given, "initial_state")
-    states = states if states.ndim else np.full(model.state_size, states)
-    return _per_run(states, "initial_state", batch, (model.state_size,))
-
-
-def _bounds(certificate: Certificate, case: Case) -> tuple[Matrix, str | None]:
-    tracker = certificate.tracker(case.model, case.start, case.parameters)
+def _bounds(
+    certificate: Certificate, case: Case, start: Start | None = None
+) -> tuple[Matrix, str | None]:
+    tracker = (start or Start.at(case.model, case.start)).tracker(
+        case.model, certificate, case.parameters
+    )
     assert tracker is not None
     return tracker.advance(case.inputs, case.reduced), tracker.note
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from romcert.arrays import Floats, Matrix, Parameters, Vector, real, shaped
 from romcert.model.certificates import Certificate
 from romcert.model.dynamics import Stepper
+from romcert.model.history import Start
 from romcert.model.surrogate import Surrogate
 
 
@@ -32,11 +33,12 @@ class Session:
     """It carries the model's memory and its past error along. `now` is the latest moment."""
 
     def __init__(
-        self, model: Surrogate, certificate: Certificate, start: Vector, parameters: Parameters
+        self, model: Surrogate, certificate: Certificate, start: Start, parameters: Parameters
     ) -> None:
         self._model, self._promise = model, certificate.promise
-        self._stepper = Stepper(model.dynamics.at(parameters), model.start(start), model.dt)
-        self._tracker = certificate.tracker(model, start, parameters)
+        dynamics = model.dynamics.at(parameters)
+        self._stepper = Stepper(dynamics, model.start(start.state), model.dt, start.past)
+        self._tracker = start.tracker(model, certificate, parameters)
         self.now = self._advance(np.empty((0, model.input_size)), 0)
 
     def step(self, inputs: ArrayLike = ()) -> Moment:

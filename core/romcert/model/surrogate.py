@@ -1,6 +1,6 @@
 """All that a model needs to predict. A certificate is about one of these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -21,6 +21,8 @@ class Surrogate:
     initial_state: Vector
     """Where a prediction starts, unless it is told otherwise."""
     outputs: Outputs | None = None
+    past: Matrix | None = field(default=None, kw_only=True)
+    """For a model with memory whose runs were under way: z and u before `initial_state`."""
 
     @property
     def dt(self) -> float:

@@ -171,6 +171,9 @@ class PredictRequest(Record):
 
     inputs: Array
     initial_state: Array | None = None
+    history: dict[str, Array] | None = Field(
+        None, description="`states`, and `inputs` if it has any."
+    )
     parameters: dict[str, float | Array] | None = None
     times: Array | None = None
     method: str = Field(

@@ -101,6 +101,10 @@ int romcert_init(romcert_model *m, const double *parameters) {
     memset(m, 0, sizeof *m);
     memcpy(m->reduced, rc_start, sizeof m->reduced);
     m->features[0] = 1;
+{% if model.past is not none %}
+    static const double past[] = {{ model.past | values }};
+    memcpy(m->features + 1 + rc_n + rc_p, past, sizeof(double) * (rc_n + rc_p) * rc_lag);
+{% endif %}
 {% if startup %}
     memcpy(m->before, (const double[]){{ startup.base_input | values }}, sizeof m->before);
 {% endif %}

@@ -59,9 +59,11 @@ class Dynamics(ABC):
 class Stepper:
     """A run that goes on piece by piece."""
 
-    def __init__(self, dynamics: Dynamics, start: Vector, dt: float) -> None:
+    def __init__(
+        self, dynamics: Dynamics, start: Vector, dt: float, past: Matrix | None = None
+    ) -> None:
         self._dynamics, self._state, self._dt = dynamics, start, dt
-        self._past = np.empty((0, len(start) + dynamics.input_size))
+        self._past = np.empty((0, len(start) + dynamics.input_size)) if past is None else past
 
     def advance(self, inputs: Matrix) -> Matrix:
         """The state that it was in, and that after each input."""

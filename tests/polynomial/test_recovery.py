@@ -154,7 +154,8 @@ def test_snapshots_alone_give_plain_operator_inference(tmp_path):
     }
     with pytest.raises(romcert.OutOfReach, match="20 of 56 unknowns"):
         romcert.learn(**few)
-    assert "rank deficient" in romcert.learn(**few, ridge="auto").provenance["evidence"]
+    with pytest.warns(UserWarning, match="falls short"):
+        assert "rank deficient" in romcert.learn(**few, ridge="auto").provenance["evidence"]
 
 
 def test_runs_too_large_for_memory_give_the_same_model(monkeypatch):

@@ -12,7 +12,7 @@ from romcert.files.atomic import reading
 from romcert.files.banners import is_matrix_market
 from romcert.files.tables import read_table
 
-ARRAY_FILES = (".npy", ".npz", ".mat", ".mtx", ".mm", ".gz")
+ARRAY_FILES = (".npy", ".npz", ".mat", ".mtx", ".mm", ".gz", ".h5", ".hdf5", ".hdf")
 
 
 def is_table(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Matrices as engineers exchange them: MATLAB, NumPy and Matrix Market files."""
+"""Matrices as engineers exchange them: MATLAB, NumPy, HDF5 and Matrix Market files."""
 
 import zipfile
 from collections.abc import Callable
@@ -28,7 +28,7 @@ def read_matrix(path: Path, name: str | None = None) -> AnyMatrix:
 def read_variables(path: Path) -> dict[str, Any]:
     """The variables of a file, unchecked. A file of one nameless matrix names it by its stem.
 
-    Fields of a MATLAB struct appear as `struct.field`.
+    Fields of a MATLAB struct appear as `struct.field`, and HDF5 datasets as `group/name`.
     """
     named = Path(path.name.lower().removesuffix(".gz")).suffix
     suffix = ".mtx" if is_matrix_market(path) else named
@@ -81,20 +81,14 @@ def _matlab_73(path: Path) -> dict[str, Any]:
 
     found: dict[str, Any] = {}
 
-    def load(dataset: Any) -> Any:
-        limits.within(limits.ARRAY_BYTES, dataset.nbytes, f"The size of {dataset.name} in bytes")
-        if dataset.external or dataset.is_virtual:
-            raise InvalidInput(f"{dataset.name} is stored in another file.")
-        return dataset[()]
-
     def visit(key: str, node: Any) -> None:
         name = key.replace("/", ".")
         if key.startswith("#") or "MATLAB_sparse" in node.parent.attrs:
             return
         if "MATLAB_sparse" in node.attrs:
-            starts = load(node["jc"]).astype(np.int64)
-            rows = load(node["ir"]).astype(np.int64) if "ir" in node else np.empty(0, np.int64)
-            values: Any = load(node["data"]) if "data" in node else np.empty(0)
+            starts = _loaded(node["jc"]).astype(np.int64)
+            rows = _loaded(node["ir"]).astype(np.int64) if "ir" in node else np.empty(0, np.int64)
+            values: Any = _loaded(node["data"]) if "data" in node else np.empty(0)
             if values.dtype.names:
                 values = values["real"] + 1j * values["imag"]
             shape = (int(node.attrs["MATLAB_sparse"]), len(starts) - 1)
@@ -102,11 +96,32 @@ def _matlab_73(path: Path) -> dict[str, Any]:
         elif node.attrs.get("MATLAB_empty"):
             found[name] = np.empty((0, 0))
         elif isinstance(node, h5py.Dataset) and node.attrs.get("MATLAB_class") != b"char":
-            found[name] = np.transpose(load(node))  # MATLAB stores columns first
+            found[name] = np.transpose(_loaded(node))  # MATLAB stores columns first
 
     with h5py.File(path, "r") as file:
         file.visititems(visit)
     return found
+
+
+def _hdf5(path: Path) -> dict[str, Any]:
+    import h5py
+
+    found: dict[str, Any] = {}
+
+    def visit(name: str, node: Any) -> None:
+        if isinstance(node, h5py.Dataset) and node.dtype.kind in "fiubc":
+            found[name] = np.asarray(_loaded(node))
+
+    with h5py.File(path, "r") as file:
+        file.visititems(visit)
+    return found
+
+
+def _loaded(dataset: Any) -> Any:
+    limits.within(limits.ARRAY_BYTES, dataset.nbytes, f"The size of {dataset.name} in bytes")
+    if dataset.external or dataset.is_virtual:
+        raise InvalidInput(f"{dataset.name} is stored in another file.")
+    return dataset[()]
 
 
 def _npz(path: Path) -> dict[str, Any]:
@@ -131,6 +146,9 @@ _READERS: dict[str, Callable[[Path], dict[str, Any]]] = {
     ".mat": _matlab,
     ".npz": _npz,
     ".npy": _npy,
+    ".h5": _hdf5,
+    ".hdf5": _hdf5,
+    ".hdf": _hdf5,
     ".mtx": _matrix_market,
     ".mm": _matrix_market,
 }

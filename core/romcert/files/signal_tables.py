@@ -56,26 +56,37 @@ def _remedy(dt: float) -> str:
     return f"Times must count from 0 in steps of dt = {dt:g}: resample the signal."
 
 
-def _input_columns(
-    table: Table, input_size: int, dt: float, wanted: Sequence[str], names: Sequence[Named]
-) -> list[int]:
-    rows, width = table.values.shape
+def column_labels(table: Table) -> list[list[str]]:
+    """The texts above each column, nearest first."""
+    width = table.values.shape[1]
     # Of the lines above the numbers, those with a cell for each column are headers.
     headers = [cells for cells in table.headings if len(cells) == width]
     labels = [[cells[column] for cells in headers] for column in range(width)]
     if not headers and table.headings:  # "time (s)  heat flux", split at its spaces
         labels[0] = table.headings[0][:1] * (len(table.headings[0]) > width)
+    return labels
 
+
+def numbers_its_rows(table: Table, labels: list[list[str]]) -> bool:
+    """Whether the first column is headed as a counter, and counts."""
+    headed = labels[0] and _COUNTER.fullmatch(labels[0][-1])
+    return bool(headed) and _first_mismatch(table.values[:, 0], 1.0) is None
+
+
+def _input_columns(
+    table: Table, input_size: int, dt: float, wanted: Sequence[str], names: Sequence[Named]
+) -> list[int]:
+    rows, width = table.values.shape
+    labels = column_labels(table)
     times = [i for i in range(width) if any(map(names_time, labels[i]))]
     inputs = [i for i in range(width) if i not in times]
-    numbered = labels[0] and _COUNTER.fullmatch(labels[0][-1]) and len(inputs) > input_size
-    if numbered and 0 in inputs and _first_mismatch(table.values[:, 0], 1.0) is None:
+    if len(inputs) > input_size and 0 in inputs and numbers_its_rows(table, labels):
         inputs.remove(0)
-    headed = [] if wanted else [_column_headed(each, labels) for each in names]
+    headed = [] if wanted else [column_headed(each, labels) for each in names]
     if not times and len(inputs) == input_size + 1 and not wanted and inputs[0] not in headed:
         times = [inputs.pop(0)]
     if wanted:
-        inputs = [_column_named(name, labels) for name in wanted]
+        inputs = [column_named(name, labels) for name in wanted]
     elif headed and None not in headed:
         inputs = [column for column in headed if column is not None]
     elif any(found not in (None, taken) for found, taken in zip(headed, inputs, strict=False)):
@@ -93,7 +104,7 @@ def _input_columns(
         raise InvalidInput(
             f"it has {len(inputs)} column(s){besides}, but there are {input_size} input(s).{hint}"
         )
-    unnamed = not headers and not times and width > 1 and rows > 2
+    unnamed = not labels[-1] and not times and width > 1 and rows > 2
     if unnamed and _first_mismatch(table.values[:, 0], dt) is None:
         raise InvalidInput(
             "column 1 looks like time, which leaves one input too few. "
@@ -102,7 +113,7 @@ def _input_columns(
     return inputs
 
 
-def _column_headed(quantity: Named, labels: list[list[str]]) -> int | None:
+def column_headed(quantity: Named, labels: list[list[str]]) -> int | None:
     """The one column with this name above it, alone or with a unit in brackets."""
     heading = re.compile(rf"{re.escape(quantity.name)}\s*(?:[\[(](.*)[\])])?", re.IGNORECASE)
     found = {i: m for i, texts in enumerate(labels) for m in map(heading.fullmatch, texts) if m}
@@ -117,7 +128,7 @@ def _column_headed(quantity: Named, labels: list[list[str]]) -> int | None:
     return column
 
 
-def _column_named(name: str, labels: list[list[str]]) -> int:
+def column_named(name: str, labels: list[list[str]]) -> int:
     exact = [i for i, texts in enumerate(labels) if name in texts]
     loose = [i for i, texts in enumerate(labels) if name.casefold() in map(str.casefold, texts)]
     if len(found := exact or loose) != 1:

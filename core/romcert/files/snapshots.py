@@ -6,20 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from romcert.arrays import Floats, Matrix, finite
+from romcert.arrays import Floats, Matrix, finite, real
 from romcert.errors import InvalidInput
 
 
 def open_snapshots(path: Path) -> Floats:
-    """The states in a file, one per row. A `.npy` file stays on disk."""
-    if path.suffix.lower() != ".npy":
-        from romcert.files.arrays import read_array
-
-        return read_array(path)
+    """The array in a `.npy` file, which stays on disk."""
     try:
         states: Floats = np.load(path, mmap_mode="r", allow_pickle=False)
     except (OSError, ValueError, EOFError) as error:
         raise InvalidInput(f"Cannot read {path}: {error}.") from None
+    real(states[:0] if states.ndim else states, str(path))
     return states
 
 

@@ -56,7 +56,7 @@ class Training(Group):
     parameters: dict[str, values.Setting] = {}
     """A value or a range for each: `{"mu": (0.1, 1)}`."""
     dt: PositiveFloat | None = None
-    """The time step of `snapshots` with no solver."""
+    """The time step of `snapshots` with no solver. Default: from their times, or 1."""
 
 
 class Sizing(Group):
@@ -113,8 +113,8 @@ class Stored(Group):
     """Runs that you have already"""
 
     snapshots: values.Snapshots = []
-    """Stored runs `(K + 1, N)`, as arrays or files, in place of training runs. Each may be
-    `{"states", "inputs", "parameters"}`. Locally, `.npy` files need not fit in memory."""
+    """Stored runs `(K + 1, N)`, as arrays, files or patterns, in place of training runs. Each may
+    be `{"states", "inputs", "parameters", "times", "derivatives", "time_axis"}`."""
 
 
 class Checking(Group):
@@ -134,16 +134,17 @@ class Form(Group):
 
     degree: int | None = Field(None, ge=1, le=9)
     """In states and inputs together. Default: found by probing."""
-    terms: list[values.TermFamily] | None = Field(None, min_length=1)
-    """In place of `degree`, as in `["1", "x", "u", "xx", "xu"]`."""
+    terms: values.Terms | None = Field(None, min_length=1)
+    """In place of `degree`, as in `["1", "x", "u", "xx", "xu"]`, or opinf's `"cABHN"`. `x` is
+    the state itself, unless you ask to `centre` it."""
     method: Literal["auto", "designed", "jittered", "trajectory", "snapshots"] = "auto"
     """`designed`, `jittered`, `trajectory` or `snapshots`. Default: designed if the step is
     polynomial, otherwise jittered."""
     theta: float | None = Field(None, ge=0, le=1)
     """How implicit the model's step is, from 0 to 1. Default: chosen by rollouts."""
     ridge: values.Ridge | None = None
-    """The weight of the regularisation. Default: chosen by rollouts. Rank-deficient snapshots need
-    a stated one, or `"auto"`."""
+    """The weight of the regularisation. Default: chosen by rollouts. Snapshots that do not
+    determine a stated `rank` and `degree` need a stated one, or `"auto"`."""
     parameter_samples: int | None = Field(None, ge=2, le=1000)
     """Fit at this many values of each parameter, and interpolate."""
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -24,9 +23,9 @@ from pydantic import (
 
 from romcert import limits
 from romcert.arrays import Floats, real
-from romcert.files.snapshots import open_snapshots
 from romcert.lifts import Lift, as_lift
 from romcert.schema import AS_LISTS, LISTS_SCHEMA, Array, Record
+from romcert.series import even_step, typical_step
 from romcert.signals import Declared
 
 
@@ -75,8 +74,6 @@ def _is_one_number(row: Any) -> bool:
 
 def _stored(value: Any) -> Floats:
     """Snapshots may be too large for memory, so their values are checked as they are read."""
-    if isinstance(value, Path):
-        return open_snapshots(value)
     return value if isinstance(value, np.memmap) else real(value, "it")
 
 
@@ -119,7 +116,14 @@ def _either(remedy: str) -> WrapValidator:
     return WrapValidator(validated)
 
 
-TermFamily = Annotated[str, AfterValidator(_family)]
+def _spelled_out(terms: Any) -> Any:
+    """opinf names each family by a letter, as in "cAB"."""
+    letters = {"c": "1", "A": "x", "H": "xx", "G": "xxx", "B": "u", "N": "xu"}
+    lettered = isinstance(terms, str) and set(terms) <= set(letters)
+    return [letters[each] for each in terms] if lettered else terms
+
+
+Terms = Annotated[list[Annotated[str, AfterValidator(_family)]], BeforeValidator(_spelled_out)]
 Setting = Annotated[
     float | tuple[float, float], _either("one finite number, or a range (low, high)")
 ]
@@ -142,12 +146,44 @@ class Scenario(Record):
     parameters: dict[str, float] = {}
 
 
-class Trajectory(Record):
-    """Stored states, (K + 1, N), one time step apart, with the inputs that led to them."""
+def _ascending(given: Floats) -> Floats:
+    if given.size < 2 or given.size != max(given.shape):
+        raise ValueError("give one time for each state")
+    times = given.ravel()
+    if (stalled := np.diff(times) <= 0).any():
+        at = int(stalled.argmax()) + 1
+        raise ValueError(
+            f"they must ascend, but entry {at}, {times[at]:g}, follows {times[at - 1]:g}"
+        )
+    return times
 
-    states: Annotated[Floats, PlainValidator(_stored), AS_LISTS, LISTS_SCHEMA]
+
+States = Annotated[Floats, PlainValidator(_stored), AS_LISTS, LISTS_SCHEMA]
+
+
+class Trajectory(Record):
+    """Stored states, (K + 1, N) or on a grid, with the inputs that led to them."""
+
+    states: States
     inputs: Array | None = None
     parameters: dict[str, float] = {}
+    times: Annotated[Array, AfterValidator(_ascending)] | None = None
+    """One for each state. Without them, the states are one time step apart."""
+    derivatives: States | None = None
+    """Of the states by time, in their shape."""
+    time_axis: Literal[0, 1, -1] | None = None
+    """0 for a state in each row, and 1 or −1 for time along the last axis."""
+
+    def mismatch(self, dt: float) -> str | None:
+        """Why its times cannot be for a model with this time step."""
+        if self.times is None:
+            return None
+        step = typical_step(self.times)
+        # Resampling four times finer invents most states, and four times coarser drops most.
+        factor = 1.005 if even_step(self.times) else 4
+        if dt / factor <= step <= dt * factor:
+            return None
+        return f"its times are {'about ' * (factor == 4)}{step:g} apart, but dt is {dt:g}"
 
 
 def _run_form(value: object) -> str:
@@ -162,6 +198,6 @@ Run = Annotated[
 Runs = Annotated[list[Run], BeforeValidator(_several), Field(max_length=limits.SIGNALS)]
 Snapshots = Annotated[
     list[Annotated[Trajectory, BeforeValidator(_as_trajectory)]],
-    BeforeValidator(lambda value: [value] if isinstance(value, Path) else _several(value)),
+    BeforeValidator(_several),
     Field(max_length=limits.SIGNALS),
 ]

@@ -79,10 +79,8 @@ class Inference:
     runs: list[Projected]
     rank: int
 
-    def whole(
-        self, families: set[Family], lag: int, name: str, *, strict: bool = False
-    ) -> Iterator[Candidate]:
-        """Plain operator inference. With `strict`, rank deficiency needs a stated `ridge`."""
+    def whole(self, families: set[Family], lag: int, name: str) -> Iterator[Candidate]:
+        """Plain operator inference."""
         problem, theta = self.problem, self.problem.form.theta or 0.0
         base = terms.with_delays(terms.monomials(families, self.rank, problem.input_size), lag)
         variables, changes = self._history(lag)
@@ -90,8 +88,6 @@ class Inference:
         variables[:, : self.rank] += (0.5 if problem.continuous else theta) * changes
         changes /= problem.info.dt if problem.continuous else 1
         fit = self._regression(base, variables, changes, lag)
-        if strict and not problem.form.ridge:
-            fit.require_full_rank()
         yield from _ridged(problem, fit, name, lag=lag, parameters=problem.varied, theta=theta)
 
     def delays(self, markov: Operators, lag: int) -> Iterator[Candidate]:

@@ -9,6 +9,7 @@ import numpy as np
 from romcert.arrays import Floats, Matrix, Vector
 from romcert.errors import InvalidInput
 from romcert.learning.bases import StreamingPod, orthonormal_rows
+from romcert.learning.polynomial import terms
 from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.polynomial.recordings import Recording
 from romcert.learning.whitening import Whitening
@@ -130,9 +131,12 @@ def _centred_and_scaled(
     lifted = problem.lift is not None
     by_default = lifted and problem.sizing.basis is None
     stated = problem.coordinates.centre, problem.coordinates.scale
-    centre, scale = (by_default if each is None else each for each in stated)
+    # A shift of the origin would turn the stated terms into others.
+    unshifted = not terms.survive_a_shift(problem.stated_terms or set())
+    centre = by_default and not unshifted if stated[0] is None else stated[0]
+    scale = by_default if stated[1] is None else stated[1]
     reference = _lifted(problem, problem.reference[None])[0]
-    if lifted and not by_default and not centre:
+    if not centre and (unshifted or (lifted and not by_default)):
         reference = 0 * reference
     whitening = Whitening(Norm()) if lifted else problem.whitening
     if not centre and not scale:

@@ -132,7 +132,9 @@ class RolloutScorer:
         """A linear model by its eigenvalues; any other on inputs that it was not fitted to."""
         if candidate.operators.degree <= 1:
             values = [run.parameters for run in self.runs] or [self._problem.middle_parameters]
-            growth = max(_radius(_discrete(candidate.operators, each, self._dt)) for each in values)
+            growth = max(
+                radius_of(_discrete(candidate.operators, each, self._dt)) for each in values
+            )
             # A conserved quantity has the eigenvalue 1, up to the round-off of the fit.
             return growth <= 1 + 1e-10 or self._solver_grows
         if candidate.exact:
@@ -173,7 +175,7 @@ def _folds(runs: list[Projected]) -> Iterator[tuple[list[Projected], list[Projec
         yield [run for i, run in enumerate(runs) if i % count != fold], runs[fold::count]
 
 
-def _radius(operators: Operators) -> float:
+def radius_of(operators: Operators) -> float:
     """The spectral radius of the companion matrix."""
     n = operators.rank
     if n * operators.lag > LARGEST_COMPANION:

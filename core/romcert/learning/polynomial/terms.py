@@ -25,6 +25,11 @@ def closed(families: Iterable[Family]) -> set[Family]:
     return {lower for family in families for lower in product(*(range(d + 1) for d in family))}
 
 
+def survive_a_shift(families: set[Family]) -> bool:
+    """Whether they span the same polynomials wherever the states are measured from."""
+    return all((states - 1, *rest) in families for states, *rest in families if states)
+
+
 def count(families: Iterable[Family], rank: int, inputs: int) -> int:
     def choices(size: int, degree: int) -> int:
         return math.comb(size + degree - 1, degree) if degree else 1

@@ -7,6 +7,7 @@ from romcert.learning.polynomial import PolynomialRoute, recordings
 from romcert.learning.problem import Problem
 from romcert.learning.route import Refused, Subject
 from romcert.learning.snapshots import pipeline
+from romcert.learning.snapshots.folds import require_enough
 from romcert.model import Model
 from romcert.spec import JobSpec
 from romcert.spec.groups import Coordinates, Form, Memory, Stored, Timing
@@ -25,6 +26,7 @@ class SnapshotRoute(PolynomialRoute):
                 "A fit to `snapshots` needs the inputs and the parameter values of each. "
                 "K inputs go with K + 1 states, of which the first is the initial one."
             )
+        require_enough(self.problem)
         for name in spec.given(but={"memory_fit": "joint"}):
             if name in ("input_range", "parameter_samples", "memory_fit", "fill", "derivative"):
                 raise Refused(f"The {self.name} does not use `{name}`, which needs queries.")

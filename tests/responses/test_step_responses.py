@@ -142,5 +142,6 @@ def test_stored_step_responses_need_no_solver_and_say_what_was_not_tested():
 def test_stored_runs_that_do_not_add_up_get_no_such_bound():
     step, inputs = np.ones((60, 1)), np.random.default_rng(0).uniform(0, 1, (60, 1))
     bent = {"states": two_step(inputs**2), "inputs": inputs}
-    model = romcert.learn(snapshots=[stored(step), bent], dt=0.1)
+    with pytest.warns(UserWarning, match="falls short"):
+        model = romcert.learn(snapshots=[stored(step), bent], dt=0.1)
     assert model.certificate.kind != "deterministic"

@@ -45,6 +45,7 @@ def test_a_layout_is_understood(run):
         (X.T, "transposed"),
         (X[:, :3].T, "transposed"),
         (np.c_[T, X], "like a time"),
+        (list(X), "stack them"),
         (X.reshape(61, 4, 6), "on a grid"),
         ([np.array([X, -X])], "several runs"),
         ({"states": X, "times": T[:-1]}, "60 times"),
@@ -102,6 +103,13 @@ def test_files_serve_python_and_job_files_alike(entry, folder, monkeypatch):
 def test_a_variable_that_may_be_an_input_is_not_passed_over(folder):
     with pytest.raises(romcert.InvalidInput, match="Q, time, power"):
         romcert.learn(snapshots=folder / "run.mat")
+
+
+def test_tables_may_order_their_columns_differently(tmp_path):
+    for name, order in ("ab", [0, 1]), ("ba", [1, 0]):
+        np.savetxt(tmp_path / f"{name}.csv", DRIVEN[:, order], header=" ".join(name))
+    first, second = JobSpec.of_keywords({"snapshots": tmp_path / "*.csv"}).snapshots
+    assert_allclose([first.states, second.states], [DRIVEN, DRIVEN])
 
 
 def test_a_request_names_no_file(folder):

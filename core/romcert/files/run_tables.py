@@ -55,6 +55,8 @@ def _parts(
     if not (chosen or rest):
         raise InvalidInput(f"it has no column of {part}.")
     found: dict[str, Any] = {part: values[:, chosen or rest]}
+    if part == "states":
+        found["headings"] = [tuple(labels[column][:1]) for column in chosen or rest]
     if driving and part == "states":
         found["inputs"] = values[:, driving]
     if clocks:

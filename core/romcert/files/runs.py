@@ -40,7 +40,7 @@ class RunReader:
             given = [given]
         if not isinstance(given, list | tuple):
             return given
-        return [run for entry in given for run in self._entry(entry)]
+        return _aligned([run for entry in given for run in self._entry(entry)])
 
     def _entry(self, entry: Any) -> list[Any]:
         if isinstance(entry, Mapping) and "file" in entry:
@@ -65,7 +65,10 @@ class RunReader:
             return [{part: value}]
         paths = source.paths(self.folder)
         found = [each for path in paths for each in self._read(path, source, part)]
-        lone = (set(each) == {"states"} and _is_vector(each["states"]) for each in found)
+        lone = (
+            "times" not in each and "states" in each and _is_vector(each["states"])
+            for each in found
+        )
         if len(found) > 1 and all(lone):
             raise InvalidInput(
                 f"{source.file} holds {len(found)} vectors. If each is one state, stack them as "
@@ -88,6 +91,17 @@ class RunReader:
             | _beside(name or "", variables, path, part)
             for name in _names(variables, source.name, part)
         ]
+
+
+def _aligned(runs: list[Any]) -> list[Any]:
+    """Tables with the same headings get their columns in the order of the first."""
+    tables = [run for run in runs if isinstance(run, dict) and "headings" in run]
+    headings = [run.pop("headings") for run in tables]
+    for run, own in zip(tables, headings, strict=True):
+        if own != headings[0] and sorted(set(own)) == sorted(headings[0]):
+            order = [own.index(each) for each in headings[0]]
+            run |= {part: run[part][:, order] for part in run.keys() & {"states", "derivatives"}}
+    return runs
 
 
 def _names(variables: dict[str, Any], wanted: str | None, part: str) -> Sequence[str | None]:

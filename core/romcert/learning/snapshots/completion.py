@@ -21,6 +21,7 @@ def completed(info: SolverInfo | None, spec: JobSpec) -> tuple[SolverInfo, JobSp
         return info, spec
     if info is None and spec.method not in ("auto", "snapshots"):
         raise InvalidInput(f"The method {spec.method!r} needs a solver.")
+    _refuse_loose_vectors(spec)
     alone = info is None or spec.method == "snapshots"
     spec = _with_own_inputs(spec) if alone else spec
     sizes, dt = _state_sizes(info, spec), _time_step(info, spec)
@@ -46,6 +47,18 @@ def completed(info: SolverInfo | None, spec: JobSpec) -> tuple[SolverInfo, JobSp
     if alone and spec.initial_state is None and runs[0].states.shape[1] == info.state_size:
         spec = spec.model_copy(update={"initial_state": finite(runs[0].states[0], "snapshots[0]")})
     return info, spec
+
+
+def _refuse_loose_vectors(spec: JobSpec) -> None:
+    """A list of states reads just as well as many runs of one number."""
+    runs = spec.snapshots
+    bare = (r.times is None and r.inputs is None and r.time_axis is None for r in runs)
+    flat = all(run.states.ndim < 2 for run in runs)
+    if 1 < len(runs) != len(spec.inputs) and flat and all(bare):
+        raise InvalidInput(
+            f"snapshots holds {len(runs)} vectors or numbers. If they are the states of one run, "
+            "stack them in an array. If each is a run of one number, give it the shape (K + 1, 1)."
+        )
 
 
 def _with_own_inputs(spec: JobSpec) -> JobSpec:

@@ -7,7 +7,7 @@ import numpy as np
 
 from romcert.arrays import Floats, Matrix
 from romcert.errors import InvalidInput
-from romcert.linalg import least_squares
+from romcert.linalg import least_squares, lengths
 from romcert.series import FEWEST_ROWS, even_step, excerpt, flows
 from romcert.spec.values import Trajectory
 
@@ -111,7 +111,7 @@ def _refuse_a_time_column(states: Matrix, name: str) -> None:
 
 
 def _unexplained(states: Matrix) -> float:
-    """The share of every other change that an affine law for the remaining ones misses."""
+    """The typical share of every other change that an affine law for the remaining ones misses."""
     if len(states) < FEWEST_ROWS:
         return 1.0
     rows = excerpt(states)
@@ -120,4 +120,8 @@ def _unexplained(states: Matrix) -> float:
     rank = min(20, len(rows) // 4, int((values > 1e-6 * values[0]).sum()))
     known, changes = np.column_stack([np.ones(len(rows)), modes[:, :rank]]), np.diff(rows, axis=0)
     missed = changes[1::2] - known[1:-1:2] @ least_squares(known[:-1:2], changes[::2])
-    return min(1.0, float(np.linalg.norm(missed) / (np.linalg.norm(changes[1::2]) or 1)))
+    # The median passes over a sudden start, which no law for the other steps predicts.
+    moving = (sizes := lengths(changes[1::2])) > 0
+    return (
+        min(1.0, float(np.median(lengths(missed)[moving] / sizes[moving]))) if moving.any() else 1.0
+    )

@@ -130,6 +130,7 @@ def _record(trial: Trial, error: float, errors: Vector) -> Tree:
         "exact": False,
         "evidence": f"It was chosen by predicting {left_out} left out. {deficiency}".strip(),
         "validation_error": error,
+        "unseen_runs": len(study.runs),
         "ranks": {"rank": ranks, "projection": [study.projection_error(n) for n in ranks]},
         "training": curves(study.modes.problem.info.dt, error=errors),
     }

@@ -1,17 +1,19 @@
 """Input signals that a job declares instead of listing their values."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from romcert import limits
+from romcert import limits, waveforms
 from romcert.arrays import Floats, Matrix
 from romcert.errors import InvalidInput
 from romcert.schema import Record
 
 PerInput = float | tuple[float, ...]
 """One value for all inputs, or one for each."""
+ROUNDING = 1e-12
+"""Of the duration. k dt can round to just below a time that lies on the grid."""
 
 
 class _Declared(Record):
@@ -50,8 +52,21 @@ class Step(_Declared):
     start: PerInput = 0.0
 
     def _shape(self, time: Matrix, duration: float, rng: np.random.Generator) -> Floats:
-        # k dt can round to just below a start that lies on the grid.
-        return (time >= np.subtract(self.start, 1e-12 * duration)).astype(np.float64)
+        return (time >= np.subtract(self.start, ROUNDING * duration)).astype(np.float64)
+
+
+class Pulse(_Declared):
+    """`offset`, plus `amplitude` for the time `width` from `start` on, and again each `period`."""
+
+    kind: Literal["pulse"] = "pulse"
+    start: PerInput = 0.0
+    width: PositiveFloat | tuple[PositiveFloat, ...]
+    period: PositiveFloat | tuple[PositiveFloat, ...] | None = None
+
+    def _shape(self, time: Matrix, duration: float, rng: np.random.Generator) -> Floats:
+        since = time - self.start + ROUNDING * duration
+        within = since if self.period is None else since % self.period
+        return np.asarray((since >= 0) & (within < self.width), np.float64)
 
 
 class Sine(_Declared):
@@ -77,23 +92,27 @@ class Chirp(_Declared):
         return np.asarray(np.sin(2 * np.pi * time * (self.start_frequency + sweep * time / 2)))
 
 
-class RandomFamily(_Declared):
-    """`count` independent signals within `offset ± amplitude`.
+class _Family(_Declared):
+    """`count` independent random signals that fill `offset ± amplitude`."""
 
-    Each is white noise or, with `max_frequency`, the mean of `waves` sines of random amplitude,
-    frequency and phase. With `rise`, the deviation from `offset` starts as `1 − exp(−t / rise)`.
-    """
-
-    kind: Literal["random"] = "random"
     count: int = Field(1, ge=1, le=limits.SIGNALS)
-    min_frequency: NonNegativeFloat = 0.0
-    max_frequency: PositiveFloat | None = None
-    waves: int = Field(3, ge=1, le=100)
-    rise: PositiveFloat | None = None
 
     @property
     def runs(self) -> int:
         return self.count
+
+
+class RandomFamily(_Family):
+    """White noise or, with `max_frequency`, sums of `waves` random sines.
+
+    With `rise`, the deviation from `offset` starts as `1 − exp(−t / rise)`.
+    """
+
+    kind: Literal["random"] = "random"
+    min_frequency: NonNegativeFloat = 0.0
+    max_frequency: PositiveFloat | None = None
+    waves: int = Field(3, ge=1, le=100)
+    rise: PositiveFloat | None = None
 
     def _shape(self, time: Matrix, duration: float, rng: np.random.Generator) -> Floats:
         onset = 1.0 if self.rise is None else -np.expm1(-time / self.rise)
@@ -103,7 +122,33 @@ class RandomFamily(_Declared):
         for strength, place, phase in rng.random((self.waves, 3, time.shape[1])):
             frequency = self.min_frequency + place * (self.max_frequency - self.min_frequency)
             total += strength * np.sin(2 * np.pi * (frequency * time + phase))
-        return np.asarray(onset * total / self.waves)
+        # Every other signal reaches an end of the range. The rest show the solver at lower loads.
+        peaks = np.minimum(rng.uniform(0.3, 1.7, time.shape[1]), 1)
+        return np.asarray(onset * peaks * (total / np.abs(total).max(axis=0)))
 
 
-Declared = Annotated[Step | Sine | Chirp | RandomFamily, Field(discriminator="kind")]
+class MixedFamily(_Family):
+    """Each input of each signal has one of the `shapes`, at a random pace and load."""
+
+    kind: Literal["mixed"] = "mixed"
+    shapes: list[waveforms.Name] = Field(list(waveforms.SHAPES), min_length=1)
+
+    @classmethod
+    def filling(cls, box: Matrix, count: int) -> Self:
+        """For the (2, p) lowest and highest inputs."""
+        middle, half = box.mean(axis=0), np.ptp(box, axis=0) / 2
+        # A solver may reject an input that round-off has put just outside.
+        outside = (middle - half < box[0]) | (middle + half > box[1])
+        half -= 2 * outside * np.spacing(np.abs(box).max(axis=0))
+        return cls(count=count, offset=tuple(middle.tolist()), amplitude=tuple(half.tolist()))
+
+    def _shape(self, time: Matrix, duration: float, rng: np.random.Generator) -> Floats:
+        shares = np.empty(time.shape)
+        for column, progress in zip(shares.T, time.T / duration, strict=True):
+            shape = waveforms.SHAPES[self.shapes[rng.integers(len(self.shapes))]]
+            column[:] = waveforms.loaded(shape(progress, rng), rng)
+        return 2 * shares - 1
+
+
+Family = RandomFamily | MixedFamily
+Declared = Annotated[Step | Pulse | Sine | Chirp | Family, Field(discriminator="kind")]

@@ -58,7 +58,7 @@ def test_new_sines_keep_a_finite_bound(model):
     ("inputs", "steps", "reason"),
     [
         (np.ones((STEPS, 1)), 3, "holds still"),
-        (1 + 0.1 * np.sin(TIME / 9) + 0.4 * (TIME >= 30), 31, "jumps"),
+        (1 + 0.1 * np.sin(TIME / 9) + 0.8 * (TIME >= 30), 31, "jumps"),
         (np.where(TIME == 9, 3, 1 + TIME / 999), 10, "the input leaves"),
     ],
 )
@@ -74,13 +74,13 @@ def test_the_bound_ends_where_the_input_turns_unlike(model, inputs, steps, reaso
 @pytest.mark.parametrize("size", [SIZE, 200])
 @pytest.mark.parametrize(("runs", "tripping"), [(19, 0), (39, 1)])
 def test_a_cut_out_beside_the_calibration_ends_the_bound_before_it_trips(size, runs, tripping):
-    calibration = sorted(sines(runs, 2), key=peak)
+    calibration = sorted(sines(runs, 3), key=peak)
     level = 1.01 * peak(calibration[-1 - tripping])
     solver = heater(level, size)
     assert sum(peak(each) > level for each in calibration) == tripping
-    mild = sorted(sines(8, 3), key=peak)[:4]
+    mild = sorted(sines(8, 2), key=peak)[:4]
     model = romcert.learn(solver, inputs=mild, calibration=calibration, rank=5)
-    ramp = 1 + 0.8 * TIME / STEPS
+    ramp = 1 + 1.4 * TIME / STEPS
     run = model.predict(ramp)
     error = errors(solver, ramp, run)
     assert "the state leaves its calibrated range, state_" in run.note

@@ -11,7 +11,7 @@ from romcert.errors import InvalidInput
 from romcert.model import Model
 from romcert.model.certificates import LinearCertificate
 from romcert.model.certificates.superposition import SuperpositionCertificate
-from romcert.model.dynamics import Dynamics, Operators
+from romcert.model.dynamics import Closure, Dynamics, Operators
 from romcert.model.dynamics.kernels import NEWTON_ITERATIONS
 from romcert.model.dynamics.startup import Startup
 
@@ -30,6 +30,7 @@ def c_source(model: Model) -> str:
         model=model,
         operators=operators,
         startup=isinstance(model.dynamics, Startup) and model.dynamics,
+        closure=isinstance(model.dynamics, Closure) and model.dynamics,
         schedule=operators.monomials.schedule,
         start=model.start(None),
         certificate=exported_certificate(model),
@@ -46,6 +47,8 @@ def exported_certificate(model: Model) -> LinearCertificate | SuperpositionCerti
 
 
 def _polynomial(dynamics: Dynamics) -> Operators:
+    if isinstance(dynamics, Closure):
+        return dynamics.affine
     found = dynamics.operators if isinstance(dynamics, Startup) else dynamics
     if not isinstance(found, Operators):
         raise InvalidInput(

@@ -20,6 +20,8 @@ REPEAT_TOLERANCE = 1e-6
 That is what another order of summation leaves after an iterative solve."""
 CHAIN = 4
 """Steps in a row. A multistep code may use its history only after some start-up steps."""
+MOST_CHECKS = 1000
+"""Steps. Most solvers need under 50, but each amplitude that one rejects costs another line."""
 CARRY_HISTORY = (
     "Put all that the code carries from step to step into the state, or use a one-step scheme "
     "with a fixed step, such as backward Euler."

@@ -10,13 +10,13 @@ from romcert.errors import InvalidInput
 from romcert.journal import Journal, OnProgress
 from romcert.learning import provenance
 from romcert.learning.affine import ReprojectionRoute
-from romcert.learning.diagnosis import diagnose, diagnose_runs
+from romcert.learning.diagnosis import MOST_CHECKS, diagnose, diagnose_runs
 from romcert.learning.findings import Report
 from romcert.learning.linear import LinearRoute
+from romcert.learning.nonlinear import NonlinearRoute
 from romcert.learning.oracle import Oracle
 from romcert.learning.pace import DEAR, Pace
 from romcert.learning.planning import Plan, Stage
-from romcert.learning.polynomial import PolynomialRoute
 from romcert.learning.problem import Problem, resolve
 from romcert.learning.responses import ResponseRoute, StoredResponseRoute
 from romcert.learning.route import Refused, Route, Subject
@@ -33,9 +33,9 @@ ROUTES: dict[str, dict[str, type[Route]]] = {
         "linear": LinearRoute,
         "reprojection": ReprojectionRoute,
         "responses": ResponseRoute,
-        "nonlinear": PolynomialRoute,
+        "nonlinear": NonlinearRoute,
     },
-    "runs": {"responses": ResponseRoute},
+    "runs": {"responses": ResponseRoute, "nonlinear": NonlinearRoute},
     "snapshots": {"responses": StoredResponseRoute, "nonlinear": SnapshotRoute},
 }
 """By what a job has to learn from, and by `route`: from the strongest promise to the weakest."""
@@ -112,6 +112,7 @@ def run_plan(
         report=report,
         horizon=oracle.problem.horizon,
         seconds=seconds + oracle.seconds,
+        most=oracle.most or 0,
     )
 
 
@@ -147,7 +148,8 @@ def _prepare(
 ) -> tuple[Subject, list[Route | Refused]]:
     info = None if solver is None else info_of(solver)
     problem, routes = validate_job(info, spec, journal=journal)
-    return Subject(Oracle(solver, problem, progress, journal)), routes
+    most = MOST_CHECKS + sum(each.most for each in routes if isinstance(each, Route))
+    return Subject(Oracle(solver, problem, progress, journal, most)), routes
 
 
 def _first_to_accept(

@@ -34,6 +34,7 @@ class LinearRoute(Route):
         self._responses: ResponseRoute | None = None
         with suppress(Refused):
             self._responses = ResponseRoute(problem, spec, journal)
+        self.most = self._reprojection.most + (self._responses.most if self._responses else 0)
         self._first: ReprojectionRoute | ResponseRoute | None = None
 
     def plan(self, subject: Subject) -> Plan:

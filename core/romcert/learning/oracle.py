@@ -25,6 +25,10 @@ CHUNKS_AT_ONCE = 16
 """Runs go side by side, one for each replica, as long as they fit in so many chunks."""
 
 
+class OutOfSteps(OutOfReach):
+    """A query would pass the job's ceiling, or take what a later stage needs."""
+
+
 class Oracle:
     """Queries with `test=True` test the solver, and so are never answered from a store."""
 
@@ -34,8 +38,14 @@ class Oracle:
         problem: Problem,
         progress: OnProgress | None = None,
         journal: Journal | None = None,
+        most: int | None = None,
     ) -> None:
         self.problem = problem
+        self.most = problem.max_steps or most
+        """The ceiling on all steps."""
+        self.may_restart = problem.info.restarts and not problem.info.wrapped
+        """A long run can go in stretches without being changed by that."""
+        self._limit = self.most or np.inf
         self.spent = Counter[str]()
         self.planned: int | None = None
         self.seconds, self.has_answered = 0.0, False
@@ -50,7 +60,7 @@ class Oracle:
 
     @property
     def steps_left(self) -> float:
-        return (self.problem.max_steps or np.inf) - self.steps
+        return self._limit - self.steps
 
     @property
     def batch_rows(self) -> int:
@@ -67,6 +77,15 @@ class Oracle:
     def begin(self, stage: str) -> None:
         self._stage = stage
         self._report()
+
+    @contextmanager
+    def keeping_to(self, steps: float) -> Iterator[None]:
+        """Meanwhile, no more than these steps are left."""
+        before, self._limit = self._limit, min(self._limit, self.steps + steps)
+        try:
+            yield
+        finally:
+            self._limit = before
 
     @contextmanager
     def moving_hidden_entries(self) -> Iterator[None]:
@@ -105,16 +124,18 @@ class Oracle:
         answers = self._call(method, self._whole(states), inputs, parameters, test)
         return answers[:, self.problem.observed]
 
-    def step_where_answered(self, states: Matrix, inputs: Matrix) -> tuple[Matrix, Matrix, Matrix]:
+    def step_where_answered(
+        self, states: Matrix, inputs: Matrix, values: Parameters | None = None
+    ) -> tuple[Matrix, Matrix, Matrix]:
         """A test of these rows, less those that the solver rejects: states, inputs and answers."""
         if not len(states):
             return states, inputs, states
         with suppress(SolverError):
-            return states, inputs, self.step(states, inputs, test=True)
+            return states, inputs, self.step(states, inputs, values, test=True)
         answers, taken = np.empty(states.shape), []
         for row in range(len(states)):
             with suppress(SolverError):
-                answers[row] = self.step(states[row, None], inputs[row, None], test=True)
+                answers[row] = self.step(states[row, None], inputs[row, None], values, test=True)
                 taken.append(row)
         return states[taken], inputs[taken], answers[taken]
 
@@ -163,7 +184,7 @@ class Oracle:
     ) -> Iterator[tuple[int, slice, Matrix]]:
         """The states of these runs, each in order from its initial one: (run, steps, states)."""
         info, length = self.problem.info, min(self._rows, LONGEST_STRETCH)
-        if info.restarts and not info.wrapped:
+        if self.may_restart:
             width = min(info.concurrency, CHUNKS_AT_ONCE * self._rows // length)
             yield from self._in_stretches(runs, length, width, test)
             return
@@ -257,9 +278,11 @@ class Oracle:
     def _spending(self, steps: int, test: bool) -> Iterator[int | None]:
         """Yields the number of a test, by which a journal tells it from the same query before."""
         if steps > self.steps_left:
-            raise OutOfReach(
-                f"max_steps = {self.problem.max_steps} is too few: after {self.steps} steps, the "
-                f"stage {self._stage!r} needs {steps} more. No model is reachable within it."
+            ceiling = "max_steps = " if self.problem.max_steps else "The default `max_steps` of "
+            aside = " The rest is set aside for later stages." * (self._limit != self.most)
+            raise OutOfSteps(
+                f"{ceiling}{self.most} is too few: after {self.steps} steps, the stage "
+                f"{self._stage!r} needs {steps} more.{aside} No model is reachable within it."
             )
         self.spent[self._stage] += steps  # a failed step costs time too
         self._tests += test

@@ -25,6 +25,8 @@ class Plan:
     horizon: int = 1
     seconds: float | None = None
     """Of the solver's time, on one replica."""
+    most: int = 0
+    """The steps that the job never exceeds, whichever routes it takes. `max_steps` replaces it."""
 
     @property
     def steps(self) -> int:
@@ -40,6 +42,7 @@ class Plan:
             "method": self.method,
             "certificate": self.certificate,
             "steps": self.steps,
+            "most": self.most,
             "simulations": self.simulations,
             "horizon": self.horizon,
             "seconds": self.seconds,
@@ -51,6 +54,7 @@ class Plan:
         stages = [
             *self.stages,
             Stage("in all", self.steps, cost_text(self.simulations, self.seconds)),
+            Stage("at most", self.most, "on any route; `max_steps` changes it"),
         ]
         lines = [f"{each.steps:>12,}  {each.name:26}{each.detail}".rstrip() for each in stages]
         head = f"Method: {self.method}. Certificate: {self.certificate}. Solver steps:"

@@ -69,6 +69,8 @@ class Route(ABC):
     """The groups of options that it takes beside the common ones."""
     satisfies: ClassVar[dict[str, object]] = {}
     """Values of other options that describe what it does anyway."""
+    most: int = 0
+    """The steps that it can need after the checks. It follows from the job alone, never a query."""
 
     def __init__(self, problem: Problem, spec: JobSpec, journal: Journal | None) -> None:
         """Take what it needs from `spec`, and refuse what can be refused without a query."""

@@ -24,6 +24,7 @@ def facts(model: Surrogate, certificate: Certificate, provenance: Tree) -> Tree:
         "solver_steps": steps if isinstance(steps, int) else None,
         "cost": _cost(steps, provenance.get("horizon"), provenance.get("seconds")),
         "training_error": error if isinstance(error, float) else None,
+        "error": _error(error, provenance.get("unseen_runs")),
         "horizon": provenance.get("horizon"),
         "input_range": provenance.get("input_range"),
         "certificate": certificate.kind,
@@ -38,6 +39,15 @@ def cost_text(simulations: float, seconds: object) -> str:
     return f"{simulations:.3g} simulations{time}"
 
 
+def _error(share: object, unseen: object) -> str | None:
+    if not (isinstance(share, float) and share):
+        return None
+    runs = "its training runs. Other runs may err more"
+    if isinstance(unseen, int) and unseen:
+        runs = f"{unseen} run(s) that it was not fitted to"
+    return f"{share:.2g} of the largest change, at worst, on {runs}"
+
+
 def _cost(steps: object, horizon: object, seconds: object) -> str | None:
     if not (isinstance(steps, int) and isinstance(horizon, int) and steps > 0 and horizon > 0):
         return None
@@ -45,7 +55,6 @@ def _cost(steps: object, horizon: object, seconds: object) -> str | None:
 
 
 def text(known: Tree) -> str:
-    error = known["training_error"]
     ranges = (f"{name} in [{a:g}, {b:g}]" for name, (a, b) in known["parameters"].items())
     rows = {
         "FALLS SHORT": known["shortfall"],
@@ -55,7 +64,7 @@ def text(known: Tree) -> str:
         "dynamics": known["dynamics"],
         "lift": known["lift"],
         "parameters": ", ".join(ranges),
-        "error": error and f"{error:.2g} of the largest change, at worst, on its training runs",
+        "error": known["error"],
         "cost": known["cost"],
         "certificate": f"{known['certificate']}. {known['promise']}",
         "scope": " ".join(known["scope"]),

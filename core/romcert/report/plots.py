@@ -80,7 +80,8 @@ def model_figures(
     if record.has("training"):
         figure, axes = _recorded(record.table("training"), "time")
         axes.set_xlabel(summary["labels"]["time"], parse_math=False)
-        caption = f"On the {'first' if linear else 'worst'} training run, in the model's norm."
+        which = "unseen" if record.has("unseen_runs") else "training"
+        caption = f"On the {'first' if linear else 'worst'} {which} run, in the model's norm."
         yield "Error against time", caption + source, figure
     figure, (axes,) = panels(size=CARD)
     entries = np.unique(np.linspace(0, len(basis) - 1, POINTS).astype(int))

@@ -79,6 +79,8 @@ static double rc_polynomial(const double *features, int row) {
 
 {% if operators.theta %}
 {% include "implicit.c" %}
+{% elif closure %}
+{% include "closure.c" %}
 {% else %}
 static int rc_change(romcert_model *m, double *change) {
     rc_multiply_out(m->features);
@@ -101,6 +103,9 @@ int romcert_init(romcert_model *m, const double *parameters) {
     memset(m, 0, sizeof *m);
     memcpy(m->reduced, rc_start, sizeof m->reduced);
     m->features[0] = 1;
+{% if closure %}
+    rc_stand_still(m);
+{% endif %}
 {% if model.past is not none %}
     static const double past[] = {{ model.past | values }};
     memcpy(m->features + 1 + rc_n + rc_p, past, sizeof(double) * (rc_n + rc_p) * rc_lag);

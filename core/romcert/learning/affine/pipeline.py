@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from romcert import limits
 from romcert.arrays import Matrix
 from romcert.errors import Diverged, OutOfReach
 from romcert.learning.affine.assembly import assemble, assumptions
@@ -18,7 +19,7 @@ from romcert.learning.affine.krylov import Krylov
 from romcert.learning.affine.problem import LinearProblem
 from romcert.learning.affine.reach import Sketch
 from romcert.learning.affine.sweep import Swept, sweep, sweep_steps
-from romcert.learning.affine.whole_runs import check_runs, run_steps, run_whole
+from romcert.learning.affine.whole_runs import SHARES, check_runs, run_steps, run_whole
 from romcert.learning.aims import Outcome
 from romcert.learning.bases import orthonormal_rows
 from romcert.learning.diagnosis import Diagnosis
@@ -57,6 +58,15 @@ def stages(problem: LinearProblem) -> tuple[Stage, ...]:
         ),
     )
     return tuple(each for each in found if each.steps)
+
+
+def most_steps(problem: LinearProblem) -> int:
+    """With a Krylov vector for every entry, and every fallback of the tests."""
+    vectors = min(problem.size, limits.KRYLOV_VECTORS)
+    # Each doubling of the vectors brings a test of superposition, which may measure noise anew.
+    exploring = vectors + 16 * vectors.bit_length() + DIRECT_COLUMNS + LAST_QUERIES
+    # Up to four scopes are swept, and a call that the solver rejects is repeated row by row.
+    return exploring + 8 * sweep_steps(problem) + len(SHARES) * run_steps(problem)
 
 
 def learn(

@@ -33,6 +33,7 @@ class ReprojectionRoute(Route):
         self.stages = pipeline.stages(self.problem)
         self.saw_departures = False
         """A step was off the linear map by more than noise, if too little to refuse the solver."""
+        self.most = pipeline.most_steps(self.problem)
         self._unused = spec.given(Stored, Checking)
         if self.problem.declared_linear:
             self._require_used()

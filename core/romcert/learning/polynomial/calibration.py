@@ -10,9 +10,11 @@ import numpy as np
 from romcert.arrays import Indices, Matrix, Vector
 from romcert.errors import Diverged
 from romcert.learning.findings import Report
-from romcert.learning.oracle import Oracle
+from romcert.learning.oracle import Oracle, OutOfSteps
 from romcert.learning.polynomial.extents import Extents
+from romcert.learning.polynomial.frames import Projected
 from romcert.learning.polynomial.margins import tested_limits
+from romcert.learning.polynomial.measured import Measured, error_sizes
 from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.polynomial.recordings import drawn, spread
 from romcert.learning.provenance import restart_assumption
@@ -22,13 +24,18 @@ from romcert.linalg import triangle
 from romcert.model import Model
 from romcert.model.case import Case
 from romcert.model.certificates import Assumption, Certificate, StatisticalCertificate, Uncertified
-from romcert.model.certificates.statistical import Companion, shapes
-from romcert.model.dynamics.polynomial import Operators
+from romcert.model.certificates.statistical import MEAN_SHARE, Companion, shapes
+from romcert.model.dynamics import Dynamics
 from romcert.model.frame import Frame
 from romcert.model.outputs import Outputs
 
 SPOT_STEPS = 6
 """For each calibration run: its first, middle and last step, and three outlying ones."""
+UNTESTED_MARGINS = " The solver was not asked about states just beyond theirs."
+WHOLE_RUNS = Assumption(
+    "The solver gives the same run for the same start, inputs and parameters.",
+    "A short run, made again, gave the same states. The bound rests on whole runs alone.",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,50 +59,67 @@ def conformal_factors(scores: Matrix, coverage: float) -> Vector:
 
 
 def companion(
-    problem: PolynomialProblem, model: Model, frame: Frame, operators: Operators, size: float
+    problem: PolynomialProblem,
+    model: Model,
+    frame: Frame,
+    dynamics: Dynamics,
+    runs: list[Projected],
 ) -> Companion:
     separation = None
     if frame.lift is None:
         both = problem.whitening.whiten(np.vstack([model.basis.T, -frame.basis.T]))
         separation = triangle(both.T)
     outputs = None if problem.outputs is None else Outputs.of(problem.outputs, frame)
+    size = max((float(problem.norm(next(run.recording.chunks())).max()) for run in runs), default=1)
     # The floor is the round-off of expanding a state of this size.
-    return Companion(frame, operators, outputs, problem.norm, separation, 1e-13 * (size or 1))
+    return Companion(frame, dynamics, outputs, problem.norm, separation, 1e-13 * (size or 1))
 
 
 def calibrate(
-    problem: PolynomialProblem, oracle: Oracle, model: Model, richer: Companion, report: Report
-) -> Certificate:
+    problem: PolynomialProblem,
+    oracle: Oracle,
+    model: Model,
+    richer: Companion,
+    doubt: Vector | float,
+    report: Report | None,
+) -> tuple[Certificate, Measured | None]:
+    """The certificate, and the model's errors on its runs.
+
+    `doubt` is the companion's own mean error, where that is known. Without a `report` of the
+    checks of single steps, none is taken.
+    """
     coverage = problem.coverage
     given = drawn(problem, problem.calibration, problem.rng("calibration parameters"))
     horizon = min(len(each.inputs) for each in given)
     given = [replace(each, inputs=each.inputs[:horizon]) for each in given]
     runs = _predict(problem, model, richer, given)
     if not runs:
-        return _diverging(len(given), len(given))
+        return _diverging(len(given), len(given)), None
     extents = Extents.of(model, [run.case for run in runs], problem.norm)
-    least = _least_means(problem, model, richer)
-    scores, errors = _scores(oracle, runs, least, extents.gauges.entries)
+    least = np.maximum(_least_means(problem, model, richer), doubt / MEAN_SHARE)
+    scores, errors, measured = _scores(oracle, runs, least, extents.gauges.entries)
     diverged = np.full((len(given) - len(runs), 2), np.inf)
     factors = conformal_factors(np.vstack([scores, diverged]), coverage)
     if not np.isfinite(factors).all():
-        return _diverging(len(diverged) + int(np.isinf(scores[:, 0]).sum()), len(given))
+        return _diverging(len(diverged) + int(np.isinf(scores[:, 0]).sum()), len(given)), measured
 
     # A run that breaks its own bound vouches for no state, and its defects are no yardstick.
     held = scores[:, 0] <= factors[0]
     cases = [run.case for run in compress(runs, held)]
-    defect = _largest_defect(oracle, cases, richer.floor)
-    limits = tested_limits(oracle, cases, extents, errors[held].max(axis=0), defect)
+    defect, limits, margins = None, extents.limits("states"), UNTESTED_MARGINS
+    if report is not None:
+        with suppress(OutOfSteps):
+            defect = _largest_defect(oracle, cases, richer.floor)
+            limits = tested_limits(oracle, cases, extents, errors[held].max(axis=0), defect)
+            margins = ""
     envelope = extents.envelope(limits)
-    return StatisticalCertificate(
-        assumptions=(
-            restart_assumption(report),
-            Assumption(
-                "New runs are drawn independently, and like the calibration runs.",
-                "Each run's start, inputs and states are compared with theirs. That finds many "
-                "unlike runs, but not all: the rest depends on how the model is used.",
-            ),
-        ),
+    alike = Assumption(
+        "New runs are drawn independently, and like the calibration runs.",
+        "Each run's start, inputs and states are compared with theirs. That finds many "
+        f"unlike runs, but not all: the rest depends on how the model is used.{margins}",
+    )
+    certificate = StatisticalCertificate(
+        assumptions=(WHOLE_RUNS if report is None else restart_assumption(report), alike),
         companion=richer,
         factors=factors,
         least_means=least,
@@ -105,6 +129,7 @@ def calibrate(
         region=replace(envelope, unlike=envelope.unlike + len(diverged)),
         largest_defect=defect,
     )
+    return certificate, measured
 
 
 def _diverging(failed: int, runs: int) -> Uncertified:
@@ -138,22 +163,25 @@ def _least_means(problem: PolynomialProblem, model: Model, richer: Companion) ->
 
 def _scores(
     oracle: Oracle, runs: list[Predicted], least_means: Vector, entries: Indices
-) -> tuple[Matrix, Matrix]:
+) -> tuple[Matrix, Matrix, Measured]:
     """For each run: the largest error ÷ e_k, of the state and of any output; that of each gauge."""
     problem, frame = oracle.problem, runs[0].case.model.frame
     scores, gauged = np.zeros((len(runs), 2)), np.zeros((len(runs), len(entries) + frame.rank))
     bounds = [shapes(run.distances, least_means) for run in runs]
+    measured = Measured([np.empty_like(each) for each in bounds], np.zeros(len(runs)))
     for index, steps, states in oracle.runs([run.experiment for run in runs], test=True):
         reduced = runs[index].case.reduced[steps]
         errors = states - frame.expand(reduced)
-        sizes = np.column_stack([problem.norm(errors), np.abs(errors @ problem.output_rows.T)])
+        sizes = measured.errors[index][steps] = error_sizes(problem, errors)
+        moved = problem.norm(states - runs[index].case.start).max()
+        measured.motions[index] = max(measured.motions[index], moved)
         ratios = np.nan_to_num(sizes / bounds[index][steps], nan=np.inf, posinf=np.inf).max(axis=0)
         scores[index] = np.maximum(scores[index], [ratios[0], ratios[1:].max(initial=0)])
         if frame.lift is not None:
             errors = frame.lift.lift(states) - frame.reference - reduced @ frame.basis.T
         misread = np.abs(np.hstack([errors[:, entries], frame.project(errors)]))
         gauged[index] = np.fmax(gauged[index], misread.max(axis=0))
-    return scores, gauged
+    return scores, gauged, measured
 
 
 def _largest_defect(oracle: Oracle, cases: list[Case], rounding: float) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 
 from romcert.arrays import Floats, Matrix, Vector
 from romcert.errors import InvalidInput
+from romcert.files.documents import Tree
 from romcert.learning.bases import StreamingPod, orthonormal_rows
 from romcert.learning.polynomial import terms
 from romcert.learning.polynomial.problem import PolynomialProblem
@@ -71,6 +72,21 @@ class Projected:
     def missed(self, rank: int) -> Vector:
         """The squared projection error at each step."""
         return np.asarray(self.outside + (self.coordinates[:, rank:] ** 2).sum(axis=1))
+
+
+def projection_error(runs: list[Projected], rank: int) -> float:
+    """The largest, as a share of how far the runs move."""
+    distance = max(np.linalg.norm(r.coordinates - r.coordinates[0], axis=1).max() for r in runs)
+    return float(np.sqrt(max(run.missed(rank).max() for run in runs)) / (distance or 1))
+
+
+def projection_curve(runs: list[Projected], rank: int) -> Tree | None:
+    """A dozen ranks, up to twice the model's, draw a smooth curve in the report."""
+    if not runs:
+        return None
+    top = min(runs[0].coordinates.shape[1], 2 * rank)
+    ranks = np.unique(np.linspace(1, top, 12).astype(int)).tolist()
+    return {"rank": ranks, "projection": [projection_error(runs, each) for each in ranks]}
 
 
 def find_modes(problem: PolynomialProblem, recordings: list[Recording]) -> Modes:

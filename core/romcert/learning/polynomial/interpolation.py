@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from romcert.arrays import Parameters
+from romcert.learning.oracle import OutOfSteps
 from romcert.learning.polynomial import terms
 from romcert.learning.polynomial.lattice import Lattice, leja
 from romcert.learning.polynomial.problem import PolynomialProblem
@@ -66,7 +67,12 @@ class Interpolator:
         options = list(dict.fromkeys([problem.varied, natural(problem.varied)]))
         found: list[Candidate] = []
         for degree in _degrees(problem):
-            tried = [each for scales in options for each in self.candidates(degree, scales)]
+            try:
+                tried = [each for scales in options for each in self.candidates(degree, scales)]
+            except OutOfSteps:
+                if not found:
+                    raise
+                break
             with suppress(Unstable):
                 found.append(scorer.best(tried))
             if not found:

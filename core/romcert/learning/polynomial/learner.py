@@ -20,21 +20,27 @@ from romcert.learning.polynomial.structure import Structure, probe
 
 
 class Learner:
-    """It starts by recording the runs that it lacks, and finding their modes."""
+    """It starts by recording the runs, unless it is given them, and finding their modes."""
 
-    def __init__(self, problem: PolynomialProblem, oracle: Oracle, diagnosis: Diagnosis) -> None:
+    def __init__(
+        self,
+        problem: PolynomialProblem,
+        oracle: Oracle,
+        diagnosis: Diagnosis,
+        recorded: tuple[list[Recording], list[Recording]] | None = None,
+    ) -> None:
         self.problem, self._oracle, self._diagnosis = problem, oracle, diagnosis
         self.families = terms.up_to(1)
-        training, validation = self._record()
+        training, validation = recorded or self._record()
         modes = find_modes(problem, training)
         rows, reference = oracle.pin(modes.rows), oracle.pin_bits(modes.reference)
         self.modes = replace(modes, rows=rows, reference=reference)
         self._training = [Projected.of(each, self.modes) for each in training]
-        self._validation = [Projected.of(each, self.modes) for each in validation]
+        self.validation = [Projected.of(each, self.modes) for each in validation]
 
     @property
     def runs(self) -> list[Projected]:
-        return self._training + self._validation
+        return self._training + self.validation
 
     def fit(self, rank: int) -> Candidate:
         problem, sampler = self.problem, Sampler(self.problem, self._oracle, self.modes.frame(rank))

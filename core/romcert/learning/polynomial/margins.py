@@ -28,6 +28,8 @@ TRACING_RUNS = 10
 """Runs whose extremes trace a failure. On one ray alone, any entry could be to blame."""
 TYPICAL_QUERIES = 100
 """Two or more for each ray. Many entries have their extreme at the same state, and share one."""
+MOST_QUERIES = 5000
+"""Enough to trace a leap on every ray of a state with many entries."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from romcert.arrays import Parameters
+from romcert.learning.oracle import OutOfSteps
 from romcert.learning.polynomial import fits, terms
 from romcert.learning.polynomial.designed import check_exactness, designed
 from romcert.learning.polynomial.interpolation import Interpolator
@@ -91,7 +92,8 @@ class Fitter:
         # Within twice the projection error, the basis is to blame, and more terms cannot help.
         poor = not found or (found[0].error or 0) > 2 * self.scorer.projection_error
         if poor and richer and terms.count(richer, *self._sizes) <= MOST_UNASKED:
-            found += self._jittered(richer)
+            with suppress(OutOfSteps):
+                found += self._jittered(richer)
         return self.scorer.best(found)
 
     @property

@@ -4,41 +4,32 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from romcert.arrays import Vector
 from romcert.errors import OutOfReach
 from romcert.learning.diagnosis import Diagnosis
-from romcert.learning.oracle import Oracle
+from romcert.learning.oracle import Oracle, OutOfSteps
 from romcert.learning.polynomial import calibration, screening
-from romcert.learning.polynomial.cost import companion_rank
-from romcert.learning.polynomial.frames import Modes, Projected
+from romcert.learning.polynomial.cost import DEFAULT_RANK_LIMIT, calibrating, companion_rank
+from romcert.learning.polynomial.delivery import FAR_OFF, Contender, delivered
+from romcert.learning.polynomial.frames import Modes, Projected, projection_curve, projection_error
 from romcert.learning.polynomial.learner import Learner
+from romcert.learning.polynomial.measured import measure
 from romcert.learning.polynomial.problem import PolynomialProblem
-from romcert.learning.polynomial.recordings import Recording
 from romcert.learning.polynomial.selection import (
     Candidate,
     Unstable,
     is_poor,
-    rollout,
 )
-from romcert.learning.provenance import curves
 from romcert.learning.ranks import (
     candidate_ranks,
     error_goal,
     unreachable,
 )
 from romcert.model import Model
-from romcert.model.certificates import Certificate, Uncertified
 from romcert.model.certificates.statistical import Companion
 from romcert.model.dynamics.polynomial import Operators
 
 ATTEMPTS = 4
 """Ranks to try, unless the job fixes one. Each costs the queries of a whole model."""
-DEFAULT_RANK_LIMIT = 20
-"""A quadratic model of this rank has 250 unknowns, which a few hundred queries fix."""
-FAR_OFF = 0.05
-"""A relative error that is worth the solver steps of another rank."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,45 +41,57 @@ class Fitted:
 
 
 def learn(problem: PolynomialProblem, oracle: Oracle, diagnosis: Diagnosis) -> Model:
-    oracle.begin("recording runs")
-    learner = Learner(problem, oracle, diagnosis)
-    oracle.begin("sampling")
-    model = within_tolerance(learner.modes, runs := learner.runs, learner.fit)
-    needed = calibration.fewest_runs(problem.coverage)
-    remedy = f"For a statistical one, give {needed} or more `calibration` signals or a family."
-    certificate: Certificate = Uncertified(reason=remedy)
-    if problem.calibration:
-        oracle.begin("learning the companion")
-        richer = _companion(learner, model, runs)
-        oracle.begin("calibrating")
-        certificate = calibration.calibrate(problem, oracle, model, richer, diagnosis.report)
-    diagnosis.recheck(oracle)
-    return replace(model, certificate=certificate)
+    with oracle.keeping_to(oracle.steps_left - calibrating(problem).steps):
+        oracle.begin("recording runs")
+        learner = Learner(problem, oracle, diagnosis)
+        oracle.begin("sampling")
+        found = contender(learner)
+    return delivered(problem, oracle, found, diagnosis)
 
 
-def within_tolerance(modes: Modes, runs: list[Projected], fit: Callable[[int], Candidate]) -> Model:
+def contender(learner: Learner, *, strict: bool = True) -> Contender:
+    """The best polynomial, as measured on the validation runs or else on the training runs."""
+    model = within_tolerance(learner.modes, learner.runs, learner.fit, strict=strict)
+    runs = [run.recording for run in learner.validation or learner.runs if run.inputs is not None]
+    return Contender(
+        model,
+        measure(learner.problem, model, runs) if runs else None,
+        unseen=bool(learner.validation),
+        companion=lambda: (_companion(learner, model), 0.0),
+        remedy="A higher `max_steps`, more training runs, or another `rank` or `degree` may help.",
+    )
+
+
+def within_tolerance(
+    modes: Modes, runs: list[Projected], fit: Callable[[int], Candidate], *, strict: bool = True
+) -> Model:
+    """If it is `strict`, a tolerance that steps cannot buy is refused."""
     sizing = modes.problem.sizing
     ranks = candidate_ranks(sizing, modes.values, modes.rest)
 
     def fitted(rank: int) -> Fitted:
-        return _assemble(modes, runs, fit(rank))
+        return assemble(modes, runs, fit(rank))
 
     if (goal := error_goal(sizing)) is None:
         return fitted(ranks[0]).model
     # A model's error is seldom below twice that of the projection.
     limit = goal / 2
     ranks = ranks if sizing.tolerance else ranks[:DEFAULT_RANK_LIMIT]
-    rank = next((n for n in ranks if runs and _projection_error(runs, n) <= limit), ranks[-1])
+    rank = next((n for n in ranks if runs and projection_error(runs, n) <= limit), ranks[-1])
     if not sizing.tolerance:
         return _best_within_reach(fitted, runs, rank)
     found = [fitted(rank)]
-    while found[-1].error > sizing.tolerance:
-        if len(found) == ATTEMPTS or rank == ranks[-1]:
-            best, cause = min(found, key=lambda each: each.error), "the model's `degree` or `lag`"
-            raise unreachable(sizing, cause, best.error, best.model.rank)
-        # A quarter more, as a quarter less below, changes the error visibly within `ATTEMPTS`.
-        found.append(fitted(rank := min(ranks[-1], rank + 1 + rank // 4)))
-    return found[-1].model
+    with suppress(OutOfSteps, *[Unstable] * (not strict)):
+        while found[-1].error > sizing.tolerance and len(found) < ATTEMPTS and rank < ranks[-1]:
+            # A quarter more, as a quarter less below, changes the error visibly within `ATTEMPTS`.
+            found.append(fitted(rank := min(ranks[-1], rank + 1 + rank // 4)))
+        if strict and (best := min(found, key=_error)).error > sizing.tolerance:
+            raise unreachable(sizing, "the model's `degree` or `lag`", best.error, best.model.rank)
+    return min(found, key=_error).model
+
+
+def _error(fitted: Fitted) -> float:
+    return fitted.error
 
 
 def _best_within_reach(fitted: Callable[[int], Fitted], runs: list[Projected], top: int) -> Model:
@@ -102,68 +105,44 @@ def _best_within_reach(fitted: Callable[[int], Fitted], runs: list[Projected], t
             if not found and (rank == ranks[0] or not isinstance(failure, Unstable)):
                 raise
             continue
-        poor = last.error > FAR_OFF and is_poor(last.error, _projection_error(runs, rank))
+        poor = last.error > FAR_OFF and is_poor(last.error, projection_error(runs, rank))
         if last.exact or not poor:
             break
-    return min(found, key=lambda each: each.error).model
-
-
-def _projection_error(runs: list[Projected], rank: int) -> float:
-    distance = max(np.linalg.norm(r.coordinates - r.coordinates[0], axis=1).max() for r in runs)
-    return float(np.sqrt(max(run.missed(rank).max() for run in runs)) / (distance or 1))
+    return min(found, key=_error).model
 
 
 def _with_fixed(problem: PolynomialProblem, operators: Operators) -> Operators:
     return operators.with_fixed(tuple(each for each in problem.parameters if each.low == each.high))
 
 
-def _assemble(modes: Modes, runs: list[Projected], chosen: Candidate) -> Fitted:
+def assemble(modes: Modes, runs: list[Projected], chosen: Candidate) -> Fitted:
     problem, frame = modes.problem, modes.frame(chosen.operators.rank)
     model = problem.model(frame, _with_fixed(problem, chosen.operators))
-    measured = [_errors(problem, model, run.recording) for run in runs if run.inputs is not None]
-    distance = max((moved for _, moved in measured), default=0) or 1
-    worst = max((errors for errors, _ in measured), key=np.max, default=np.zeros(1))
-    error = min(1e100, worst.max() / distance)  # JSON holds no infinity
-    # A dozen ranks, up to the companion's, draw a smooth curve in the report.
-    ranks = np.unique(np.linspace(1, min(len(modes.rows), 2 * frame.rank), 12).astype(int)).tolist()
-    by_rank = {"rank": ranks, "projection": [_projection_error(runs, n) for n in ranks if runs]}
+    driven = [run.recording for run in runs if run.inputs is not None]
+    measured = measure(problem, model, driven) if driven else None
     exact = chosen.exact and not problem.partial
     provenance = {
         "method": chosen.method,
         "exact": exact,
         "evidence": f"{chosen.evidence} {chosen.deficiency or ''}".strip(),
-        "validation_error": error if measured else None,
-        "ranks": by_rank if runs else None,
-        "training": curves(problem.info.dt, error=worst) if measured else None,
-    }
-    return Fitted(replace(model, provenance=provenance), error, exact)
+        "validation_error": None,
+        "ranks": projection_curve(runs, frame.rank),
+        "training": None,
+    } | (measured.record(problem.info.dt) if measured else {})
+    return Fitted(replace(model, provenance=provenance), measured.share if measured else 0, exact)
 
 
-def _errors(problem: PolynomialProblem, model: Model, recording: Recording) -> tuple[Vector, float]:
-    """The error at each step, in the user's variables, and the farthest that the run moves."""
-    assert recording.inputs is not None
-    start, inputs = next(recording.chunks())[0], recording.inputs
-    reduced = rollout(model.operators, model.start(start), inputs, recording.parameters, model.dt)
-    if np.isinf(reduced[-1]).any():
-        return np.full(len(reduced), np.inf), 0.0
-    errors, moved, done = np.empty(len(reduced)), 0.0, 0
-    for states in recording.chunks():
-        rows = slice(done, done := done + len(states))
-        errors[rows] = problem.norm(states - model.frame.expand(reduced[rows]))
-        moved = max(moved, float(problem.norm(states - start).max()))
-    return np.nan_to_num(errors, nan=np.inf, posinf=np.inf), moved
-
-
-def _companion(learner: Learner, model: Model, runs: list[Projected]) -> Companion:
+def _companion(learner: Learner, model: Model) -> Companion:
     """A richer model. If none is stable, the model itself: the bound is then constant in time."""
     problem, modes = learner.problem, learner.modes
     rank = companion_rank(learner.families, model.rank, model.input_size, len(modes.rows))
     operators = model.operators
     for each in sorted({rank, (rank + model.rank + 1) // 2} - {model.rank}, reverse=True):
-        with suppress(Unstable):
+        with suppress(Unstable, OutOfSteps):
             richer = _with_fixed(problem, learner.fit(each).operators)
             if screening.is_as_stable(problem, model, modes.frame(richer.rank), richer):
                 operators = richer
                 break
-    size = max((float(problem.norm(next(run.recording.chunks())).max()) for run in runs), default=1)
-    return calibration.companion(problem, model, modes.frame(operators.rank), operators, size)
+    return calibration.companion(
+        problem, model, modes.frame(operators.rank), operators, learner.runs
+    )

@@ -7,7 +7,7 @@ from romcert.learning.polynomial.terms import Family
 from romcert.learning.problem import Problem
 from romcert.learning.scenarios import Experiment, Resolver
 from romcert.lifts import Lift
-from romcert.signals import RandomFamily
+from romcert.signals import Family as SignalFamily
 from romcert.spec.groups import Coordinates, Form, Memory, Timing
 from romcert.spec.values import Trajectory
 
@@ -22,7 +22,7 @@ class PolynomialProblem(Problem):
     validation: list[Experiment]
     calibration: list[Experiment]
     coverage: float
-    families: list[RandomFamily]
+    families: list[SignalFamily]
     """Those of the calibration, from which `resolver` can draw more runs."""
     resolver: Resolver
 

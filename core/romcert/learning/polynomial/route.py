@@ -19,7 +19,7 @@ from romcert.learning.route import Groups, Refused, Route, Subject
 from romcert.learning.scenarios import Experiment, Resolver
 from romcert.model import Model
 from romcert.model.parameters import variables_of
-from romcert.signals import RandomFamily
+from romcert.signals import Family
 from romcert.spec import JobSpec
 from romcert.spec.groups import Checking, Coordinates, Form, Memory, Stored, Timing, Training
 from romcert.spec.values import Run
@@ -34,14 +34,12 @@ class PolynomialRoute(Route):
         resolver = Resolver(problem.info, spec.only(Training), journal)
         calibration = spec.calibration
         family = spec.inputs[0] if len(spec.inputs) == 1 and spec.method != "snapshots" else None
-        if isinstance(family, RandomFamily) and "calibration" not in spec.model_fields_set:
+        if isinstance(family, Family) and "calibration" not in spec.model_fields_set:
             calibration = [family.model_copy(update={"count": fewest_runs(spec.coverage)})]
 
         def runs(given: Sequence[Run], name: str) -> list[Experiment]:
             return resolver.runs(given, name, problem.training, problem.rng(name))
 
-        if spec.output_tolerance is not None:
-            raise Refused(f"The {self.name} does not use `output_tolerance`.")
         self.problem = PolynomialProblem(
             **problem.common(),
             form=spec.only(Form),
@@ -52,12 +50,14 @@ class PolynomialRoute(Route):
             validation=runs(spec.validation, "validation"),
             calibration=runs(calibration, "calibration"),
             coverage=spec.coverage,
-            families=[each for each in calibration if isinstance(each, RandomFamily)],
+            families=[each for each in calibration if isinstance(each, Family)],
             resolver=replace(resolver, journal=None),
         )
         if "coverage" in spec.given(Checking) and not calibration:
             raise InvalidInput("`coverage` is for a statistical bound, which needs `calibration`.")
         _validate(self.problem)
+        if len(self.problem.families) < len(calibration):  # a family may draw a held end twice
+            _require_fresh_calibration(self.problem)
         shortest = min((len(run.inputs) for run in self.problem.calibration), default=np.inf)
         if (spec.horizon or 0) > shortest:
             raise Refused(f"`horizon` is longer than a calibration run of {shortest} steps.")
@@ -74,7 +74,6 @@ def _validate(problem: PolynomialProblem) -> None:
     for conflict in _conflicts(problem):
         raise InvalidInput(conflict)
     recordings.stored(problem)
-    _require_fresh_calibration(problem)
     for run in recordings.drawn(problem, problem.validation + problem.calibration, problem.rng("")):
         variables_of(problem.parameters, run.parameters)
     if (lift := problem.lift) is not None:

@@ -12,7 +12,7 @@ from romcert.learning.aims import Outcome
 from romcert.learning.planning import Plan, Stage
 from romcert.learning.problem import Problem
 from romcert.learning.responses.assembly import METHOD, assemble
-from romcert.learning.responses.experiments import Laboratory, planned_runs
+from romcert.learning.responses.experiments import Laboratory, further_runs, planned_runs
 from romcert.learning.responses.stored import stored_findings
 from romcert.learning.route import LINEAR, NotLinear, Refused, Route, Subject
 from romcert.model import Model
@@ -32,6 +32,8 @@ class ResponseRoute(Route):
             Stage("measuring step responses", responses * problem.horizon, runs=responses),
             Stage("testing superposition", tests * problem.horizon, runs=tests),
         )
+        ranges = 1 if np.array_equal(problem.widened_box, problem.box) else 2
+        self.most = ranges * (responses + tests + further_runs(problem)) * problem.horizon
         _require_plain(self.name, problem)
         if (size := 8 * (responses + tests) * problem.horizon * problem.size) > limits.ARRAY_BYTES:
             raise Refused(f"The {self.name} would hold {size:,} bytes. Shorten the `horizon`.")

@@ -26,6 +26,9 @@ from romcert.model.surrogate import Surrogate
 
 DEFECT_ALLOWANCE = 3.0
 """Times the calibration's largest one-step defect, which a few spot checks underestimate."""
+MEAN_SHARE = 0.25
+"""The two predictions cross where the error does not vanish. This share of their mean distance
+bridges that, and leaves the bound its shape."""
 
 
 def shapes(
@@ -33,9 +36,7 @@ def shapes(
 ) -> Matrix:
     """e_k, from `step` on. The distances of the steps before it add up to `before`."""
     means = (before + distances.cumsum(axis=0)) / (step + 1 + np.arange(len(distances)))[:, None]
-    # The two predictions cross where the error does not vanish. A quarter of the mean bridges
-    # that, and leaves the bound its shape.
-    return np.asarray(distances + np.maximum(means, least_means) / 4)
+    return np.asarray(distances + MEAN_SHARE * np.maximum(means, least_means))
 
 
 @dataclass(frozen=True, eq=False)

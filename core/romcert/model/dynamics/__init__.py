@@ -2,12 +2,17 @@
 
 from romcert.files.reader import Reader
 from romcert.model.dynamics.base import Dynamics, Stepper
+from romcert.model.dynamics.closure import Closure
 from romcert.model.dynamics.polynomial import Operators
 from romcert.model.dynamics.startup import Startup
 
-__all__ = ["Dynamics", "Operators", "Stepper", "read_dynamics"]
+__all__ = ["Closure", "Dynamics", "Operators", "Stepper", "read_dynamics"]
 
-KINDS: dict[str, type[Dynamics]] = {"polynomial": Operators, "start-up": Startup}
+KINDS: dict[str, type[Dynamics]] = {
+    "polynomial": Operators,
+    "start-up": Startup,
+    "closure": Closure,
+}
 
 
 def read_dynamics(tree: Reader, rank: int) -> Dynamics:

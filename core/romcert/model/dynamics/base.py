@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector
+from romcert.errors import Diverged
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.model.parameters import Parameter
@@ -54,6 +55,19 @@ class Dynamics(ABC):
     @classmethod
     @abstractmethod
     def read(cls, tree: Reader, rank: int) -> Self: ...
+
+
+def survived(reduced: Floats, cause: str = "overflows") -> Floats:
+    """These runs, unless one has diverged."""
+    # A NaN or an infinity stays, since each step adds to z.
+    if not np.isfinite(reduced[..., -1, :]).all():
+        *run, step = np.argwhere(~np.isfinite(reduced).all(axis=-1))[0]
+        which = f" of run {run[0]}" if run else ""
+        raise Diverged(
+            f"The prediction{which} diverged: step {step} {cause}. "
+            "The input or initial state is probably far from those of the training."
+        )
+    return reduced
 
 
 class Stepper:

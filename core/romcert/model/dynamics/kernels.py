@@ -47,7 +47,7 @@ def _multiply_out_block(features: Vector, runs: Indices) -> None:
 
 
 @njit(inline="always")
-def _multiply(padded: Matrix, row: int, features: Vector, out: Vector) -> None:
+def multiply(padded: Matrix, row: int, features: Vector, out: Vector) -> None:
     """`ROWS` entries of `out = padded @ features`."""
     columns = padded.shape[1]
     a = b = c = d = e = zeros(WIDTH)
@@ -63,7 +63,7 @@ def _multiply(padded: Matrix, row: int, features: Vector, out: Vector) -> None:
 
 
 @njit(inline="always")
-def _multiply_block(padded: Matrix, row: int, features: Vector, out: Vector) -> None:
+def multiply_block(padded: Matrix, row: int, features: Vector, out: Vector) -> None:
     """The same where each entry of `features` and `out` is `BLOCK` neighbouring values."""
     a = b = c = d = e = zeros(BLOCK)
     for j in range(padded.shape[1]):
@@ -78,7 +78,7 @@ def _multiply_block(padded: Matrix, row: int, features: Vector, out: Vector) -> 
 
 
 @njit(inline="always")
-def _age(features: Floats, first: int, block: int, lag: int) -> None:
+def age(features: Floats, first: int, block: int, lag: int) -> None:
     """Move each of the newest `lag` blocks of variables one step into the past."""
     for i in range(first + block * lag - 1, first - 1, -1):
         features[np.uint64(i + block)] = features[np.uint64(i)]
@@ -102,8 +102,8 @@ def explicit(
         _multiply_out(features, runs)
         for row in range(0, rows, ROWS):
             # Every other step starts with the last rows, which are still in the cache.
-            _multiply(padded, rows - ROWS - row if k % 2 else row, features, change)
-        _age(features, 1, n + p, lag)
+            multiply(padded, rows - ROWS - row if k % 2 else row, features, change)
+        age(features, 1, n + p, lag)
         for i in range(n):
             features[1 + i] += change[i]
             reduced[k + 1, i] = features[1 + i]
@@ -125,8 +125,8 @@ def explicit_batch(
                 features[1 + n + i, run] = inputs[run, k, i]
         _multiply_out_block(flat, runs)
         for row in range(0, rows, ROWS):
-            _multiply_block(padded, row, flat, change)
-        _age(flat, BLOCK, (n + p) * BLOCK, lag)
+            multiply_block(padded, row, flat, change)
+        age(flat, BLOCK, (n + p) * BLOCK, lag)
         for at in range(0, n * BLOCK, BLOCK):
             store(flat, BLOCK + at, load(flat, BLOCK + at, BLOCK) + load(change, at, BLOCK))
         for run in range(count):
@@ -192,7 +192,7 @@ def implicit(
         else:
             return
         features[1 : 1 + n] = reduced[k]
-        _age(features, 1, n + p, lag)
+        age(features, 1, n + p, lag)
         reduced[k + 1] = reduced[k] + change
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
@@ -71,6 +72,43 @@ def total(_: Any, lane: Any) -> Any:
     return types.float64(lane), generate
 
 
+@_compiled
+def root(_: Any, lane: Any) -> Any:
+    """The square root of each entry."""
+
+    def generate(_: Any, builder: Any, __: Any, given: Any) -> Any:
+        form, name = ir.FunctionType(lane.vector, [lane.vector]), f"llvm.sqrt.v{lane.width}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, form, name), given)
+
+    return lane(lane), generate
+
+
+@_compiled
+def clipped(_: Any, lane: Any, low: Any, high: Any) -> Any:
+    """A NaN becomes `high`."""
+
+    def generate(_: Any, builder: Any, __: Any, given: Any) -> Any:
+        vector = given[0]
+        for order, number in (("<", given[2]), (">", given[1])):
+            end = _spread(builder, lane, number)
+            vector = builder.select(builder.fcmp_ordered(order, vector, end), vector, end)
+        return vector
+
+    return lane(lane, low, high), generate
+
+
+@_compiled
+def as_exponent(_: Any, lane: Any) -> Any:
+    """For each entry, the power of two whose biased exponent is that entry's last bits."""
+
+    def generate(_: Any, builder: Any, __: Any, given: Any) -> Any:
+        whole = ir.VectorType(ir.IntType(64), lane.width)
+        shifted = builder.shl(builder.bitcast(given[0], whole), whole([52] * lane.width))
+        return builder.bitcast(shifted, lane.vector)
+
+    return lane(lane), generate
+
+
 def _define(instruction: str, *operators: Any) -> None:
     """Between a lane and another lane, or a number."""
 
@@ -78,9 +116,7 @@ def _define(instruction: str, *operators: Any) -> None:
     def apply(_: Any, lane: Any, other: Any) -> Any:
         def generate(_: Any, builder: Any, __: Any, given: Any) -> Any:
             left, right = given
-            if other != lane:
-                first = builder.insert_element(lane.vector(None), right, _INDEX(0))
-                right = _pick(builder, first, [0] * lane.width)
+            right = right if other == lane else _spread(builder, lane, right)
             return getattr(builder, instruction)(left, right, flags=("contract",))
 
         return lane(lane, other), generate
@@ -92,6 +128,11 @@ def _define(instruction: str, *operators: Any) -> None:
 def _address(context: Any, builder: Any, kind: Any, lane: Lane, array: Any, place: Any) -> Any:
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [place]), lane.vector.as_pointer())
+
+
+def _spread(builder: Any, lane: Lane, number: Any) -> Any:
+    first = builder.insert_element(lane.vector(None), number, _INDEX(0))
+    return _pick(builder, first, [0] * lane.width)
 
 
 def _pick(builder: Any, vector: Any, places: list[int]) -> Any:

@@ -8,10 +8,10 @@ import numpy as np
 
 from romcert import limits
 from romcert.arrays import NO_PARAMETERS, Floats, Indices, Matrix, Parameters, Vector
-from romcert.errors import Diverged, InvalidInput
+from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
-from romcert.model.dynamics.base import Dynamics
+from romcert.model.dynamics.base import Dynamics, survived
 from romcert.model.dynamics.monomials import Monomials, Term, graded
 from romcert.model.parameters import Parameter, variables_of
 
@@ -115,16 +115,7 @@ class Operators(Dynamics):
         if self.parameters:
             return self.at().simulate(start, inputs, past)
         reduced = self._loops.simulate(start, inputs, np.empty(0) if past is None else past.ravel())
-        # A NaN or an infinity stays, since each step adds to z.
-        if not np.isfinite(reduced[..., -1, :]).all():
-            *run, step = np.argwhere(~np.isfinite(reduced).all(axis=-1))[0]
-            which = f" of run {run[0]}" if run else ""
-            cause = "has no solution" if self.theta else "overflows"
-            raise Diverged(
-                f"The prediction{which} diverged: step {step} {cause}. "
-                "The input or initial state is probably far from those of the training."
-            )
-        return reduced
+        return survived(reduced, "has no solution" if self.theta else "overflows")
 
     @cached_property
     def dense(self) -> Matrix:
@@ -166,9 +157,9 @@ class Operators(Dynamics):
 
     @cached_property
     def _loops(self) -> "Loops":
-        from romcert.model.dynamics.stepping import Loops  # it loads Numba
+        from romcert.model.dynamics.stepping import PolynomialLoops  # it loads Numba
 
-        return Loops(self.dense, self.monomials.schedule.runs, self.lag, self.theta)
+        return PolynomialLoops(self.dense, self.monomials.schedule.runs, self.lag, self.theta)
 
     @property
     def _dynamic(self) -> int:

@@ -1,0 +1,57 @@
+"""Ask the solver about the states that a closure reaches under new signals.
+
+Rehearsals cost no solver steps, so a few thousand queries stand for hundreds of runs.
+"""
+
+from contextlib import suppress
+
+import numpy as np
+
+from romcert.arrays import Matrix
+from romcert.learning.nonlinear.regression import farthest
+from romcert.learning.nonlinear.study import Study
+from romcert.learning.oracle import Oracle, OutOfSteps
+from romcert.learning.scenarios import Experiment
+from romcert.model.dynamics import Closure
+
+CHOICE = 6
+"""Rehearsed steps to choose from for each query."""
+FAR_SHARE = 0.6
+"""Of the queries go where the data are thinnest. The rest go where runs spend their time."""
+CALL_ROWS = 256
+"""A call that the solver rejects is repeated row by row, so it should not be much larger."""
+
+
+def query(
+    study: Study, oracle: Oracle, closure: Closure, rehearsals: list[Experiment], count: int
+) -> None:
+    """Add up to `count` steps to the study."""
+    problem, frame = study.problem, study.modes.frame(study.rank)
+    width = study.rank + problem.input_size
+    rows = oracle.pin(_chosen(study, closure, rehearsals, count))
+    # Without a range of parameters, all rehearsals can share a call.
+    owners = rows[:, -1].astype(int) * bool(problem.varied)
+    with suppress(OutOfSteps):
+        for owner in np.unique(owners):
+            own, values = rows[owners == owner], rehearsals[owner].parameters
+            for part in np.array_split(own, -(-len(own) // min(CALL_ROWS, oracle.batch_rows))):
+                asked = oracle.pin_bits(frame.expand(part[:, : study.rank]))
+                given = part[:, study.rank : width]
+                states, inputs, answers = oracle.step_where_answered(asked, given, values)
+                if len(states):
+                    study.add(
+                        frame.compress(states), inputs, values, frame.project(answers - states)
+                    )
+
+
+def _chosen(study: Study, closure: Closure, rehearsals: list[Experiment], count: int) -> Matrix:
+    """Rows of the closure's variables, each followed by the index of its rehearsal."""
+    frame, rng, found = study.modes.frame(study.rank), study.problem.rng("queries"), []
+    for index, run in enumerate(rehearsals):
+        start = frame.compress(run.initial_state)
+        states = closure.at(run.parameters).advance(start, run.inputs, study.problem.info.dt)
+        variables = study.variables(states[:-1], run.inputs, run.parameters)
+        found.append(np.column_stack([variables, np.full(len(variables), index)]))
+    rows = rng.permutation(np.vstack(found))[: CHOICE * count]
+    far = farthest(rows[:, :-1] @ closure.embedding.T, int(FAR_SHARE * count), closure.centres)
+    return np.vstack([rows[far], np.delete(rows, far, axis=0)[: count - len(far)]])

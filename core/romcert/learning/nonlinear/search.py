@@ -1,0 +1,79 @@
+"""Choose a closure's setting and size, by rollouts of small fits on the runs left out."""
+
+from dataclasses import replace
+from functools import cache
+
+from romcert.learning.nonlinear.regression import Setting
+from romcert.learning.nonlinear.study import Study
+from romcert.learning.polynomial.measured import Measured
+from romcert.learning.polynomial.selection import MUST_GAIN
+from romcert.model.dynamics import Closure
+
+TRIAL_CENTRES, CENTRES, COMPANION_CENTRES = 320, 880, 1760
+"""A trial takes a tenth of a second, and the companion a few seconds. With twice the centres it
+errs far less than the model, so their distance shows the model's error."""
+LADDERS: dict[str, tuple[float, ...]] = {
+    "lag": (0, 1, 2, 4, 8),
+    "steepness": (0.25, 0.5, 0.625, 0.75, 0.875, 1.0),
+    "width": (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0),
+    "input_weight": (0.03, 0.1, 0.3, 1.0, 3.0),
+    "ridge": (1e-14, 1e-9, 1e-7, 1e-5),
+}
+MOST_DELAYED = 200
+"""Coordinates times the lag. Few entries need a long memory, and many hold their own."""
+SAFETY = 2.0
+"""The worst of many new runs errs by about so much more than the worst of a few left out."""
+SMALLER, AS_GOOD = 0.8, 1.15
+"""The ratio of two ranks to try, and of errors that a few runs cannot tell apart."""
+
+
+def meets_aim(study: Study, measured: Measured, margin: float = 1) -> bool:
+    return margin * SAFETY * measured.excess(study.problem.sizing) <= 1
+
+
+def best_setting(study: Study, rank: int, setting: Setting, memory: bool) -> Setting:
+    """From `setting`, go along each ladder for as long as the error falls, and then once more."""
+
+    @cache
+    def score(trial: Setting) -> float:
+        if trial.lag * rank > MOST_DELAYED * memory:
+            return float("inf")
+        return study.measure(study.fit(rank, trial, TRIAL_CENTRES)).score
+
+    for name, ladder in 2 * list(LADDERS.items()):
+        place = ladder.index(getattr(setting, name))
+        before = setting
+        for onwards in (ladder[place + 1 :], ladder[:place][::-1]):
+            for value in onwards if setting == before else ():
+                trial = replace(setting, **{name: value})  # type: ignore[arg-type]
+                if not score(trial) < MUST_GAIN * score(setting):
+                    break
+                setting = trial
+    return setting
+
+
+def smallest(study: Study, setting: Setting) -> Closure:
+    """The lowest rank and the fewest centres that meet the aim or, failing that, lose little."""
+    rank = _lowest_rank(study, setting)
+    for centres in (CENTRES // 8, CENTRES // 4, CENTRES // 2):
+        if meets_aim(study, study.measure(closure := study.fit(rank, setting, centres))):
+            return closure
+    return study.fit(rank, setting, CENTRES)
+
+
+def _lowest_rank(study: Study, setting: Setting) -> int:
+    def measured(rank: int) -> Measured:
+        return study.measure(study.fit(rank, setting, CENTRES // 2))
+
+    rank = min(study.rank, study.ranks[-1])
+    best, sizing = measured(rank), study.problem.sizing
+    while (lower := int(SMALLER * rank)) >= study.ranks[0]:
+        found = measured(lower)
+        # An output may need modes that the state's norm hardly sees.
+        as_good = found.score <= AS_GOOD * best.score and (
+            sizing.output_tolerance is None or found.excess(sizing) <= AS_GOOD * best.excess(sizing)
+        )
+        if not (as_good or meets_aim(study, found)):
+            break
+        rank, best = lower, min(best, found, key=lambda each: each.score)
+    return rank

@@ -8,7 +8,7 @@ import pytest
 import romcert
 from romcert.solver import chained
 from tests.support.checks import solver_of, tightness, trajectory
-from tests.support.linear_systems import cantilever, companion_filter, units_apart
+from tests.support.linear_systems import cantilever, companion_filter, units_apart, water_hammer
 from tests.support.rod import INPUT, SIZE, multistep, rod, two_step
 
 OPTIONS = {"horizon": 60, "input_range": (-1, 1)}
@@ -62,7 +62,7 @@ def test_reprojection_cannot_be_forced_on_a_solver_that_takes_no_state():
         romcert.learn(multistep(), **OPTIONS, route="reprojection")
 
 
-@pytest.mark.parametrize("system", [cantilever, companion_filter, units_apart])
+@pytest.mark.parametrize("system", [cantilever, companion_filter, units_apart, water_hammer])
 def test_mixed_units_need_no_norm(system):
     step, outputs = system()
     solver = solver_of(step, outputs.shape[1])

@@ -55,6 +55,20 @@ def companion_filter(order=8):
     return lambda x, u: a @ x + b @ u, c
 
 
+def water_hammer(cells=50):
+    """Pressure in Pa beside velocity in m/s, both zero at the start."""
+    dt = 0.9 * 8 / 1300
+
+    def step(x, u):
+        pressure, speed = x.reshape(2, cells)
+        speed = 0.99 * speed - dt / 8e3 * np.diff(pressure, append=0)
+        return np.hstack(
+            [pressure - dt * 1e3 * 1300**2 / 8 * np.diff(speed, prepend=0.01 * u), speed]
+        )
+
+    return step, np.eye(1, 2 * cells)
+
+
 def units_apart(size=20, ratio=1e8):
     """A rod whose every other node is in a far smaller unit."""
     units = np.where(np.arange(size) % 2, ratio, 1.0)

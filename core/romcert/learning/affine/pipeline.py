@@ -208,7 +208,7 @@ def _growth(explorer: Explorer, more_probes: bool = True) -> GrowthBound:
     while not _usable(growth, explorer) and more_probes and _can_probe(explorer):
         explorer.add_probes()
         growth = probed_growth(explorer.krylov.evidence())
-    if growth is None:
+    if growth is None or explorer.krylov.noise.relative * growth.weights.sum() >= 1:
         raise _unbounded(explorer)
     return growth
 

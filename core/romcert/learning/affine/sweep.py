@@ -11,9 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from romcert.arrays import Matrix, Vector
-from romcert.errors import SolverError
+from romcert.errors import Diverged, SolverError
 from romcert.learning.affine.defects import Defects, NotAffine, Yardstick
 from romcert.learning.affine.draft import DraftRun
+from romcert.learning.affine.growth import HUGE
 from romcert.learning.affine.problem import LinearProblem
 from romcert.learning.affine.reach import Sketch
 from romcert.learning.noise import Noise
@@ -109,6 +110,8 @@ class Sweep:
     def __init__(
         self, sketch: Sketch, input_range: Matrix, reach: Matrix, complete: bool = True
     ) -> None:
+        if not np.abs(reach).max() < HUGE:  # its square would overflow, and pass for a defect
+            raise Diverged("The sketch of the solver's runs grows without limit.")
         self._sketch, self._krylov, self._problem = sketch, sketch.krylov, sketch.krylov.problem
         self._oracle, self._inputs = sketch.krylov.oracle, input_range
         self._reach, self._complete = self._oracle.pin_bits(reach), complete

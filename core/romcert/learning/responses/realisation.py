@@ -57,9 +57,12 @@ def realise(responses: Responses, noise: Vector) -> Realisation:
         modes = np.eye(1, len(scales))
     compressed = [channel / scales @ modes.T for channel in responses.channels]
 
-    tried = [
-        each for operators in _candidates(compressed) if (each := _scored(operators, compressed))
-    ]
+    # Long futures reveal hidden states. Short ones leave more steps to fit, which a wave needs.
+    tried, length = [], min(map(len, compressed))
+    for span in (length // 3, 2):
+        tried += filter(None, (_scored(each, compressed) for each in _candidates(compressed, span)))
+        if min(misfit for misfit, *_ in tried) <= DOUBTS * (rows * len(modes)) ** 0.5:
+            break
     # A spurious growing mode can fit as well within the horizon, but is no model of the solver.
     least = min(misfit * (10 if grows else 1) for misfit, grows, _ in tried)
     enough = CLOSE_ENOUGH * least
@@ -74,15 +77,15 @@ def realise(responses: Responses, noise: Vector) -> Realisation:
     return Realisation(operators, basis.T, np.sqrt(beyond_noise) + DOUBTS * responses.deviation)
 
 
-def _candidates(channels: list[Matrix]) -> list[Operators]:
-    """Of rising order, each also with its eigenvalues inside the unit circle."""
+def _candidates(channels: list[Matrix], span: int) -> list[Operators]:
+    """From futures of `span` steps: of rising order, each also inside the unit circle."""
     length, width = min(map(len, channels)), channels[0].shape[1]
     # Far-apart times tell slow modes apart, and neighbouring ones fast modes.
     count = max(4, WINDOW // width)
     offsets = np.unique(
         [
-            *np.geomspace(1, max(length / 3, 1), count).astype(int) - 1,
-            *range(min(count // 2, length // 3)),
+            *np.geomspace(1, max(span, 1), count).astype(int) - 1,
+            *range(min(count // 2, span)),
         ]
     )
     futures = [

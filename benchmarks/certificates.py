@@ -1,5 +1,7 @@
 """Solver steps and tightness on the affine reference problems."""
 
+import numpy as np
+
 import romcert
 from benchmarks.table import Row
 from romcert.model.residual_sum import ResidualSum
@@ -41,12 +43,15 @@ def measure():
     steps, detail = model.provenance["steps"], f"bound ÷ error {ratio:.4f}"
     yield Row("Heat by default, n = 8", steps, "solver steps", at_most=136 + 1500, detail=detail)
 
-    model = romcert.learn(solver := rounded(heat, 7), inputs=heat.training_inputs, rank=6)
-    ratio = tightness(model, trajectory(solver, heat.test_input), heat.test_input)[1]
-    yield Row(
-        "Heat printed to 7 digits, n = 6",
-        ratio,
-        "bound ÷ error",
-        at_most=2.5,
-        detail=f"{model.provenance['steps']} steps",
-    )
+    for size, rest, rank in (133, 0, 6), (133, 300, 3), (500, 300, 3), (133, 300, 6):
+        heat, start = examples.heat(size), np.full(size, float(rest))
+        solver, options = rounded(heat, 7, rest), {"rank": rank, "initial_state": start}
+        model = romcert.learn(solver, inputs=heat.training_inputs, **options)
+        ratio = tightness(model, trajectory(solver, heat.test_input, start), heat.test_input)[1]
+        yield Row(
+            f"Heat at {rest} K printed to 7 digits, N = {size}, n = {rank}",
+            ratio,
+            "bound ÷ error",
+            at_most=2.5,
+            detail=f"{model.provenance['steps']} steps, by {model.provenance['method']}",
+        )

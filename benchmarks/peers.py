@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import opinf
 
-from romcert.model.dynamics import stepping
+from romcert.errors import Diverged
 from romcert.model.dynamics.monomials import Monomials
 from romcert.model.dynamics.polynomial import Operators
 
@@ -38,12 +38,17 @@ def tuned_opinf(runs, signals, tests):
             operators = Operators(
                 monomials, solver.fit(factor, changes @ orthogonal).solve(), inputs
             )
-            error = sum(
-                np.sum((stepping.simulate(operators, run[0], u) - run) ** 2) for run, u in tests
-            )
+            error = sum(np.sum((_rollout(operators, run[0], u) - run) ** 2) for run, u in tests)
         found.append((np.nan_to_num(error, nan=np.inf), operators))
     best = min(found, key=lambda pair: pair[0])[1]
-    return lambda start, signal: stepping.simulate(best, start, signal)
+    return lambda start, signal: _rollout(best, start, signal)
+
+
+def _rollout(operators, start, signal):
+    try:
+        return operators.simulate(start, signal)
+    except Diverged:
+        return np.full((len(signal) + 1, len(start)), np.inf)
 
 
 def _in_opinfs_order(rank, inputs):

@@ -15,7 +15,9 @@ def printed(values, digits):
 
 def rounded(problem, digits, rest=0.0):
     """A linear problem at rest at this level, whose answers are printed to so many digits."""
-    return solver_of(lambda x, u: printed(rest + problem.A @ (x - rest) + problem.B @ u, digits))
+    return solver_of(
+        lambda x, u: printed(rest + problem.A @ (x - rest) + problem.B @ u, digits), len(problem.A)
+    )
 
 
 def trajectory(solver, inputs, start=None, **parameters):

@@ -58,7 +58,7 @@ def realise(responses: Responses, noise: Vector) -> Realisation:
     compressed = [channel / scales @ modes.T for channel in responses.channels]
 
     # Long futures reveal hidden states. Short ones leave more steps to fit, which a wave needs.
-    tried, length = [], min(map(len, compressed))
+    tried, length = list[tuple[float, bool, Operators]](), min(map(len, compressed))
     for span in (length // 3, 2):
         tried += filter(None, (_scored(each, compressed) for each in _candidates(compressed, span)))
         if min(misfit for misfit, *_ in tried) <= DOUBTS * (rows * len(modes)) ** 0.5:

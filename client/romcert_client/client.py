@@ -85,6 +85,12 @@ class Client:
         found = self.submit("plan", solver, JobSpec.of_keywords(options)).finish().result or {}
         return TypeAdapter(romcert.Plan).validate_python(found | {"report": found["checks"]})
 
+    def certify(self, model: Model, solver: Remote, parameters: Mapping[str, float]) -> "Job":
+        """Queue the job of `romcert.certify`. It reuses the solver's stored answers."""
+        from romcert.learning import job_at  # it loads SciPy
+
+        return self.learn(solver, **job_at(model, parameters))
+
     def verify(
         self,
         model: ModelRecord | str,

@@ -10,6 +10,7 @@ from .errors import UnfitSolver as UnfitSolver
 from .learning import Audit as Audit
 from .learning import Plan as Plan
 from .learning import Report as Report
+from .learning import certify as certify
 from .learning import check as check
 from .learning import learn as learn
 from .learning import plan as plan

@@ -13,16 +13,12 @@ FAMILY = {"kind": "random", "steps": 20}
 
 @pytest.mark.parametrize(
     "option",
-    [{"centre": True}, {"ridge": 1e-12}, {"method": "designed"}, {"parameters": {"job": (0, 1)}}],
+    [{"centre": True}, {"ridge": 1e-12}, {"method": "designed"}],
 )
 def test_a_lost_certificate_names_the_option(option):
     model = romcert.learn(rod(), inputs=[INPUT], rank=3, **option)
     assert model.certificate.kind == "none"
-    assert f"`{next(iter(option))}`" in model.predict(INPUT, parameters=_values(option)).note
-
-
-def _values(option):
-    return dict.fromkeys(option.get("parameters", ()), 0.5)
+    assert f"`{next(iter(option))}`" in model.predict(INPUT).note
 
 
 def test_a_lost_certificate_names_the_finding():

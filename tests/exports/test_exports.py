@@ -21,6 +21,7 @@ from romcert.system import Quantity, named
 from romcert_client.results import write_run
 from tests.support.linear_systems import NODES, bdf2, run_solver
 from tests.support.models import FORMS, random_model, values_for
+from tests.support.networks import network, solver_of
 from tests.support.programs import require
 
 INPUTS = np.random.default_rng(2).uniform(-1, 1, (40, 2))
@@ -218,3 +219,18 @@ def test_a_model_from_step_responses_is_exported_with_its_bound(startup, tmp_pat
     if startup:
         with pytest.raises(romcert.InvalidInput, match=r"same at every step.*start-up"):
             to_scipy(model)
+
+
+def test_a_model_over_a_parameter_range_keeps_its_parameters_free(tmp_path):
+    require("cc")
+    options = {"horizon": 40, "input_range": (-1, 1), "parameters": {"k": (0.2, 2), "h": 1}}
+    model = romcert.learn(solver_of(network(0)), **options)
+    export(model, path := str(tmp_path / "model.fmu"))
+    assert validate_fmu(path) == []
+    result = simulate(path, model, INPUTS, start_values={"k": 0.7})
+    run = model.predict(INPUTS, parameters={"k": 0.7})
+    assert_allclose([result["output_1"], result["output_2"]], run.outputs.T, rtol=0, atol=1e-9)
+    assert "error_bound" not in result.dtype.names
+    system = to_scipy(model, {"k": 0.7}, constant_input=True)
+    outputs = scipy.signal.dlsim(system, np.column_stack([INPUTS, np.ones(40)]))[1]
+    assert_allclose(outputs, run.outputs[:-1], rtol=0, atol=1e-9)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from romcert.arrays import Matrix
 from romcert.errors import InvalidInput
+from romcert.export.unfolding import unfolded
 from romcert.model import Model
 from romcert.model.certificates import LinearCertificate
 from romcert.model.certificates.superposition import SuperpositionCertificate
@@ -22,6 +23,7 @@ BOUNDS = {LinearCertificate: "linear_bound.c", SuperpositionCertificate: "superp
 
 
 def c_source(model: Model) -> str:
+    model = unfolded(model)
     if model.dynamics.continuous or model.frame.lift is not None:
         kind = "continuous" if model.dynamics.continuous else "lifted"
         raise InvalidInput(f"The C and FMU exports cannot represent a {kind} model.")

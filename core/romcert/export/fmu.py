@@ -17,6 +17,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import romcert
 from romcert.errors import RomcertError
 from romcert.export.c_source import LARGEST_BASIS, c_source, exported_certificate, template
+from romcert.export.unfolding import unfolded
 from romcert.model import Model
 from romcert.system import ERROR_BOUND, Quantity, distinct, named
 
@@ -32,6 +33,7 @@ Variables = dict[str, list[Quantity]]
 
 
 def fmu(model: Model) -> bytes:
+    model = unfolded(model)
     source, groups = c_source(model), _variables(model)
     guid = str(uuid.UUID(bytes=hashlib.sha256(source.encode()).digest()[:16]))
     *firsts, count = accumulate(map(len, groups.values()), initial=0)

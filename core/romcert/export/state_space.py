@@ -9,6 +9,7 @@ import numpy as np
 
 from romcert.arrays import NO_PARAMETERS, Matrix, Parameters, Vector
 from romcert.errors import InvalidInput
+from romcert.export.unfolding import unfolded
 from romcert.model import Model
 from romcert.model.dynamics import Operators
 
@@ -28,6 +29,7 @@ class StateSpace:
 
     @classmethod
     def of(cls, model: Model, parameters: Parameters) -> "StateSpace":
+        model = unfolded(model)
         found = model.dynamics
         if model.frame.lift is not None or not isinstance(found, Operators) or found.degree > 1:
             kind = "lifted" if model.frame.lift is not None else found.description
@@ -100,7 +102,7 @@ def matlab(model: Model, parameters: Parameters) -> bytes:
     variables: dict[str, Any] = vars(system) | {
         "D": np.zeros((len(system.C), model.input_size)),
         "dt": system.dt or 0.0,
-        "V": model.basis,
+        "V": unfolded(model).basis,
         "reference": model.frame.reference,
         "name": model.name,
         "TimeUnit": model.system.time.unit,

@@ -9,6 +9,7 @@ from romcert.journal import OnProgress
 from romcert.learning.audit import Audit, run_audit
 from romcert.learning.findings import Finding, Report
 from romcert.learning.jobs import run_check, run_job, run_plan, validate_job
+from romcert.learning.parametric import job_at
 from romcert.learning.planning import Plan
 from romcert.model.model import Model, announced
 from romcert.retrying import GuardedSolver
@@ -20,7 +21,9 @@ __all__ = [
     "Finding",
     "Plan",
     "Report",
+    "certify",
     "check",
+    "job_at",
     "learn",
     "plan",
     "run_check",
@@ -53,6 +56,20 @@ def check(solver: Solver, **options: Unpack[Options]) -> Report:
 def plan(solver: Solver | None = None, **options: Unpack[Options]) -> Plan:
     """What `learn` would do with these options, and its cost. This spends only the checks."""
     return run_plan(_guarded(solver), JobSpec.of_keywords(options))
+
+
+def certify(
+    model: Model,
+    solver: Solver,
+    parameters: Mapping[str, float],
+    *,
+    progress: OnProgress | None = None,
+) -> Model:
+    """From a model over a range of parameters, one with the full certificate at these values.
+
+    It has the same scope, outputs, norm and tolerances.
+    """
+    return learn(solver, progress=progress, **job_at(model, parameters))
 
 
 def verify(

@@ -16,6 +16,7 @@ from romcert.learning.linear import LinearRoute
 from romcert.learning.nonlinear import NonlinearRoute
 from romcert.learning.oracle import Oracle
 from romcert.learning.pace import DEAR, Pace
+from romcert.learning.parametric import ParametricRoute
 from romcert.learning.planning import Plan, Stage
 from romcert.learning.problem import Problem, resolve
 from romcert.learning.responses import ResponseRoute, StoredResponseRoute
@@ -33,9 +34,14 @@ ROUTES: dict[str, dict[str, type[Route]]] = {
         "linear": LinearRoute,
         "reprojection": ReprojectionRoute,
         "responses": ResponseRoute,
+        "parametric": ParametricRoute,
         "nonlinear": NonlinearRoute,
     },
-    "runs": {"responses": ResponseRoute, "nonlinear": NonlinearRoute},
+    "runs": {
+        "responses": ResponseRoute,
+        "parametric": ParametricRoute,
+        "nonlinear": NonlinearRoute,
+    },
     "snapshots": {"responses": StoredResponseRoute, "nonlinear": SnapshotRoute},
 }
 """By what a job has to learn from, and by `route`: from the strongest promise to the weakest."""
@@ -55,7 +61,7 @@ def validate_job(
     if checking:
         return resolve(info, _for_checking(info, spec), journal), []
     problem, routes = resolve(info, spec, journal), list[Route | Refused]()
-    for kind in _kinds(info, spec):
+    for kind in _kinds(problem, spec):
         try:
             routes.append(kind(problem, spec, journal))
         except Refused as refusal:
@@ -65,12 +71,15 @@ def validate_job(
     return problem, routes
 
 
-def _kinds(info: SolverInfo, spec: JobSpec) -> list[type[Route]]:
+def _kinds(problem: Problem, spec: JobSpec) -> list[type[Route]]:
+    info = problem.info
     source = "snapshots" if spec.method == "snapshots" else "steps" if info.restarts else "runs"
     if spec.route == "auto":
         # The linear route chooses between these two itself.
-        chosen_later = ("reprojection", "responses") * (source == "steps")
-        return [kind for name, kind in ROUTES[source].items() if name not in chosen_later]
+        skipped = ("reprojection", "responses") * (source == "steps")
+        if source != "snapshots":
+            skipped += ("linear", "responses") if problem.varied else ("parametric",)
+        return [kind for name, kind in ROUTES[source].items() if name not in skipped]
     if spec.route not in ROUTES[source]:
         raise InvalidInput(f"The route {spec.route!r} needs a solver that restarts from any state.")
     return [ROUTES[source][spec.route]]

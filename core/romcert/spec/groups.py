@@ -36,9 +36,10 @@ class General(Group):
     """The same seed and options give the same model."""
     max_steps: PositiveInt | None = None
     """The most solver steps to spend."""
-    route: Literal["auto", "reprojection", "responses", "nonlinear"] = "auto"
+    route: Literal["auto", "reprojection", "responses", "parametric", "nonlinear"] = "auto"
     """How to learn. For a linear solver, `reprojection` takes single steps, and `responses` whole
-    runs. `nonlinear` suits any solver. Default: by the solver's checks, cost and bound."""
+    runs; `parametric` is for a range of parameters. `nonlinear` suits any solver. Default: by the
+    solver's checks, cost and bound."""
 
 
 class Training(Group):
@@ -124,7 +125,8 @@ class Checking(Group):
     """Runs for a statistical bound. If `inputs` is one random family, the default is the fewest
     further runs from it."""
     coverage: float = Field(0.95, ge=0.5, lt=1)
-    """The share of runs on which a statistical bound holds. Default: 0.95."""
+    """The share of runs, or of parameter values, on which a statistical bound holds. Default:
+    0.95."""
     validation: values.Runs = []
     """More runs to choose among candidate models by."""
 

@@ -19,7 +19,7 @@ class Options(TypedDict, total=False):
     name: str | None
     seed: int
     max_steps: int | None
-    route: Literal["auto", "reprojection", "responses", "nonlinear"]
+    route: Literal["auto", "reprojection", "responses", "parametric", "nonlinear"]
     inputs: Runs
     horizon: int | None
     input_range: ArrayLike | None

@@ -54,7 +54,7 @@ class PolynomialRoute(Route):
             resolver=replace(resolver, journal=None),
         )
         if "coverage" in spec.given(Checking) and not calibration:
-            raise InvalidInput("`coverage` is for a statistical bound, which needs `calibration`.")
+            raise Refused("`coverage` is for a statistical bound, which needs `calibration`.")
         _validate(self.problem)
         if len(self.problem.families) < len(calibration):  # a family may draw a held end twice
             _require_fresh_calibration(self.problem)

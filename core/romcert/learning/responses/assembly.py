@@ -34,7 +34,7 @@ def assemble(problem: Problem, findings: Findings, untested: str = "") -> Outcom
     problem = replace(problem, reference=responses.free[0, :size].copy())
     rich = realise(responses, findings.noise)
     tails = np.array([_noise(findings, rich), rich.misfit])
-    of_norm = [_largest_norm(problem.norm, each) for each in tails[:, :size]]
+    of_norm = [largest_norm(problem.norm, each) for each in tails[:, :size]]
     reducer = Reducer(problem, findings, rich, np.column_stack([of_norm, tails[:, size:]]))
     chosen, tried = _smallest(reducer)
 
@@ -109,7 +109,7 @@ def _noise(findings: Findings, rich: Realisation) -> Vector:
     return np.asarray(noise + coarser * responses.rounding + round_off)
 
 
-def _largest_norm(norm: Norm, sizes: Vector) -> float:
+def largest_norm(norm: Norm, sizes: Vector) -> float:
     """Of any state whose entries are at most so large."""
     return float(
         (norm if norm.values is None else replace(norm, values=np.abs(norm.values)))(sizes)

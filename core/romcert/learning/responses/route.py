@@ -75,8 +75,13 @@ class StoredResponseRoute(Route):
 
 
 def _require_plain(name: str, problem: Problem) -> None:
+    if problem.varied:
+        raise Refused(f"The {name} takes no range of `parameters`.")
+    require_one_start(name, problem)
+
+
+def require_one_start(name: str, problem: Problem) -> None:
     obstacles = {
-        "range of `parameters`": problem.varied,
         "second `initial_state`": len({each.initial_state.tobytes() for each in problem.training})
         > 1,
         "`basis`": problem.sizing.basis is not None,

@@ -2,6 +2,7 @@
 
 from romcert.model.certificates.base import Assumption, Certificate, Tracker, Uncertified
 from romcert.model.certificates.linear import LinearCertificate
+from romcert.model.certificates.parametric import ParametricCertificate
 from romcert.model.certificates.statistical import StatisticalCertificate
 from romcert.model.certificates.superposition import SuperpositionCertificate
 
@@ -21,5 +22,6 @@ KINDS: dict[str, type[Certificate]] = {
     "probabilistic": LinearCertificate,
     "statistical": StatisticalCertificate,
     "superposition": SuperpositionCertificate,
+    "parametric": ParametricCertificate,
     "none": Uncertified,
 }

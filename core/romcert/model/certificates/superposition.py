@@ -102,6 +102,12 @@ def activities(inputs: Matrix, before: Vector, swings: Vector, so_far: float = 1
     return np.asarray(np.sqrt(np.append(so_far**2, np.vecdot(changes, changes)).cumsum()))
 
 
+def ends_of_scope(tracker: Tracker, inputs: Matrix, box: Matrix, horizon: int) -> list[End]:
+    why = "where the solver was tested to be linear. Learn with a wider `input_range`"
+    last = (horizon + 1, f"it is certified for {horizon} steps. Learn with a longer `horizon`")
+    return [last, *leaves_range(tracker.model, inputs, box, tracker.step, why)]
+
+
 class SuperpositionTracker(Tracker):
     def __init__(self, certificate: SuperpositionCertificate, model: Surrogate) -> None:
         super().__init__(model)
@@ -110,12 +116,8 @@ class SuperpositionTracker(Tracker):
 
     @np.errstate(over="ignore", invalid="ignore")
     def fill(self, bounds: Matrix, inputs: Matrix, reduced: Matrix) -> list[End]:
-        certificate, horizon = self._certificate, self._certificate.horizon
-        why = "where the solver was tested to be linear. Learn with a wider `input_range`"
-        ends = [
-            (horizon + 1, f"it is certified for {horizon} steps. Learn with a longer `horizon`")
-        ]
-        ends += leaves_range(self.model, inputs, certificate.input_range, self.step, why)
+        certificate = self._certificate
+        ends = ends_of_scope(self, inputs, certificate.input_range, certificate.horizon)
         inputs = inputs[: min(ends)[0] - 1 - self.step]
         rows = slice(len(inputs) + 1)
         activity = activities(inputs, self._input, certificate.swings, self._activity)

@@ -3,6 +3,7 @@
 from romcert.files.reader import Reader
 from romcert.model.dynamics.base import Dynamics, Stepper
 from romcert.model.dynamics.closure import Closure
+from romcert.model.dynamics.filters import Filters
 from romcert.model.dynamics.polynomial import Operators
 from romcert.model.dynamics.startup import Startup
 
@@ -12,6 +13,7 @@ KINDS: dict[str, type[Dynamics]] = {
     "polynomial": Operators,
     "start-up": Startup,
     "closure": Closure,
+    "filters": Filters,
 }
 
 

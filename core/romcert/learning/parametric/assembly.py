@@ -1,0 +1,120 @@
+"""Choose the rank, and put the model together with its certificate and the evidence for it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from romcert.arrays import EPS, Matrix
+from romcert.learning.aims import Aim, Outcome, Reached, smallest_within
+from romcert.learning.parametric.family import Family
+from romcert.learning.parametric.linearity import Tested
+from romcert.learning.parametric.sites import Gauge, Site, Source, at_worst, watched
+from romcert.learning.ranks import candidate_ranks
+from romcert.model.certificates import Assumption
+from romcert.model.certificates.parametric import ParametricCertificate
+from romcert.model.frame import Frame
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    source: Source
+    checked: list[Site]
+    tails: Matrix
+    """They cover the family's error at every checked site."""
+    tested: Tested
+    coverage: float
+    corners: int
+    draws: int
+    fitted: int
+    degree: int
+
+
+@dataclass(frozen=True)
+class Truncation:
+    rank: int
+    reached: Reached
+
+
+def method_of(source: Source) -> str:
+    return f"interpolation of {source.method}"
+
+
+def assemble(family: Family, aim: Aim, evidence: Evidence) -> Outcome:
+    problem, size = family.problem, len(family.shapes)
+    tails = evidence.tails.copy()
+    tails[0] += watched(problem, evidence.source.noise) + _round_off(family)
+    chosen = _smallest(family, aim, evidence.checked, tails)
+    certificate = ParametricCertificate(
+        assumptions=_assumptions(evidence),
+        rich=family.on_basis(size),
+        output_matrix=problem.output_rows @ family.basis,
+        tails=tails,
+        base_input=problem.base_input,
+        swings=np.abs(problem.input_swing),
+        input_range=problem.box,
+        horizon=problem.horizon,
+        coverage=evidence.coverage,
+        draws=evidence.draws,
+        corners=evidence.corners,
+    )
+    basis = family.basis[:, : chosen.rank].copy()
+    frame = Frame(problem.reference, basis, problem.norm, restarts=False)
+    record = {
+        "method": method_of(evidence.source),
+        "exact": False,
+        "evidence": f"A polynomial of degree {evidence.degree} was fitted at {evidence.fitted} "
+        f"parameter values. The richer model has rank {size}.",
+    }
+    model = problem.model(frame, family.on_basis(chosen.rank))
+    cause = "the solver's noise, or the width of the range of `parameters`"
+    model = replace(model, certificate=certificate, provenance=record)
+    return Outcome(model, aim, chosen.reached, cause)
+
+
+def _smallest(family: Family, aim: Aim, sites: list[Site], tails: Matrix) -> Truncation:
+    """Judged by its largest bound at these sites, under any input."""
+    problem, size = family.problem, len(family.shapes)
+    whole, courses = Gauge.of(problem, family.shapes), [family.courses(s.values) for s in sites]
+
+    def truncation(rank: int) -> Truncation:
+        left_out = Gauge(whole.separation[:, rank:], whole.output_matrix[:, rank:])
+        gaps = np.max([left_out.worst(each[..., rank:]) for each in courses], axis=0)
+        return Truncation(rank, at_worst(problem, gaps + tails))
+
+    ranks = candidate_ranks(problem.sizing, family.singular_values)
+    return smallest_within(aim, range(min(ranks[0], size), min(ranks[-1], size) + 1), truncation)
+
+
+def _round_off(family: Family) -> Matrix:
+    """Of a prediction. It adds up over the steps, and the filters' shares may cancel."""
+    problem, rich = family.problem, family.on_basis(len(family.shapes))
+    # The inputs enter with their offsets.
+    offsets = 1 + (np.abs(problem.box).max(axis=0) / np.abs(problem.input_swing)).sum()
+    filtered = offsets * np.abs(family.filtered).max(axis=(0, 1))
+    coordinates = problem.horizon * np.abs(rich.readout).sum(axis=0) @ filtered
+    entries = 4 * EPS * (np.abs(problem.reference) + np.abs(family.basis) @ coordinates)
+    return watched(problem, np.append(entries, np.abs(problem.output_rows) @ entries))
+
+
+def _assumptions(evidence: Evidence) -> tuple[Assumption, ...]:
+    tested = evidence.tested
+    unreached = f" A limit could hide in the last {tested.gap:.0%} of an entry's range."
+    return (
+        Assumption(
+            "At each parameter value the solver is linear within the scope, and the same at every "
+            "time.",
+            f"It was tested at each of {len(evidence.checked)} values, and by {tested.runs} more "
+            "whole runs, most of them at the values where its states go farthest."
+            + unreached
+            * (tested.gap > 0.01),
+        ),
+        Assumption(
+            f"The response to every input is known at the middle, at {evidence.corners} corners, "
+            f"and at {evidence.draws} random values that took no part in the fit.",
+            evidence.source.evidence,
+        ),
+        Assumption(
+            "The solver's noise is nowhere larger than at the values that were tested.",
+            "What any test missed is in the bound, as if a run stayed on it.",
+        ),
+    )

@@ -1,0 +1,109 @@
+"""Which jobs over a range of parameters get a bound for every input, and from which queries."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from romcert.errors import SolverError
+from romcert.journal import Journal
+from romcert.learning.linear import WORTH_A_SWITCH
+from romcert.learning.pace import DEAR
+from romcert.learning.parametric import pipeline
+from romcert.learning.parametric.assembly import method_of
+from romcert.learning.parametric.by_runs import StepResponses
+from romcert.learning.parametric.by_steps import LocalModels, usual_steps
+from romcert.learning.parametric.sites import Source
+from romcert.learning.planning import Plan
+from romcert.learning.polynomial.recordings import natural
+from romcert.learning.problem import Problem
+from romcert.learning.responses.route import require_one_start
+from romcert.learning.route import LINEAR, NotLinear, Refused, Route, Subject
+from romcert.model import Model
+from romcert.spec import JobSpec
+from romcert.spec.groups import Checking
+
+QUIET = 1e-6
+"""The most noise, summed over a run and as a share of a step, with which local models stay a
+hundred times below the default aim."""
+
+
+class ParametricRoute(Route):
+    name, uses = "route for linear solvers with a range of `parameters`", (Checking,)
+    satisfies = LINEAR | {"affine": True}
+
+    def __init__(self, problem: Problem, spec: JobSpec, journal: Journal | None) -> None:
+        super().__init__(problem, spec, journal)
+        for name in spec.given(Checking):
+            if name != "coverage":
+                raise Refused(f"The {self.name} does not use `{name}`.")
+        if not problem.varied:
+            raise Refused(f"The {self.name} needs one, as in (low, high).")
+        require_one_start(self.name, problem)
+        self._problem = replace(problem, parameters=natural(problem.parameters))
+        self._coverage = spec.coverage
+        self._by_runs: bool | None = None
+        ranges = 1 if np.array_equal(problem.widened_box, problem.box) else 2
+        self.most = ranges * pipeline.most_steps(problem, spec.coverage)
+
+    def plan(self, subject: Subject) -> Plan:
+        source = self._source(subject, self._problem)
+        stages = pipeline.stages(source, self._coverage)
+        needed = sum(each.steps for each in stages if each.name != pipeline.BETWEEN)
+        if needed > subject.oracle.steps_left:
+            raise Refused(
+                f"The {self.name} needs over {needed:,} steps. Raise `max_steps`, or lower "
+                "`coverage`."
+            )
+        return Plan(method_of(source), "statistical", stages)
+
+    def learn(self, subject: Subject) -> Model:
+        problem = self._problem
+        if not np.array_equal(problem.widened_box, problem.box):
+            with suppress(NotLinear, SolverError):  # the range of the training may still pass
+                return self._learn(subject, replace(problem, box=problem.widened_box))
+        try:
+            return self._learn(subject, problem)
+        except SolverError as error:
+            if self._by_runs:
+                raise
+            raise Refused(f"The solver rejects a state of a local model. {error}") from None
+
+    def _learn(self, subject: Subject, problem: Problem) -> Model:
+        model = pipeline.learn(self._source(subject, problem), self._coverage).delivered(problem)
+        if not self._by_runs:
+            subject.diagnosis.recheck(subject.oracle)
+        return model
+
+    def _source(self, subject: Subject, problem: Problem) -> Source:
+        if self._by_runs is None:
+            self._by_runs = self._needs_runs(subject)
+        if not self._by_runs:
+            return LocalModels(problem, subject.oracle, subject.diagnosis)
+        if problem.info.rollout and subject.oracle.uninterrupted_steps < problem.horizon:
+            raise Refused(f"The {self.name} needs a worker that runs the whole horizon at once.")
+        return StepResponses(problem, subject.oracle)
+
+    def _needs_runs(self, subject: Subject) -> bool:
+        """Local models need restarts that are faithful, nearly exact and not dear."""
+        problem, oracle = self._problem, subject.oracle
+        if not problem.info.restarts:
+            return True
+        if problem.info.rollout and oracle.decided("dear launches", lambda: self._is_dear(subject)):
+            return True
+        diagnosis = subject.diagnosis
+        if problem.info.rollout and not diagnosis.report.fit:
+            return True
+        diagnosis.require_learnable(problem)
+        if diagnosis.not_affine:
+            raise Refused(diagnosis.not_affine)
+        size = diagnosis.known.size
+        return bool(problem.horizon * diagnosis.noise(size) > QUIET * size)
+
+    def _is_dear(self, subject: Subject) -> bool:
+        """One site's runs are much quicker than its single steps."""
+        if subject.query_seconds < DEAR:
+            return False
+        problem, pace = self._problem, subject.pace
+        runs = StepResponses(problem, subject.oracle).stage("", 1, checked=True)
+        return WORTH_A_SWITCH * pace.seconds((runs,)) < usual_steps(problem) * subject.query_seconds

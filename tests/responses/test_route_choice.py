@@ -1,6 +1,7 @@
 """A linear solver gets the route that suits its cost, its units and its restarts."""
 
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -49,6 +50,17 @@ def test_dear_launches_choose_step_responses():
     assert plan.simulations == pytest.approx(sum(launches) / 60, abs=0.5)
     assert plan.seconds >= 0.15 * len(launches)
     tightness(model, trajectory(rod(), INPUT), INPUT)
+
+
+def test_a_delay_that_a_batch_shares_keeps_reprojection():
+    step = rod().step
+
+    def far_away(states, inputs):
+        time.sleep(0.05)
+        return step(states, inputs)
+
+    solver = solver_of(far_away, SIZE, batched=True, rollout=partial(chained, step))
+    assert "re-projection" in romcert.plan(solver, **OPTIONS).method
 
 
 def test_a_solver_that_fails_only_the_restart_check_is_learned_from_its_rollouts():

@@ -7,6 +7,8 @@ from romcert.learning.planning import Stage
 
 DEAR = 0.01
 """Seconds for one query. Below it, the few hundred queries of re-projection take seconds."""
+BATCHES = (2, 4, 16, 64)
+"""Rows in one call, tried while they make a query cheaper: a slow network is no slow solver."""
 TIMED_STEPS = 10
 """Of a run that tells the time of a step from that of a launch."""
 
@@ -25,10 +27,14 @@ class Pace:
 
 def time_queries(oracle: Oracle) -> float:
     """Seconds for each. A first call may be slow for other reasons, unless each is a launch."""
-    seconds = oracle.timed(1, as_run=not oracle.problem.info.restarts)
-    for rows in () if oracle.problem.info.wrapped or not oracle.problem.info.restarts else (2, 4):
-        if seconds >= DEAR:
-            seconds = min(seconds, oracle.timed(rows, as_run=False) / rows)
+    info = oracle.problem.info
+    seconds = oracle.timed(1, as_run=not info.restarts)
+    for rows in BATCHES if info.restarts and not info.wrapped else ():
+        if seconds < DEAR:
+            break
+        before, seconds = seconds, min(seconds, oracle.timed(rows, as_run=False) / rows)
+        if rows > BATCHES[0] and seconds > 0.7 * before:  # twice the rows should halve it
+            break
     return seconds
 
 

@@ -155,7 +155,7 @@ class Client:
     def predict(
         self,
         model: ModelRecord | str,
-        inputs: ArrayLike,
+        inputs: ArrayLike | None = None,
         *,
         initial_state: ArrayLike | None = None,
         history: History | None = None,

@@ -3,7 +3,7 @@
 import gc
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,7 +12,13 @@ from romcert.commands import InitialState, ModelFile, Values, output_option
 from romcert.errors import InvalidInput
 from romcert.processes import printable
 
-Inputs = Annotated[Path | None, typer.Argument(help="A table, .npy or .npz: one row a step.")]
+if TYPE_CHECKING:
+    from romcert.arrays import Floats
+
+Inputs = Annotated[
+    Path | None,
+    typer.Argument(help="A table, .npy or .npz: one row a step or, if steady, a parameter set."),
+]
 
 
 def predict(
@@ -26,30 +32,40 @@ def predict(
     states: Annotated[bool, typer.Option("--states", help="Write states, not outputs.")] = False,
     bound: Annotated[bool, typer.Option(help="Compute the error bound.")] = True,
 ) -> None:
-    """Run a model on an input signal."""
+    """Run a model on an input signal, or a steady one on sets of parameters."""
     gc.disable()  # the run is short, and most of it is imports
     from romcert.files.options import named_values, read_inputs, read_state
+    from romcert.model.steady import refuse_time
     from romcert_client import results
 
     if output is not None:
         results.require_known(output)
         _keep_sources(output, model, inputs, initial_state)
     loaded = romcert.load(model)
-    if (inputs is None) == (steps is None) or (steps and loaded.input_size):
+    system, values = loaded.system, named_values(parameter)
+    sets = None
+    if system.steady:
+        refuse_time(steps=steps, initial_state=initial_state)
+        sets = _parameter_sets(loaded, inputs, values, column or [])
+        run = loaded.predict(parameters=sets, bound=bound)
+    elif (inputs is None) == (steps is None) or (steps and loaded.input_size):
         raise InvalidInput("Give a file of inputs or, for a model with no input, --steps.")
-    system = loaded.system
-    run = loaded.predict(
-        read_inputs(inputs, system.inputs, system.dt, column or ()) if inputs else steps or 0,
-        initial_state=read_state(initial_state) if initial_state else None,
-        parameters=named_values(parameter),
-        bound=bound,
-    )
+    else:
+        run = loaded.predict(
+            read_inputs(inputs, system.inputs, system.dt, column or ()) if inputs else steps or 0,
+            initial_state=read_state(initial_state) if initial_state else None,
+            parameters=values,
+            bound=bound,
+        )
     if output is not None:
-        results.write_run(run, output, states)
+        results.write_run(run, output, states, sets)
     bounds = run.error_bound
     largest = "" if bounds is None else f" Largest error bound: {bounds.max():.4g}."
     where = f"Wrote {output}" if output else "Save them with -o."
-    print(f"{len(run.times) - 1} steps.{largest} {where}")
+    extent = (
+        f"{len(run.reduced)} parameter set(s)" if system.steady else f"{len(run.times) - 1} steps"
+    )
+    print(f"{extent}.{largest} {where}")
     if run.note:
         print(printable(run.note), file=sys.stderr)
 
@@ -82,6 +98,21 @@ def export(
 
 
 COMMANDS = (predict, show, report, export)
+
+
+def _parameter_sets(
+    model: "romcert.Model", table: Path | None, given: dict[str, float], columns: list[str]
+) -> "dict[str, Floats]":
+    """The values of each parameter in each set. The table holds those that are not `given`."""
+    from romcert.files.options import read_parameters
+    from romcert.model.steady import parameter_sets
+
+    parameters = model.dynamics.parameters
+    pairs = zip(model.system.parameters, parameters, strict=True)
+    free = [label for label, each in pairs if each.low < each.high and each.name not in given]
+    listed = read_parameters(table, free, columns) if table else {}
+    sets = parameter_sets(parameters, {**given, **listed}).reshape(-1, len(parameters))
+    return {each.name: column for each, column in zip(parameters, sets.T, strict=True)}
 
 
 def _keep_sources(output: Path, *sources: Path | None) -> None:

@@ -27,6 +27,7 @@ from .signals import Step as Step
 from .solver import FunctionSolver as FunctionSolver
 from .solver import RunSolver as RunSolver
 from .solver import Solver as Solver
+from .solver import SteadySolver as SteadySolver
 from .spec import JobSpec as JobSpec
 from .system import System as System
 from .wire.info import SolverInfo as SolverInfo

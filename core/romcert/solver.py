@@ -2,6 +2,8 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, Literal, Protocol, TypedDict, Unpack
 
 import numpy as np
@@ -12,14 +14,16 @@ from romcert.errors import InvalidInput, RomcertError, SolverError
 from romcert.wire.info import SolverInfo, StateField
 
 Function = Callable[..., ArrayLike]
-Method = Literal["step", "rhs", "rollout", "run"]
+Method = Literal["step", "rhs", "rollout", "run", "solve"]
 
 OWN_START: Vector = np.empty(0)
 """The state in a query for a `run`, which takes none."""
+NO_ROW: Matrix = np.empty((1, 0))
+"""The states and the inputs in a query for a `solve`, which counts as one step."""
 
 
 class Solver(Protocol):
-    """A time stepper. Each method raises `SolverError`, or gives away finite rows."""
+    """A simulation code. Each method raises `SolverError`, or gives away finite rows."""
 
     @property
     def info(self) -> SolverInfo: ...
@@ -40,9 +44,14 @@ class Solver(Protocol):
     def run(self, inputs: Matrix, parameters: Parameters = NO_PARAMETERS) -> Matrix:
         """Unless `info.restarts`, its own start and each state after it: (K, p) -> (K + 1, N)."""
 
+    def solve(self, sets: Sequence[Parameters]) -> Matrix:
+        """If `info.steady`, the state for each set of parameters: (q, N)."""
+
 
 class Answering:
-    """A `Solver` whose four kinds of query all go to `answer`."""
+    """A `Solver` whose kinds of query all go to `answer`."""
+
+    info: SolverInfo
 
     def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
         """For a rollout, `states` is the first state, and for a run it is `OWN_START`."""
@@ -64,6 +73,14 @@ class Answering:
     def run(self, inputs: Matrix, parameters: Parameters = NO_PARAMETERS) -> Matrix:
         return self.answer("run", OWN_START, inputs, parameters)
 
+    def solve(self, sets: Sequence[Parameters]) -> Matrix:
+        """As many at once as `info.concurrency` allows."""
+        one = partial(self.answer, "solve", NO_ROW, NO_ROW)
+        if min(self.info.concurrency, len(sets)) == 1:  # some codes work only in the main thread
+            return np.vstack([one(values) for values in sets])
+        with ThreadPoolExecutor(self.info.concurrency) as threads:
+            return np.vstack(list(threads.map(one, sets)))
+
 
 def answer_rows(method: str, steps: int) -> int:
     """One for each step. A run has one more, for its start."""
@@ -73,11 +90,11 @@ def answer_rows(method: str, steps: int) -> int:
 def info_of(solver: Solver) -> SolverInfo:
     """Refuse what users pass in a solver's place."""
     info = getattr(solver, "info", None)
-    if not isinstance(info, SolverInfo) or not hasattr(solver, "step" if info.restarts else "run"):
+    if not isinstance(info, SolverInfo) or not hasattr(solver, info.methods[0]):
         raise InvalidInput(
-            f"A {type(solver).__name__} is no solver. Wrap a function in `romcert.FunctionSolver` "
-            "or `romcert.RunSolver`. For a worker, use `romcert_client.Client` or the `romcert` "
-            "command."
+            f"A {type(solver).__name__} is no solver. Wrap a function in `romcert.FunctionSolver`, "
+            "`romcert.RunSolver` or `romcert.SteadySolver`. For a worker, use "
+            "`romcert_client.Client` or the `romcert` command."
         )
     return info
 
@@ -134,6 +151,8 @@ class CheckedSolver(Answering):
             return solver
 
         def method(name: str) -> Function:
+            if name == "solve":
+                return lambda **values: solver.solve([values])[0]
             return lambda *arrays, **values: getattr(solver, name)(*arrays, values)
 
         info = info_of(solver)
@@ -146,6 +165,12 @@ class CheckedSolver(Answering):
         answers = np.empty((answer_rows(method, len(inputs)), self.info.state_size))
         if method == "run":
             self._call(function, [inputs], values, answers)
+        elif method == "solve":
+            try:
+                self._call(function, [], values, answers[0])
+            except SolverError as error:
+                where = ", ".join(f"{name} = {value:g}" for name, value in values.items())
+                raise SolverError(f"At {where}: {error}") from error
         elif self.batched or method == "rollout":
             self._call(function, [states, inputs], values, answers)
         else:
@@ -231,7 +256,23 @@ class RunSolver(CheckedSolver):
         super().__init__(_described(self, run, {**sizes, **info, "restarts": False}), {"run": run})
 
 
+class SteadySolver(CheckedSolver):
+    """A solver with no time, made of `solve(**parameters) -> state`, (N,). Loads are parameters.
+
+    The keywords are those of `FunctionSolver` that need no time and no input. With `concurrency`,
+    that many threads solve at once.
+    """
+
+    def __init__(self, solve: Function, *, state_size: int, **info: Unpack[Description]) -> None:
+        super().__init__(
+            _described(self, solve, {"state_size": state_size, **info}), {"solve": solve}
+        )
+
+
 def _described(solver: object, function: Function, keys: dict[str, Any]) -> SolverInfo:
     if unknown := keys.keys() - SolverInfo.model_fields.keys():
         raise InvalidInput(f"{type(solver).__name__} has no option {min(unknown)!r}.")
-    return SolverInfo.parsed({"name": getattr(function, "__name__", "solver"), **keys}, "solver")
+    info = SolverInfo.parsed({"name": getattr(function, "__name__", "solver"), **keys}, "solver")
+    if info.steady != isinstance(solver, SteadySolver):
+        raise InvalidInput("A SteadySolver takes no `dt`, and any other needs a positive one.")
+    return info

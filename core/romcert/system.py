@@ -72,11 +72,16 @@ ERROR_BOUND = Quantity("error").bound
 @dataclass(frozen=True)
 class System:
     dt: float
+    """Zero if it is steady."""
     inputs: tuple[Quantity, ...] = ()
     outputs: tuple[Quantity, ...] = ()
     fields: tuple[Field, ...] = ()
     parameters: tuple[Quantity, ...] = ()
     time: Quantity = Quantity("time")
+
+    @property
+    def steady(self) -> bool:
+        return not self.dt
 
     def entry(self, index: int) -> Quantity:
         """One entry of the state, counted from 1 within its field."""
@@ -100,7 +105,7 @@ class System:
         """A file of format 1 has no labels."""
         labels = tree.table("labels") if tree.has("labels") else Reader({})
         return cls(
-            tree.number("dt", low=1e-300),
+            tree.number("dt", low=0),
             named(labels.texts("inputs"), inputs, "input"),
             named(labels.texts("outputs"), outputs, "output"),
             tuple(map(_read_field, tree.tables("fields"))),

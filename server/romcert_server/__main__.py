@@ -100,7 +100,8 @@ def verify(
     urls: Urls,
     inputs: Annotated[Path | None, typer.Option(help="Default: a fresh random signal.")] = None,
     sample: Annotated[
-        int | None, typer.Option(min=1, help="Audit so many steps, in place of a whole run.")
+        int | None,
+        typer.Option(min=1, help="Audit so many steps, not a whole run. If steady, solves."),
     ] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Default: the model's horizon.")] = None,
     initial_state: InitialState = None,
@@ -111,10 +112,13 @@ def verify(
     """Test one prediction's bound against the real solver. Exits with 1 if that fails."""
     from romcert.files.options import named_values, read_inputs, read_state
     from romcert.learning.audit import run_audit
+    from romcert.model.steady import refuse_time
     from romcert_server.pool import Pool
     from romcert_server.remote import RemoteWorker
 
     loaded = romcert.load(model)
+    if loaded.system.steady:
+        refuse_time(inputs=inputs)
     signal = None if inputs is None else read_inputs(inputs, loaded.system.inputs, loaded.dt)
     start = None if initial_state is None else read_state(initial_state)
     with Pool([RemoteWorker(url, token) for url in urls], on_wait=logs.tell_once) as pool:

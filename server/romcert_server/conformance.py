@@ -6,7 +6,7 @@ from romcert.arrays import Floats, Matrix
 from romcert.errors import SolverError
 from romcert.learning import Finding, Report, run_check
 from romcert.retrying import Retries
-from romcert.solver import OWN_START
+from romcert.solver import NO_ROW, OWN_START
 from romcert.spec import JobSpec
 from romcert.wire.info import SolverInfo
 from romcert_server import logs
@@ -34,7 +34,8 @@ def _protocol(
 ) -> tuple[Finding, int]:
     """Two rows in one JSON request must equal the same rows sent alone, in binary if offered.
 
-    Of a solver that does not restart, a run of two steps must be the same in both formats.
+    Of a solver that does not restart, a run of two steps must be the same in both formats,
+    and of a steady one a solve.
     """
     values = {
         name: float(np.mean(given)) for name, given in (info.parameters | spec.parameters).items()
@@ -43,9 +44,11 @@ def _protocol(
     rows = min(2, info.max_batch or 2)
     states = np.tile(start, (rows, 1)) if info.restarts else OWN_START
     inputs = np.outer([0.5, 0.25], np.ones(info.input_size))[:rows]
+    if info.steady:
+        states, inputs, rows = NO_ROW, NO_ROW, 1
 
     def ask(served: SolverInfo, states: Floats, inputs: Matrix) -> Matrix:
-        method = "step" if info.restarts else "run"
+        method = info.methods[0]
         return Retries().whole(lambda: worker.call(method, served, states, inputs, values), None)
 
     def again() -> Matrix:
@@ -60,7 +63,7 @@ def _protocol(
         detail = (
             "Rows of one JSON request give other answers than the same rows sent alone."
             if info.restarts
-            else "A run that is asked for in JSON gives other answers than the same run again."
+            else f"A {info.methods[0]} in JSON gives other answers than the same one again."
         )
         return Finding("protocol", False, detail, REMEDY), 2 * rows
     formats = "JSON and binary" if info.binary else "JSON"

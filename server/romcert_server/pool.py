@@ -14,7 +14,7 @@ import numpy as np
 from romcert.arrays import Floats, Matrix, Parameters
 from romcert.errors import InvalidInput, SolverChanged, SolverError, SolverUnreachable
 from romcert.retrying import PATIENCE, Ask, Retries
-from romcert.solver import Answering, Method
+from romcert.solver import NO_ROW, Answering, Method
 from romcert.wire.info import SolverInfo
 from romcert_server.calls import LOST_CALLS, Call, Piece
 from romcert_server.remote import RemoteWorker, disagreement
@@ -73,10 +73,13 @@ class Pool(Answering):
     def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
         return self.gather(Call(method, states, inputs, values))[0]
 
+    def solve(self, sets: Sequence[Parameters]) -> Matrix:
+        return np.vstack(self.gather(*(Call("solve", NO_ROW, NO_ROW, values) for values in sets)))
+
     def gather(self, *calls: Call) -> list[Matrix]:
         """The answers to each call. The calls share the replicas."""
         for call in calls:
-            if (call.method == "run") == self.info.restarts:
+            if (call.method if call.method in ("run", "solve") else "step") != self.info.methods[0]:
                 raise InvalidInput(self.info.lacks(call.method))
         answers = [np.empty((call.rows, self.info.state_size)) for call in calls]
         pieces = (

@@ -74,7 +74,8 @@ class RemoteWorker:
         self, method: str, info: SolverInfo, states: Floats, inputs: Matrix, values: Parameters
     ) -> Matrix:
         start = {} if method == "run" else {"state" if states.ndim == 1 else "states": states}
-        options = (_as_npy if info.binary else _as_json)(start | {"inputs": inputs}, values)
+        arrays = {} if method == "solve" else start | {"inputs": inputs}
+        options = (_as_npy if info.binary else _as_json)(arrays, values)
         rows = answer_rows(method, len(inputs))
         longest_number = 8 if info.binary else 64  # bytes; JSON may be indented
         reply = self._send("POST", method, longest_number * rows * info.state_size, **options)

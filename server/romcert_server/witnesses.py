@@ -46,6 +46,8 @@ class Witness:
     def of_row(
         cls, method: str, state: Vector, given: Vector, values: Parameters, answer: Vector
     ) -> "Witness":
+        if method == "solve":
+            return cls(method, state[None], given[None], values, answer[None], np.ptp(answer))
         spread = np.ptp(state) if len(state) > 1 else abs(state[0])
         activity = float(spread) if (answer != state).any() else 0.0
         return cls(method, state[None], given[None], values, answer[None], activity)
@@ -67,6 +69,8 @@ class Witness:
 
     def adds_to(self, first: "Witness") -> bool:
         """Whether it shows more of the solver than the state in which a job finds it."""
+        if self.method == "solve":
+            return self.parameters != first.parameters
         if self.method in ("rollout", "run"):
             return self.activity > 0
         return not np.array_equal(self.states.ravel(), first.states.ravel())

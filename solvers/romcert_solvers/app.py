@@ -18,18 +18,18 @@ from romcert.arrays import Floats, Matrix, Parameters, Vector, finite, shaped
 from romcert.errors import InvalidInput
 from romcert.files import npy
 from romcert.schema import validating
-from romcert.solver import OWN_START, Solver, chained
+from romcert.solver import NO_ROW, OWN_START, Solver, chained
 from romcert.wire import guard
 from romcert.wire.api import Forbidden, NotFound, Unauthorized
 from romcert.wire.info import SolverInfo
 from romcert.wire.problem import PROBLEM_JSON, Problem
-from romcert.wire.queries import NPY, Reply, RolloutRequest, RunRequest, StepRequest
+from romcert.wire.queries import NPY, Reply, RolloutRequest, RunRequest, SolveRequest, StepRequest
 from romcert_solvers.cancellation import abandoned
 from romcert_solvers.stepping import require_parameters
 
 BODY_BYTES = 2**30
 """Of a request, and of the states of a reply that the caller could ask for in parts."""
-Body = type[StepRequest | RolloutRequest | RunRequest]
+Body = type[StepRequest | RolloutRequest | RunRequest | SolveRequest]
 Query = tuple[Floats, Floats, dict[str, float]]
 
 
@@ -60,6 +60,9 @@ def create_app(solver: Solver, token: str | None = None) -> FastAPI:
     def run(_: Vector, inputs: Matrix, values: Parameters) -> Matrix:
         return solver.run(inputs, values)
 
+    def solve(_: Matrix, __: Matrix, values: Parameters) -> Matrix:
+        return solver.solve([values])
+
     def route(method: str, body: Body, adapted: Callable[..., Matrix] | None = None) -> None:
         @app.post(f"/v1/{method}", name=method, response_model=Reply, openapi_extra=_takes(body))
         async def answer(request: Request) -> Response:
@@ -70,8 +73,8 @@ def create_app(solver: Solver, token: str | None = None) -> FastAPI:
 
             def work() -> Response:
                 query = (_binary if binary else _json)(request, content, body)
-                solve = adapted or getattr(solver, method)
-                return _encoded(solve(*_checked(info, method, *query)), binary)
+                ask = adapted or getattr(solver, method)
+                return _encoded(ask(*_checked(info, method, *query)), binary)
 
             return await _unless_abandoned(request, threads, work)
 
@@ -80,6 +83,7 @@ def create_app(solver: Solver, token: str | None = None) -> FastAPI:
     route("rollout", RolloutRequest)
     route("chain", RolloutRequest, chain)
     route("run", RunRequest, run)
+    route("solve", SolveRequest, solve)
     return app
 
 
@@ -111,7 +115,9 @@ async def _unless_abandoned(
 
 
 def _binary(request: Request, content: bytes, body: Body) -> Query:
-    if body is RunRequest:
+    if body is SolveRequest:
+        states, inputs = NO_ROW, NO_ROW
+    elif body is RunRequest:
         states, inputs = OWN_START, npy.decode(content, 1)[0]
     else:
         states, inputs = npy.decode(content, 2)
@@ -128,6 +134,8 @@ def _json(request: Request, content: bytes, body: Body) -> Query:
         raise Forbidden("A web page may not post forms to a worker.")
     with validating("request"):
         query = body.model_validate_json(content)
+    if isinstance(query, SolveRequest):
+        return NO_ROW, NO_ROW, query.parameters
     if isinstance(query, RunRequest):
         return OWN_START, query.inputs, query.parameters
     states = query.states if isinstance(query, StepRequest) else query.state
@@ -140,7 +148,7 @@ def _checked(
     steps: int | str = "steps"
     if method in ("step", "rhs"):
         steps = len(states := shaped(states, "states", "rows", info.state_size))
-    elif method != "run":
+    elif method not in ("run", "solve"):
         states = shaped(states, "state", info.state_size)
     inputs = shaped(inputs, "inputs", steps, info.input_size)
     limits.within(info.max_batch or limits.HORIZON, len(inputs), "The number of rows")

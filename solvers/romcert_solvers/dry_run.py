@@ -28,10 +28,13 @@ def dry_run(solver: Solver, show: Callable[[str], None]) -> None:
         show("\n".join([f"--- {name}", *lines]))
 
     call = "One step from the initial state" if info.restarts else f"A run of {RUN_STEPS} steps"
-    show(f"{call}, with every input at 1 and parameters {values}.")
+    call = "One solve, with" if info.steady else f"{call}, with every input at 1 and"
+    show(f"{call} parameters {values}.")
     watcher.set(show_file)
     started = time.perf_counter()
-    if info.restarts:
+    if info.steady:
+        (answer,) = solver.solve([values])
+    elif info.restarts:
         (answer,) = solver.step(state[None], np.ones((1, info.input_size)), values)
     else:
         start, *_, answer = solver.run(np.ones((RUN_STEPS, info.input_size)), values)

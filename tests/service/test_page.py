@@ -7,9 +7,10 @@ from playwright.sync_api import expect, sync_playwright
 
 import romcert
 from romcert_client import Client
-from tests.support.processes import TOKEN, run_cli
+from tests.support.processes import ROOT, TOKEN, run_cli
 from tests.support.programs import require
 from tests.support.rod import INPUT
+from tests.support.steady import fin_temperatures
 
 MARKUP = "<img src=x onerror=alert(1)></title>=SUM(A1)"
 expect.set_options(timeout=60_000)
@@ -69,6 +70,22 @@ def test_sign_in_submit_watch_predict_and_download(page, lab):
 
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_steady_job_needs_no_inputs_and_its_model_answers_in_numbers(page, lab):
+    worker, server = lab.worker(f"{ROOT}/tests/support/steady.py:fin"), lab.coordinator()
+    with Client(server.url, token=TOKEN) as client:
+        client.add_solver(worker.url)
+    page.goto(f"{server.url}/#token={TOKEN}")
+    expect(page.get_by_text("400 states · steady")).to_be_visible()
+    page.get_by_role("link", name="New job").click()
+    page.get_by_label("h, to").fill("5")
+    expect(page.get_by_label("Steps")).to_be_hidden()
+    page.get_by_role("button", name="Submit job").click()
+    page.get_by_role("link", name="Open model").first.click(timeout=60_000)
+    page.get_by_role("button", name="Predict").click()
+    root, bound = map(float, page.get_by_text("±").first.inner_text().split("±"))
+    assert abs(root - fin_temperatures(k=210, h=5, q=5)[0]) <= bound < 0.5
 
 
 def test_a_solvers_message_stays_text_and_a_reader_gets_no_buttons(page, lab, tmp_path):

@@ -25,6 +25,7 @@ class Format:
     """Takes the model and, if it `fixes_parameters`, their values."""
     fixes_parameters: bool = False
     note: Callable[[], str | None] = lambda: None
+    needs_time: bool = True
 
 
 def _report(model: Model) -> bytes:
@@ -34,9 +35,9 @@ def _report(model: Model) -> bytes:
 
 
 FORMATS = {
-    "npz": Format("NPZ", lambda model: documents.to_npz(model.to_tree())),
-    "json": Format("JSON", lambda model: documents.to_json(model.to_tree())),
-    "html": Format("Report", _report),
+    "npz": Format("NPZ", lambda model: documents.to_npz(model.to_tree()), needs_time=False),
+    "json": Format("JSON", lambda model: documents.to_json(model.to_tree()), needs_time=False),
+    "html": Format("Report", _report, needs_time=False),
     "fmu": Format("FMU", fmu, note=note_on_binary),
     "c": Format("C", lambda model: c_source(model).encode()),
     "mat": Format("MAT", matlab, fixes_parameters=True),
@@ -48,6 +49,11 @@ def exported(model: Model, suffix: str, parameters: Parameters | None = None) ->
     """The content of the file with this suffix."""
     if (form := FORMATS.get(suffix)) is None:
         raise InvalidInput(f"'.{suffix[:20]}' is none of .{', .'.join(FORMATS)}.")
+    if form.needs_time and model.system.steady:
+        others = ", .".join(name for name, each in FORMATS.items() if not each.needs_time)
+        raise InvalidInput(
+            f"A steady model has no {form.title} export. It is written as .{others}."
+        )
     if form.fixes_parameters:
         return form.write(model, named(parameters))
     if parameters:

@@ -8,7 +8,7 @@ import numpy as np
 from romcert.arrays import Floats
 from romcert.errors import InvalidInput
 from romcert.files.arrays import dense_variable, is_table, read_array
-from romcert.files.signal_tables import Named, names_time, read_signal, require_times
+from romcert.files.signal_tables import Named, names_time, read_sets, read_signal, require_times
 
 
 def read_inputs(
@@ -35,6 +35,18 @@ def read_inputs(
         if len(variables) > 1 and names_time(label) and numeric and value.size - steps in (0, 1):
             require_times(value.ravel(), dt, f"{label} in {path}")
     return signal
+
+
+def read_parameters(
+    path: Path, parameters: Sequence[Named], columns: Sequence[str] = ()
+) -> dict[str, Floats]:
+    """The values of each in a table of sets. Only a header tells which is which."""
+    if not is_table(path):
+        raise InvalidInput(f"{path} is no table. Give the parameter sets as CSV, with a header.")
+    if not parameters:
+        raise InvalidInput(f"Every parameter has its value already, so {path} has no use.")
+    values = read_sets(path, parameters, columns).T
+    return {each.name: column for each, column in zip(parameters, values, strict=True)}
 
 
 def read_state(given: Path) -> Floats | float:

@@ -1,7 +1,8 @@
-"""An input signal in a table: which columns are inputs, and whether its times fit the solver."""
+"""Which columns of a table are inputs or parameters, and whether its times fit the solver."""
 
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Protocol
 
@@ -41,6 +42,25 @@ def read_signal(
     except InvalidInput as error:
         commas = " If its commas mark decimals, end each line with a semicolon."
         raise InvalidInput(f"{path}: {error}{commas * table.maybe_decimal_commas}") from None
+
+
+def read_sets(path: Path, parameters: Sequence[Named], columns: Sequence[str] = ()) -> Matrix:
+    """One row for each set of parameters: the chosen `columns`, or those headed by their names."""
+    table = read_table(path)
+    labels, names = column_labels(table), ", ".join(each.name for each in parameters)
+    try:
+        if columns and len(columns) != len(parameters):
+            raise InvalidInput(f"name one column for each of {names}, in that order.")
+        headed = [] if columns else [column_headed(each, labels) for each in parameters]
+        found = [
+            column_named(wanted, labels) if column is None else column
+            for wanted, column in zip_longest(columns or [each.name for each in parameters], headed)
+        ]
+        if len(set(found)) < len(found):
+            raise InvalidInput(f"each of {names} needs a column of its own.")
+    except InvalidInput as error:
+        raise InvalidInput(f"{path}: {error}") from None
+    return table.values[:, found]
 
 
 def names_time(label: str) -> bool:
@@ -117,6 +137,8 @@ def column_headed(quantity: Named, labels: list[list[str]]) -> int | None:
     """The one column with this name above it, alone or with a unit in brackets."""
     heading = re.compile(rf"{re.escape(quantity.name)}\s*(?:[\[(](.*)[\])])?", re.IGNORECASE)
     found = {i: m for i, texts in enumerate(labels) for m in map(heading.fullmatch, texts) if m}
+    if len(found) > 1:  # as for t and T
+        found = {i: match for i, match in found.items() if match[0].startswith(quantity.name)}
     if len(found) != 1:
         return None
     ((column, match),) = found.items()

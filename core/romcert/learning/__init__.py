@@ -6,11 +6,12 @@ from typing import Unpack
 from numpy.typing import ArrayLike
 
 from romcert.journal import OnProgress
-from romcert.learning.audit import Audit, run_audit
+from romcert.learning.audit import run_audit
 from romcert.learning.findings import Finding, Report
 from romcert.learning.jobs import run_check, run_job, run_plan, validate_job
 from romcert.learning.parametric import job_at
 from romcert.learning.planning import Plan
+from romcert.learning.verdict import Audit
 from romcert.model.model import Model, announced
 from romcert.retrying import GuardedSolver
 from romcert.solver import Solver
@@ -41,7 +42,8 @@ def learn(
     """A model of `solver` or, without one, of stored `snapshots`.
 
     Give `inputs`, or `horizon` and `input_range`. All else has a default. A linear solver gets a
-    bound for every input in range. `progress` is called after every batch of queries.
+    bound for every input in range. A steady one needs only the ranges of its `parameters`.
+    `progress` is called after every batch of queries.
     """
     return announced(run_job(_guarded(solver), JobSpec.of_keywords(options), progress=progress))
 
@@ -89,6 +91,8 @@ def verify(
     The solver runs the whole signal, and its error is compared with the bound. With `sample`, it
     takes only so many independent steps from the prediction's own states, and each is compared
     with what the bound assumes for it.
+
+    A steady model is tested at `parameters`, or at `sample` random sets of them.
     """
     return run_audit(
         model,

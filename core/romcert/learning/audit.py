@@ -1,25 +1,28 @@
 """Test one prediction against the real solver: by a whole run, or by a few independent steps."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from romcert import limits
-from romcert.arrays import Floats, Indices, Matrix, Vector, as_signal, shaped
+from romcert.arrays import Indices, Matrix, Vector, as_signal, shaped
 from romcert.errors import InvalidInput, SolverError
-from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.journal import OnProgress
 from romcert.learning.oracle import Oracle
 from romcert.learning.problem import resolve
 from romcert.learning.spot_checks import spread_steps, statistical_defects
+from romcert.learning.steady.audit import audit_steady
+from romcert.learning.verdict import Audit
 from romcert.linalg import lengths
 from romcert.model import Model, Run
 from romcert.model.case import Case
 from romcert.model.certificates import LinearCertificate, StatisticalCertificate
 from romcert.model.history import starts
+from romcert.model.parameters import named
+from romcert.model.steady import refuse_time
 from romcert.model.surrogate import Surrogate
 from romcert.signals import RandomFamily
 from romcert.solver import Solver, info_of
@@ -28,105 +31,6 @@ from romcert.wire.info import SolverInfo
 
 NUDGE = 1e-3
 """A share of the tested range: above the richer model's error, and below the tests' resolution."""
-
-
-@dataclass(frozen=True, eq=False)
-class Audit:
-    """What the solver did, beside what the certificate allows.
-
-    Of a whole run, `error` and `bound` are the model's at each step. Of a sample, they are the
-    defect of each step in `sampled`, and the most that the certificate assumes for it.
-    """
-
-    kind: str
-    error: Vector
-    bound: Vector | None
-    note: str | None = None
-    sampled: Indices | None = None
-    output_error: Matrix | None = None
-    output_bound: Matrix | None = None
-
-    @property
-    def violations(self) -> int:
-        """Steps at which the state or an output is beyond its bound."""
-        return int(self._broken.any(axis=1).sum())
-
-    @property
-    def _compared(self) -> tuple[Matrix, Matrix]:
-        """Errors and bounds, with a column for the state and one for each output."""
-        bound = np.full(len(self.error), np.inf) if self.bound is None else self.bound
-        if self.output_error is None or self.output_bound is None:
-            return self.error[:, None], bound[:, None]
-        errors = np.column_stack([self.error, self.output_error])
-        return errors, np.column_stack([bound, self.output_bound])
-
-    @property
-    def _broken(self) -> np.typing.NDArray[np.bool]:
-        return ~np.less_equal(*self._compared) & (self.bound is not None)
-
-    @property
-    def passed(self) -> bool:
-        """There was a finite bound past the start, and nothing speaks against it."""
-        tested = self.bound is not None and np.isfinite(self.bound[self.sampled is None :]).any()
-        return bool(tested) and not self.violations
-
-    def to_tree(self) -> Tree:
-        def listed(values: Floats | None) -> object:
-            return (
-                None
-                if values is None
-                else np.where(values < np.inf, values.astype(object), np.array(None)).tolist()
-            )
-
-        return {
-            "passed": self.passed,
-            "violations": self.violations,
-            "kind": self.kind,
-            "sampled": None if self.sampled is None else self.sampled.tolist(),
-            "error": listed(self.error),
-            "bound": listed(self.bound),
-            "output_error": listed(self.output_error),
-            "output_bound": listed(self.output_bound),
-            "note": self.note,
-        }
-
-    def __repr__(self) -> str:
-        lines = self._of_run() if self.sampled is None else self._of_sample(self.sampled)
-        if self.violations:
-            lines.append(
-                "A statistical bound fails on some runs, and on inputs unlike its calibration."
-                if self.kind == "statistical"
-                else "The solver has changed, or breaks an assumption. Do not use this model."
-            )
-        return "\n".join([*lines, self.note or ""]).rstrip()
-
-    def _of_run(self) -> list[str]:
-        lines = [f"{len(self.error) - 1} steps. Largest true error: {self.error.max():.3g}."]
-        if self.bound is not None and self.violations:
-            step, which = np.argwhere(self._broken)[0]
-            error, bound = (each[step, which] for each in self._compared)
-            whose = f" of output {which}" if which else ""
-            lines.append(
-                f"The bound FAILS at {self.violations} steps, first at step {step}: the "
-                f"error{whose} is {error:.3g} and the bound {bound:.3g}."
-            )
-        elif self.bound is not None and self.passed:
-            bounded = np.isfinite(self.bound)
-            ratio = self.bound[bounded].sum() / max(self.error[bounded].sum(), 1e-300)
-            lines.append(f"The bound holds at every step. Bound ÷ error: {ratio:.4g}.")
-        return lines
-
-    def _of_sample(self, sampled: Indices) -> list[str]:
-        if self.bound is None or not len(sampled):
-            return ["No step was audited: this run has no bound, or the solver rejects its states."]
-        if not self.violations:
-            return [f"At all {len(sampled)} audited steps, the solver does what the bound assumes."]
-        worst = int(np.argmax(self.error - self.bound))
-        return [
-            f"The audit FAILS at {self.violations} of {len(sampled)} steps. In step "
-            f"{sampled[worst] + 1} the solver departs from the model by {self.error[worst]:.3g}, "
-            f"where the bound assumes at most {self.bound[worst]:.3g}."
-        ]
 
 
 def run_audit(
@@ -147,6 +51,9 @@ def run_audit(
     if sample is not None and not (isinstance(sample, int | np.integer) and sample >= 1):
         raise InvalidInput(f"sample is {sample!r}; give the number of steps to audit, such as 32.")
     rng, record = np.random.default_rng(seed), Reader(model.provenance, "provenance.")
+    if model.system.steady:
+        refuse_time(inputs=inputs, steps=steps, initial_state=initial_state)
+        return audit_steady(model, solver, named(parameters), sample, rng, progress)
     signal = _fresh(model, record, steps, rng) if inputs is None else inputs
     signal = as_signal(signal, "inputs", model.input_size)[:steps]
     drawn = {each.name: each.value(rng.uniform(-1, 1)) for each in model.dynamics.parameters}

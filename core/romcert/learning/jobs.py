@@ -22,6 +22,7 @@ from romcert.learning.problem import Problem, resolve
 from romcert.learning.responses import ResponseRoute, StoredResponseRoute
 from romcert.learning.route import Refused, Route, Subject
 from romcert.learning.snapshots import SnapshotRoute, completed
+from romcert.learning.steady import SteadyRoute, diagnose_steady
 from romcert.model import Model
 from romcert.model.certificates import Assumption, Uncertified
 from romcert.solver import Solver, info_of
@@ -43,6 +44,7 @@ ROUTES: dict[str, dict[str, type[Route]]] = {
         "nonlinear": NonlinearRoute,
     },
     "snapshots": {"responses": StoredResponseRoute, "nonlinear": SnapshotRoute},
+    "solves": {"steady": SteadyRoute},
 }
 """By what a job has to learn from, and by `route`: from the strongest promise to the weakest."""
 
@@ -74,12 +76,15 @@ def validate_job(
 def _kinds(problem: Problem, spec: JobSpec) -> list[type[Route]]:
     info = problem.info
     source = "snapshots" if spec.method == "snapshots" else "steps" if info.restarts else "runs"
+    source = "solves" if info.steady else source
     if spec.route == "auto":
         # The linear route chooses between these two itself.
         skipped = ("reprojection", "responses") * (source == "steps")
         if source != "snapshots":
             skipped += ("linear", "responses") if problem.varied else ("parametric",)
         return [kind for name, kind in ROUTES[source].items() if name not in skipped]
+    if info.steady:
+        raise InvalidInput("A steady solver has only one route. Leave out `route`.")
     if spec.route not in ROUTES[source]:
         raise InvalidInput(f"The route {spec.route!r} needs a solver that restarts from any state.")
     return [ROUTES[source][spec.route]]
@@ -94,6 +99,8 @@ def run_check(
 ) -> Report:
     problem, _ = validate_job(info_of(solver), spec, checking=True, journal=journal)
     oracle = Oracle(solver, problem, progress, journal)
+    if problem.info.steady:
+        return diagnose_steady(oracle)
     return diagnose(oracle).report if problem.info.restarts else diagnose_runs(oracle)
 
 
@@ -178,6 +185,8 @@ def _first_to_accept(
 
 def _for_checking(info: SolverInfo, spec: JobSpec) -> JobSpec:
     """With inputs in [−1, 1] and parameters mid-range, unless the spec says more."""
+    if info.steady:  # its checks span the ranges
+        return spec.model_copy(update={"input_range": None})
     middles = {name: (low + high) / 2 for name, (low, high) in info.parameters.items()}
     filled: dict[str, object] = {"parameters": middles | spec.parameters}
     if not spec.inputs:

@@ -152,9 +152,20 @@ class Oracle:
             wholes[index][steps] = states
         return wholes
 
+    def solve(self, sets: Matrix, *, test: bool = False) -> Matrix:
+        """The steady state for each row of parameter values. Replicas share them."""
+        names = [each.name for each in self.problem.parameters]
+        with self._spending(len(sets), test) as number:
+            solver = self._solver if self._journal is None else self._journal.solver(number)
+            assert solver is not None
+            return solver.solve([dict(zip(names, row, strict=True)) for row in sets.tolist()])
+
     def timed(self, steps: int, *, as_run: bool) -> float:
         """The seconds that the solver takes for these steps at the initial state, never stored."""
         problem, started = self.problem, self.seconds
+        if problem.info.steady:
+            self.solve(np.tile([*problem.middle_parameters.values()], (steps, 1)), test=True)
+            return self.seconds - started
         state, inputs = (
             problem.training[0].initial_state,
             np.tile(problem.base_input + problem.input_swing, (steps, 1)),

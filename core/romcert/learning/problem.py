@@ -20,7 +20,7 @@ from romcert.model.dynamics import Dynamics
 from romcert.model.frame import Frame
 from romcert.model.norm import Norm
 from romcert.model.outputs import Outputs
-from romcert.model.parameters import Parameter
+from romcert.model.parameters import Parameter, natural
 from romcert.spec import JobSpec
 from romcert.spec.groups import Sizing, Training
 from romcert.spec.values import Sparse
@@ -133,6 +133,7 @@ class Problem:
 
 def resolve(info: SolverInfo, spec: JobSpec, journal: Journal | None = None) -> Problem:
     """The problem, or the error that says why this solver cannot do it."""
+    spec = _as_one_step(info, spec) if info.steady else spec
     resolver = Resolver(info, spec.only(Training), journal)
     signals = resolver.signals(spec.inputs, "inputs", _rng(spec.seed, "inputs"))
     stated = resolver.input_range()
@@ -169,7 +170,7 @@ def resolve(info: SolverInfo, spec: JobSpec, journal: Journal | None = None) -> 
         np.array([np.min(ends, axis=0), np.max(ends, axis=0)]),
         stated is not None,
         any_input,
-        _parameters(info, spec),
+        natural(_parameters(info, spec)) if info.steady else _parameters(info, spec),
         observed,
         spec.fill,
         whitening,
@@ -177,6 +178,14 @@ def resolve(info: SolverInfo, spec: JobSpec, journal: Journal | None = None) -> 
     )
     _check_sizes(problem, spec)
     return problem
+
+
+def _as_one_step(info: SolverInfo, spec: JobSpec) -> JobSpec:
+    """The job of a steady solver. By default it covers the ranges that the solver announces."""
+    for name in spec.given(Training):
+        if name != "parameters":
+            raise InvalidInput(f"A steady solver takes no `{name}`. Its loads are `parameters`.")
+    return spec.model_copy(update={"horizon": 1, "parameters": info.parameters | spec.parameters})
 
 
 def _system(

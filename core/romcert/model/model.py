@@ -17,10 +17,10 @@ from romcert.files import documents
 from romcert.files.atomic import replacing
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
-from romcert.model import prediction, summary
+from romcert.model import prediction, steady, summary
 from romcert.model.certificates import KINDS, Certificate, Uncertified
 from romcert.model.certificates.base import read_assumptions
-from romcert.model.dynamics import read_dynamics
+from romcert.model.dynamics import SteadyMap, read_dynamics
 from romcert.model.frame import Frame
 from romcert.model.history import History, start_of
 from romcert.model.outputs import Outputs
@@ -48,7 +48,7 @@ class Model(Surrogate):
 
     def predict(
         self,
-        inputs: ArrayLike,
+        inputs: ArrayLike | None = None,
         *,
         initial_state: ArrayLike | None = None,
         history: History | None = None,
@@ -63,9 +63,20 @@ class Model(Surrogate):
         A model with memory can go on from a `history`: states up to the start, the oldest first,
         or `{"states", "inputs"}`.
         A continuous model answers at any `times`, by the SciPy integrator `method`.
+        A steady model takes only `parameters`, and its run has one state. Lists give a batch.
         """
         used, values = self.certificate if bound else None, named(parameters)
-        run = prediction.predict(self, used, inputs, initial_state, history, values, times, method)
+        if self.system.steady:
+            steady.refuse_time(
+                inputs=inputs, initial_state=initial_state, history=history, times=times
+            )
+            run = steady.predict(self, used, values)
+        elif inputs is None:
+            raise InvalidInput("This model steps through time: give it `inputs`.")
+        else:
+            run = prediction.predict(
+                self, used, inputs, initial_state, history, values, times, method
+            )
         if self.shortfall:
             return replace(run, note=" ".join(filter(None, [run.note, self.shortfall])))
         return run
@@ -140,6 +151,8 @@ class Model(Surrogate):
             provenance=documents.plain(tree.value("provenance", dict)),
             shortfall=tree.value("shortfall", str) if tree.has("shortfall") else None,
         )
+        if model.system.steady != isinstance(dynamics, SteadyMap):
+            raise tree.fault("dt", "must be 0 for a steady model, and for no other")
         certificate = tree.table("certificate")
         calibrated = model if version > 1 else _as_learned(model)
         kind = certificate.choice("form" if certificate.has("form") else "kind", KINDS)

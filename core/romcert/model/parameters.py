@@ -1,7 +1,7 @@
 """A model's parameters, and their place among the polynomial's variables."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -23,14 +23,17 @@ class Parameter:
     logarithmic: bool = False
 
     def variable(self, value: float) -> float:
+        return float(self.variables(np.array([value]))[0])
+
+    def variables(self, values: Vector) -> Vector:
         slack = 1e-12 * max(abs(self.low), abs(self.high))  # a recomputed end may round outwards
-        if not self.low - slack <= value <= self.high + slack:
+        if not (inside := (self.low - slack <= values) & (values <= self.high + slack)).all():
             raise InvalidInput(
-                f"{self.name} = {value:g} is outside [{self.low:g}, {self.high:g}], "
-                "the range that the model was learned for."
+                f"{self.name} = {values[inside.argmin()]:g} is outside "
+                f"[{self.low:g}, {self.high:g}], the range that the model was learned for."
             )
-        low, high, at = self._warp(np.array([self.low, self.high, value]))
-        return float((2 * at - low - high) / (high - low)) if high > low else 0.0
+        (low, high), at = self._warp(np.array([self.low, self.high])), self._warp(values)
+        return (2 * at - low - high) / (high - low) if high > low else np.zeros(len(at))
 
     def value(self, variable: float) -> float:
         low, high = self._warp(np.array([self.low, self.high]))
@@ -47,6 +50,12 @@ class Parameter:
         return np.log(values) if self.logarithmic else values
 
 
+def natural(parameters: tuple[Parameter, ...]) -> tuple[Parameter, ...]:
+    """On a logarithmic scale where the range is positive and wide."""
+    # Over less than a factor of four, the two scales hardly differ.
+    return tuple(replace(each, logarithmic=0 < 4 * each.low <= each.high) for each in parameters)
+
+
 def named(values: Mapping[str, Value] | None) -> Mapping[str, Value]:
     if values is not None and not isinstance(values, Mapping):
         raise InvalidInput('Give each parameter by its name, as in parameters={"mu": 0.3}.')
@@ -54,14 +63,19 @@ def named(values: Mapping[str, Value] | None) -> Mapping[str, Value]:
 
 
 def variables_of(parameters: Sequence[Parameter], values: Parameters) -> Vector:
-    """The variable of each parameter. One whose range is a single value may be left out."""
+    """The variable of each parameter."""
+    require_named(parameters, values)
+    return np.array([each.variable(values.get(each.name, each.low)) for each in parameters])
+
+
+def require_named(parameters: Sequence[Parameter], given: Collection[str]) -> None:
+    """Only one whose range is a single value may be left out."""
     names = [parameter.name for parameter in parameters]
-    if unknown := values.keys() - names:
+    if unknown := set(given) - set(names):
         known = ", ".join(names) or "none"
         raise InvalidInput(f"The model has no parameter {min(unknown)!r}. It has: {known}.")
     for each in parameters:
-        if each.name not in values and each.low < each.high:
+        if each.name not in given and each.low < each.high:
             raise InvalidInput(
                 f"The model needs a value for {each.name!r} in [{each.low:g}, {each.high:g}]."
             )
-    return np.array([each.variable(values.get(each.name, each.low)) for each in parameters])

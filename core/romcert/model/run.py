@@ -49,6 +49,8 @@ class Run:
         """The outputs in their error bands, and the bound on the state."""
         from romcert.report.plots import plot_run
 
+        if self.model.system.steady:
+            raise InvalidInput("A steady run has no time to plot against. Plot its `states()`.")
         if self.reduced.ndim == 3:
             raise InvalidInput("A batch cannot be plotted. Predict the one run that you want.")
         return plot_run(self.model.name, self.model.system, self.to_tree())
@@ -57,4 +59,5 @@ class Run:
         runs = f"{len(self.reduced)} runs of " if self.reduced.ndim == 3 else ""
         bound = "no bound" if self.error_bound is None else f"bound {np.max(self.error_bound):.3g}"
         note = f". {self.note}" if self.note else ""
-        return f"<Run of {self.model.name!r}: {runs}{len(self.times) - 1} steps, {bound}{note}>"
+        span = "one steady state" if self.model.system.steady else f"{len(self.times) - 1} steps"
+        return f"<Run of {self.model.name!r}: {runs}{span}, {bound}{note}>"

@@ -22,7 +22,7 @@ def facts(model: Surrogate, certificate: Certificate, provenance: Tree) -> Tree:
         "lift": None if model.frame.lift is None else model.frame.lift.name,
         "parameters": {each.name: [each.low, each.high] for each in model.dynamics.parameters},
         "solver_steps": steps if isinstance(steps, int) else None,
-        "cost": _cost(steps, provenance.get("horizon"), provenance.get("seconds")),
+        "cost": _cost(model, steps, provenance.get("horizon"), provenance.get("seconds")),
         "training_error": error if isinstance(error, float) else None,
         "error": _error(error, provenance.get("unseen_runs")),
         "horizon": provenance.get("horizon"),
@@ -35,8 +35,7 @@ def facts(model: Surrogate, certificate: Certificate, provenance: Tree) -> Tree:
 
 
 def cost_text(simulations: float, seconds: object) -> str:
-    time = f", {seconds:,.3g} s in the solver" if isinstance(seconds, float) else ""
-    return f"{simulations:.3g} simulations{time}"
+    return f"{simulations:.3g} simulations{_time_text(seconds)}"
 
 
 def _error(share: object, unseen: object) -> str | None:
@@ -48,17 +47,24 @@ def _error(share: object, unseen: object) -> str | None:
     return f"{share:.2g} of the largest change, at worst, on {runs}"
 
 
-def _cost(steps: object, horizon: object, seconds: object) -> str | None:
+def _time_text(seconds: object) -> str:
+    return f", {seconds:,.3g} s in the solver" if isinstance(seconds, float) else ""
+
+
+def _cost(model: Surrogate, steps: object, horizon: object, seconds: object) -> str | None:
     if not (isinstance(steps, int) and isinstance(horizon, int) and steps > 0 and horizon > 0):
         return None
+    if model.system.steady:
+        return f"{steps:,} solves{_time_text(seconds)}"
     return f"{steps:,} solver steps: {cost_text(steps / horizon, seconds)}"
 
 
 def text(known: Tree) -> str:
+    step = "; dt = {dt:g}" * bool(known["dt"])
     ranges = (f"{name} in [{a:g}, {b:g}]" for name, (a, b) in known["parameters"].items())
     rows = {
         "FALLS SHORT": known["shortfall"],
-        "size": "{state_size:,} states reduced to {rank}; dt = {dt:g}".format_map(known),
+        "size": ("{state_size:,} states reduced to {rank}" + step).format_map(known),
         "inputs": ", ".join(known["labels"]["inputs"][:20]),
         "outputs": ", ".join(known["labels"]["outputs"][:20]),
         "dynamics": known["dynamics"],

@@ -35,7 +35,7 @@ class General(Group):
     seed: int = Field(0, ge=0, lt=2**63)
     """The same seed and options give the same model."""
     max_steps: PositiveInt | None = None
-    """The most solver steps to spend."""
+    """The most solver steps, or steady solves, to spend."""
     route: Literal["auto", "reprojection", "responses", "parametric", "nonlinear"] = "auto"
     """How to learn. For a linear solver, `reprojection` takes single steps, and `responses` whole
     runs; `parametric` is for a range of parameters. `nonlinear` suits any solver. Default: by the

@@ -169,7 +169,7 @@ class ModelRecord(_Reply):
 class PredictRequest(Record):
     """`POST /v1/models/{id}/predict`: the arguments of `Model.predict`."""
 
-    inputs: Array
+    inputs: Array | None = Field(None, description="A steady model takes none.")
     initial_state: Array | None = None
     history: dict[str, Array] | None = Field(
         None, description="`states`, and `inputs` if it has any."

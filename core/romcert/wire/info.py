@@ -1,6 +1,6 @@
 """What a solver says about itself: the reply to `GET /v1/info`."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
@@ -8,6 +8,8 @@ from romcert import limits
 from romcert.arrays import shaped
 from romcert.schema import Array, Record
 from romcert.system import named
+
+NEEDS_DT = "a solver with inputs needs a positive `dt`. A steady one takes its loads as parameters"
 
 
 class StateField(Record):
@@ -28,7 +30,7 @@ class SolverInfo(Record):
     name: str = Field("solver", max_length=200)
     state_size: int = Field(ge=1, le=limits.STATE_SIZE)
     input_size: int = Field(ge=0, le=limits.INPUT_SIZE)
-    dt: PositiveFloat
+    dt: float = Field(0.0, ge=0, description="Absent or 0 for a steady solver, which has no time.")
     version: str | None = Field(
         None,
         max_length=200,
@@ -65,15 +67,29 @@ class SolverInfo(Record):
     concurrency: int = Field(1, ge=1, le=1024, description="Requests that it can serve at once.")
 
     @property
+    def steady(self) -> bool:
+        return not self.dt
+
+    @property
     def methods(self) -> list[str]:
         """The kinds of query that it answers."""
         optional = [name for name in ("rollout", "rhs", "chain") if getattr(self, name)]
-        return ["step" if self.restarts else "run", *optional]
+        return ["solve" if self.steady else "step" if self.restarts else "run", *optional]
 
     def lacks(self, method: str) -> str:
         """What to tell one who asks for a method that it does not have."""
         why = "" if self.restarts else " It only runs from its own start: use `run`."
+        why = " It has no `dt`, so it is steady: use `solve`." if self.steady else why
         return f"The solver {self.name!r} offers no {method}.{why}"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _steady_without_dt(cls, keys: Any) -> Any:
+        if not isinstance(keys, dict) or keys.get("dt"):
+            return keys
+        if keys.get("input_size"):
+            raise ValueError(NEEDS_DT)
+        return keys | {"dt": 0.0, "input_size": 0, "restarts": False}
 
     @model_validator(mode="after")
     def _abilities_agree(self) -> Self:

@@ -32,10 +32,16 @@ class RunRequest(Record):
     parameters: dict[str, float] = {}
 
 
+class SolveRequest(Record):
+    """`POST /v1/solve`: the steady state for one set of parameters."""
+
+    parameters: dict[str, float] = {}
+
+
 class Reply(Record):
     """One row per row of `inputs`: the next states or, from `/v1/rhs`, the time derivatives.
 
-    From `/v1/run`, the solver's start comes before them.
+    From `/v1/run`, the solver's start comes before them. From `/v1/solve`, there is one row.
     """
 
     states: Array

@@ -3,6 +3,7 @@
 import math
 from typing import Annotated
 
+import numpy as np
 from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import FileResponse, HTMLResponse
 
@@ -70,7 +71,8 @@ def export_model(
 def predict(id: str, body: Posted, service: Service, npz: WantsNpz) -> Response:
     model = service.store.models.load(id)
     asked = PredictRequest.parsed(body.tree(), "prediction")
-    shape = asked.inputs.shape
+    sets = max(map(np.size, (asked.parameters or {}).values()), default=1)
+    shape = (sets, 0, 0) if asked.inputs is None else asked.inputs.shape
     steps = max(shape[-2:][:1], default=0) if asked.times is None else asked.times.size
     width = 2 + model.rank + 2 * len(model.system.outputs) + asked.states * model.state_size
     values = math.prod(shape[:-2]) * (1 + steps) * width

@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.files import npy
 from romcert.journal import Stretch
-from romcert.solver import OWN_START, Answering, Method
+from romcert.solver import NO_ROW, OWN_START, Answering, Method
 from romcert.wire.info import SolverInfo
 from romcert_server import entries
 from romcert_server.attempt.courier import Courier
@@ -50,9 +51,9 @@ class RemoteJournal:
 
     @property
     def freshly_tested(self) -> bool:
-        """The last calls were whole test runs, and every answer came over one unbroken contact.
+        """The last calls were test runs or solves, and every answer came over one unbroken contact.
 
-        Those runs have compared the earlier answers with the solver as it is now.
+        Those have compared the earlier answers with the solver as it is now.
         """
         return self._just_ran_tests and not (self.rechecks.any_reused or self._pool.interrupted)
 
@@ -114,6 +115,24 @@ class RemoteJournal:
             for (known, _), rest in zip(resumed, fresh, strict=True)
         ]
 
+    def solves(self, sets: Sequence[Parameters], test: int | None) -> Matrix:
+        keys = [self._key(self._label("solve", values, test)) for values in sets]
+        known, calls = self._fetch(keys), {}
+
+        def arrived(key: bytes, _: slice, answers: Matrix) -> None:
+            self._post(key, answers[0], private=self._is_private(test))
+            self._on_steps(1, 0)
+            self._courier.keep_up()
+
+        for key, values in zip(keys, sets, strict=True):
+            if key in known:
+                self._note(key, Witness.of_row("solve", NO_ROW[0], NO_ROW[0], values, known[key]))
+            else:
+                calls[key] = Call("solve", NO_ROW, NO_ROW, values, partial(arrived, key))
+        self._on_steps(0, len(keys) - len(calls))
+        known |= zip(calls, self._gather([*calls.values()], test), strict=True)
+        return np.vstack([known[key] for key in keys])
+
     def _whole(self, run: Stretch, test: int | None) -> tuple[list[Vector], Call]:
         """The states that are kept, and the call for the rest. It is kept only whole."""
         method, state, values = (
@@ -162,7 +181,8 @@ class RemoteJournal:
     def _gather(self, calls: list[Call], test: int | None) -> list[Matrix]:
         if any(call.rows for call in calls):
             self.rechecks.of_new_payers()
-            self._just_ran_tests = test is not None and all(call.is_whole for call in calls)
+            whole = self._pool.info.steady or all(call.is_whole for call in calls)
+            self._just_ran_tests = test is not None and whole
         self._courier.keep_up()
         return self._pool.gather(*calls)
 
@@ -210,3 +230,6 @@ class KeptSolver(Answering):
             stretch = Stretch(None if method == "run" else states, inputs, values)
             return self.journal.runs([stretch], self.test)[0]
         return self.journal.rows(method, states, inputs, values, self.test)
+
+    def solve(self, sets: Sequence[Parameters]) -> Matrix:
+        return self.journal.solves(sets, self.test)

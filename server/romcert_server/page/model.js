@@ -23,9 +23,26 @@ function charts(run, labels) {
   return [...(outputs.length ? outputs : [moved()]), ...(bound ? [plot("Bound on the error of the state", bound, [], "bound")] : [])];
 }
 
+const parameterFields = (model) => Object.values(model.parameters).map(([min, max], i) =>
+  field(model.labels.parameters[i], `parameter${i}`, (min + max) / 2, { min, max }));
+const parameterValues = (model, values) =>
+  Object.fromEntries(Object.keys(model.parameters).map((name, i) => [name, +values[`parameter${i}`]]));
+
+function steadyPanel(id, model) {
+  const [note, results] = [h("p.warning"), h("dl.rows")];
+  async function submit(values) {
+    const run = await call(`models/${id}/predict`, "POST", { parameters: parameterValues(model, values) });
+    const outputs = model.labels.outputs.map((label, i) =>
+      [label, `${+run.outputs[0][i].toPrecision(7)} ± ${short(run.output_bound[0][i])}`]);
+    const rows = [...outputs, ["Bound on the error of the state", `${short(run.error_bound[0])}`]];
+    note.textContent = run.note ?? "";
+    results.replaceChildren(...rows.flatMap(([label, text]) => [h("dt", {}, label), h("dd", {}, text)]));
+  }
+  return card("Try parameters", form("Predict", submit, h("div.fields", {}, parameterFields(model))), note, results);
+}
+
 function predictionPanel(id, model) {
   const [note, results] = [h("p.warning"), h("div.charts")];
-  const ranges = Object.entries(model.parameters);
   const [low, high] = model.input_range?.map((end) => end[0]) ?? [-1, 1];
   const steps = Math.min(model.horizon ?? 500, 20000);
 
@@ -34,8 +51,7 @@ function predictionPanel(id, model) {
       values.channel === "all" || +values.channel === i
         ? +values.offset + values.amplitude * SHAPES[values.shape](k * model.dt, +values.frequency)
         : 0));
-    const parameters = Object.fromEntries(ranges.map(([name], i) => [name, +values[`parameter${i}`]]));
-    const run = await call(`models/${id}/predict`, "POST", { inputs, parameters });
+    const run = await call(`models/${id}/predict`, "POST", { inputs, parameters: parameterValues(model, values) });
     note.textContent = run.note ?? "";
     results.replaceChildren(...charts(run, model.labels));
   }
@@ -48,7 +64,7 @@ function predictionPanel(id, model) {
     field("Frequency", "frequency", short(3 / (steps * model.dt))),
   ];
   const fields = h("div.fields", {}, signal, field("Steps", "steps", steps, { step: 1, min: 1, max: 100000 }),
-    ranges.map(([, [min, max]], i) => field(model.labels.parameters[i], `parameter${i}`, (min + max) / 2, { min, max })));
+    parameterFields(model));
   return card("Try an input", form("Predict", submit, fields), note, results);
 }
 
@@ -62,6 +78,6 @@ export async function modelView(id) {
   });
   const body = h("div");
   body.innerHTML = await sections.text(); // the coordinator's template escapes all text
-  body.querySelector(".figures").before(predictionPanel(id, record.summary));
+  body.querySelector(".figures").before((record.summary.dt ? predictionPanel : steadyPanel)(id, record.summary));
   return h("div", {}, h("div.heading", {}, h("h1", {}, record.name), h("div.actions", { "aria-label": "Downloads" }, buttons)), error, body);
 }

@@ -15,11 +15,10 @@ function spec(values, solver) {
     random: { kind: "random", count: 4, max_frequency: frequency, ...swing },
   }[values.training];
   const ranges = Object.keys(solver.info.parameters).map((name, i) => [name, [+values[`low${i}`], +values[`high${i}`]]]);
+  const time = { horizon: +values.horizon, input_range: [low, high], inputs: signal ? [signal] : [] };
   return {
     name: values.name || null,
-    horizon: +values.horizon,
-    input_range: [low, high],
-    inputs: signal ? [signal] : [],
+    ...(solver.info.dt ? time : {}),
     parameters: Object.fromEntries(ranges),
     [values.goal]: +values.size,
     ...JSON.parse(values.more.trim() || "{}"),
@@ -30,11 +29,12 @@ export async function newJobView() {
   const solvers = await call("solvers?limit=1000");
   if (!solvers.length) return card("New job", h("p", {}, "First add a solver on the ", h("a", { href: "#/" }, "overview"), "."));
 
-  const parameters = h("div.fields");
+  const [inputs, parameters] = [h("div"), h("div.fields")];
   const picker = choice("Solver", "solver", Object.fromEntries(solvers.map((each, i) => [i, each.name])));
   picker.classList.add("double");
   function pick(index) {
     const { parameters: ranges, units } = solvers[index].info;
+    inputs.hidden = !solvers[index].info.dt;
     const label = (name) => (Object.hasOwn(units, name) ? `${name} [${units[name]}]` : name);
     parameters.replaceChildren(...Object.entries(ranges).flatMap(([name, [low, high]], i) => [
       field(`${label(name)}, from`, `low${i}`, low), field(`${label(name)}, to`, `high${i}`, high)]));
@@ -47,6 +47,10 @@ export async function newJobView() {
   goal.addEventListener("change", (event) => (size.lastChild.value = event.target.value === "rank" ? 10 : 0.001));
   const training = choice("Train on", "training", TRAINING);
   training.classList.add("double");
+  inputs.append(h("h3", {}, "Inputs"),
+    h("div.fields", {}, training, field("Lowest input", "low", -1), field("Highest input", "high", 1),
+      field("Frequency, up to", "frequency", 1), field("Steps", "horizon", 500, { step: 1, min: 1 })),
+    quiet("For a solver that is not affine, only random signals earn a bound: a statistical one."));
 
   async function submit(values) {
     const solver = solvers[values.solver];
@@ -56,10 +60,7 @@ export async function newJobView() {
   return h("div", {}, h("h1", {}, "New job"), h("section.card", {}, form("Submit job", submit,
     h("div.fields", {}, picker, field("Name", "name", "", { type: "text", required: false }),
       choice("Do", "kind", { learn: "Learn a model", plan: "Only plan" })),
-    h("h3", {}, "Inputs"),
-    h("div.fields", {}, training, field("Lowest input", "low", -1), field("Highest input", "high", 1),
-      field("Frequency, up to", "frequency", 1), field("Steps", "horizon", 500, { step: 1, min: 1 })),
-    quiet("For a solver that is not affine, only random signals earn a bound: a statistical one."),
+    inputs,
     parameters,
     h("h3", {}, "Model"),
     h("div.fields", {}, goal, size),

@@ -45,7 +45,7 @@ function solverItem(solver, act) {
     h("dt", {}, h(`span.mark.${{ true: "yes", false: "no", null: "untested" }[each.passed]}`), each.name),
     h("dd", {}, each.detail, " ", h("span.quiet", {}, each.remedy)),
   ]);
-  const sizes = `${count(info.state_size)} states · ${info.input_size} input(s) · dt = ${info.dt}`;
+  const sizes = `${count(info.state_size)} states · ${info.dt ? `${info.input_size} input(s) · dt = ${info.dt}` : "steady"}`;
   return h("div.item", {},
     named(solver, solver.urls.join(", ")),
     h("div", {}, badge(checks ? (checks.fit ? "fit" : "unfit") : "unchecked"), " ", h("span.quiet", {}, sizes)),

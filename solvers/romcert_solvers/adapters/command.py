@@ -6,15 +6,15 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from romcert.arrays import Matrix, Vector
 from romcert.errors import InvalidInput, SolverError
 from romcert.files.atomic import reading
-from romcert.solver import OWN_START, FunctionSolver, RunSolver, Solver
+from romcert.solver import NO_ROW, OWN_START, FunctionSolver, RunSolver, Solver, SteadySolver
 from romcert.wire.info import StateField
 from romcert_solvers.adapters.base import Adapter
 from romcert_solvers.adapters.reading import Reading
@@ -33,8 +33,9 @@ class FileField(StateField):
 
 
 class Command(Adapter):
-    dt: PositiveFloat
-    input_size: int = Field(ge=0)
+    dt: PositiveFloat = 0.0
+    """Without it, the program is steady."""
+    input_size: int = Field(0, ge=0)
     run: Launch
     templates: dict[str, str] = {}
     numbers: Numbers = Field(default_factory=Numbers)
@@ -44,12 +45,26 @@ class Command(Adapter):
     prints_start: bool = False
     """The output begins with a block for time 0."""
 
+    @model_validator(mode="after")
+    def _steady_without_dt(self) -> Self:
+        if self.dt and "input_size" not in self.model_fields_set:
+            raise ValueError("a program with a `dt` needs its `input_size`")
+        timed = {name: getattr(self, name) for name in ("input_size", "max_steps", "prints_start")}
+        timed["write"] = any(each.write for each in self.fields)
+        if not self.dt and (key := next(filter(timed.get, timed), None)):
+            raise ValueError(f"`{key}` needs a `dt`. A steady program takes only parameters")
+        return self
+
     def open(self, folder: Path, resources: ExitStack) -> Solver:
         root = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="romcert-")))
         program, size = Program(self, folder, root), sum(each.size for each in self.fields)
         sources = [folder / name for name in (*self.templates.values(), *self.run.files)]
         info = self.described(folder, size, sources)
         info["max_batch"] = self.max_steps
+        if not self.dt:
+            return SteadySolver(
+                lambda **values: program.states(OWN_START, NO_ROW, values)[0], **info
+            )
         if program.restarts:
             return FunctionSolver(
                 lambda x, u, /, **parameters: program.rollout(x, u[None], **parameters)[0],
@@ -76,7 +91,9 @@ class Program:
             raise InvalidInput(
                 f"The name {clash!r} is taken. Give that field or parameter another."
             )
-        templates = Templates(config.numbers, VARIABLES | set(own))
+        templates = Templates(
+            config.numbers, VARIABLES | {*own} if config.dt else {*config.parameters}
+        )
         self._files = {
             name: templates.compile(_template_text(folder / source), f"The template {source}")
             for name, source in config.templates.items()
@@ -87,7 +104,7 @@ class Program:
         self.takes_steps = bool(templates.used & {"steps", "end_time", "times", "inputs"})
         self._require_all_passed(templates.used | set(passed))
         # In a path a time is written as programs name their folders, not with all its digits.
-        paths = Templates(Numbers(), {"step", "time", "steps", "end_time"})
+        paths = Templates(Numbers(), {"step", "time", "steps", "end_time"} if config.dt else set())
         self._paths = [paths.compile(each.read.path, "The path to read") for each in config.fields]
         one_block = any(each.read.block != "each" for each in config.fields)
         self.final_only = one_block and not paths.used & {"step", "time"}
@@ -187,7 +204,7 @@ class Program:
                 expected = step * self._config.dt
                 # Times are often printed to two decimals of dt, or to six digits.
                 slack = 1e-2 * self._config.dt + 1e-5 * expected
-                if time is not None and not abs(time - expected) <= slack:
+                if self._config.dt and time is not None and not abs(time - expected) <= slack:
                     raise SolverError(f"{what} is for the time {time:g}, not {expected:g}.")
                 rows.append(values)
         return np.array(rows)
@@ -202,10 +219,11 @@ class Program:
             raise InvalidInput(f"No template passes {unused[0]!r} to the program.")
         needed = "inputs" if config.input_size else "steps"
         whole_runs = needed in used if config.input_size else self.takes_steps
-        if not (self.restarts or whole_runs):
+        if config.dt and not (self.restarts or whole_runs):
             raise InvalidInput(
                 f"No template passes {config.fields[0].name!r} to the program, so that it could "
-                f"restart, or {needed!r}, so that it could make a whole run from its own start."
+                f"restart, or {needed!r}, so that it could make a whole run from its own start. "
+                "If it is steady, leave out `dt` and `input_size`, and make each load a parameter."
             )
 
 

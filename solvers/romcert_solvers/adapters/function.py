@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import PositiveFloat
 
 from romcert.errors import InvalidInput
-from romcert.solver import CheckedSolver, FunctionSolver, RunSolver, Solver
+from romcert.solver import CheckedSolver, FunctionSolver, RunSolver, Solver, SteadySolver
 from romcert_solvers.adapters.base import Adapter, digest
 from romcert_solvers.cancellation import stop_if_abandoned
 
@@ -24,12 +24,13 @@ class PythonFunction(Adapter):
     state_size: int | None = None
     input_size: int | None = None
     dt: PositiveFloat | None = None
+    """Without it and `input_size`, a plain function is `solve(**parameters)`."""
     restarts: bool = True
     """If not, a plain function is `run(U, **parameters)`."""
 
     def open(self, folder: Path, resources: ExitStack) -> Solver:
         found, sources = _imported(self.function, folder)
-        if self.state_size is not None and self.input_size is not None and self.dt is not None:
+        if self.state_size is not None and (self.input_size is None) == (self.dt is None):
 
             def call(*arrays: Any, **parameters: float) -> Any:
                 stop_if_abandoned()
@@ -37,14 +38,17 @@ class PythonFunction(Adapter):
 
             info = self.described(folder, self.state_size, sources)
             info.setdefault("name", self.function)
+            if self.dt is None:
+                return SteadySolver(call, **info)
             return (FunctionSolver if self.restarts else RunSolver)(call, **info)
         if callable(found) and _takes(found, self.arguments):
             found = found(**self.arguments)
         solver: Solver = getattr(found, "solver", found)
         if not hasattr(solver, "info"):
             raise InvalidInput(
-                f"{self.function} is no romcert.FunctionSolver or RunSolver. To serve a plain "
-                "function, give state_size, input_size and dt."
+                f"{self.function} is no romcert.FunctionSolver, RunSolver or SteadySolver. To "
+                "serve a plain function, give state_size, input_size and dt or, if it is steady, "
+                "only state_size."
             )
         if unused := self.model_fields_set - {"function", "arguments", "name"}:
             raise InvalidInput(f"{self.function} is a solver, which sets its own {min(unused)}.")

@@ -11,11 +11,10 @@ from romcert.learning.oracle import Oracle
 from romcert.learning.polynomial.frames import Projected, find_modes, projection_error
 from romcert.learning.polynomial.measured import Measured
 from romcert.learning.polynomial.problem import PolynomialProblem
-from romcert.learning.polynomial.recordings import natural
 from romcert.learning.ranks import DEFAULT_TOLERANCE, candidate_ranks, error_goal
 from romcert.model.dynamics import Closure
 from romcert.model.outputs import Outputs
-from romcert.model.parameters import variables_of
+from romcert.model.parameters import natural, variables_of
 
 HIGHEST_RANK = 72
 """Unless the job states one. Beyond it, the kernel limits the accuracy and not the basis."""

@@ -15,11 +15,11 @@ from romcert.learning.parametric.by_runs import StepResponses
 from romcert.learning.parametric.by_steps import LocalModels, usual_steps
 from romcert.learning.parametric.sites import Source
 from romcert.learning.planning import Plan
-from romcert.learning.polynomial.recordings import natural
 from romcert.learning.problem import Problem
 from romcert.learning.responses.route import require_one_start
 from romcert.learning.route import LINEAR, NotLinear, Refused, Route, Subject
 from romcert.model import Model
+from romcert.model.parameters import natural
 from romcert.spec import JobSpec
 from romcert.spec.groups import Checking
 

@@ -11,9 +11,9 @@ from romcert.learning.oracle import OutOfSteps
 from romcert.learning.polynomial import terms
 from romcert.learning.polynomial.lattice import Lattice, leja
 from romcert.learning.polynomial.problem import PolynomialProblem
-from romcert.learning.polynomial.recordings import natural, values_at
+from romcert.learning.polynomial.recordings import values_at
 from romcert.learning.polynomial.selection import Candidate, RolloutScorer, Unstable
-from romcert.model.parameters import Parameter
+from romcert.model.parameters import Parameter, natural
 
 MOST_NODES = 250
 """Each costs the queries of a whole model."""

@@ -14,7 +14,7 @@ from romcert.files.snapshots import stored_chunks
 from romcert.learning.oracle import Oracle
 from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.scenarios import Experiment
-from romcert.model.parameters import Parameter, variables_of
+from romcert.model.parameters import Parameter, natural, variables_of
 
 IN_MEMORY = 2**28
 """Bytes of runs to hold in memory. More go to temporary files."""
@@ -112,12 +112,6 @@ def drawn(problem: PolynomialProblem, runs: list[Experiment], rng: Generator) ->
         return replace(run, parameters=values | run.parameters)
 
     return [complete(run) for run in runs]
-
-
-def natural(parameters: tuple[Parameter, ...]) -> tuple[Parameter, ...]:
-    """On a logarithmic scale where the range is positive and wide."""
-    # Over less than a factor of four, the two scales hardly differ.
-    return tuple(replace(each, logarithmic=0 < 4 * each.low <= each.high) for each in parameters)
 
 
 def values_at(

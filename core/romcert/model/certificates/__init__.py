@@ -4,6 +4,7 @@ from romcert.model.certificates.base import Assumption, Certificate, Tracker, Un
 from romcert.model.certificates.linear import LinearCertificate
 from romcert.model.certificates.parametric import ParametricCertificate
 from romcert.model.certificates.statistical import StatisticalCertificate
+from romcert.model.certificates.steady import SteadyCertificate
 from romcert.model.certificates.superposition import SuperpositionCertificate
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "Certificate",
     "LinearCertificate",
     "StatisticalCertificate",
+    "SteadyCertificate",
     "SuperpositionCertificate",
     "Tracker",
     "Uncertified",
@@ -21,6 +23,7 @@ KINDS: dict[str, type[Certificate]] = {
     "deterministic": LinearCertificate,
     "probabilistic": LinearCertificate,
     "statistical": StatisticalCertificate,
+    "steady": SteadyCertificate,
     "superposition": SuperpositionCertificate,
     "parametric": ParametricCertificate,
     "none": Uncertified,

@@ -6,14 +6,16 @@ from romcert.model.dynamics.closure import Closure
 from romcert.model.dynamics.filters import Filters
 from romcert.model.dynamics.polynomial import Operators
 from romcert.model.dynamics.startup import Startup
+from romcert.model.dynamics.steady import SteadyMap
 
-__all__ = ["Closure", "Dynamics", "Operators", "Stepper", "read_dynamics"]
+__all__ = ["Closure", "Dynamics", "Operators", "SteadyMap", "Stepper", "read_dynamics"]
 
 KINDS: dict[str, type[Dynamics]] = {
     "polynomial": Operators,
     "start-up": Startup,
     "closure": Closure,
     "filters": Filters,
+    "steady": SteadyMap,
 }
 
 

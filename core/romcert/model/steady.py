@@ -1,0 +1,72 @@
+"""From the parameter sets that a steady model is asked for to a `Run`."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from romcert import limits
+from romcert.arrays import Floats, Matrix, finite
+from romcert.errors import InvalidInput
+from romcert.model.certificates import Certificate, SteadyCertificate
+from romcert.model.dynamics import SteadyMap
+from romcert.model.parameters import Parameter, require_named
+from romcert.model.run import Run
+from romcert.model.surrogate import Surrogate
+
+CHUNK_VALUES = 2**15
+"""Of the kernel at a time: 256 kB, so that its factors stay in the cache."""
+
+
+def refuse_time(**arguments: object) -> None:
+    for name, value in arguments.items():
+        if value is not None:
+            raise InvalidInput(f"A steady model takes no `{name}`. Its loads are `parameters`.")
+
+
+def predict(
+    model: Surrogate, certificate: Certificate | None, values: Mapping[str, ArrayLike]
+) -> Run:
+    """A run of one state or, if a parameter has a list of values, a batch of them."""
+    sets = parameter_sets(model.dynamics.parameters, values)
+    points = variables(model.dynamics.parameters, np.atleast_2d(sets))
+    reduced, bounds = evaluate(model, certificate, points)
+    shape = (*sets.shape[:-1], 1, -1)
+    predicted = model, np.zeros(1), reduced.reshape(shape), model.observe(reduced.reshape(shape))
+    if bounds is None:
+        return Run(*predicted)
+    bounds = bounds.reshape(shape)
+    return Run(*predicted, bounds[..., 0], None if model.outputs is None else bounds[..., 1:])
+
+
+def evaluate(
+    model: Surrogate, certificate: Certificate | None, points: Matrix
+) -> tuple[Matrix, Matrix | None]:
+    """The coordinates at these variables, and the bounds of the state and each output."""
+    steady, reduced, bounds = model.dynamics, [], []
+    assert isinstance(steady, SteadyMap)
+    rows = max(64, CHUNK_VALUES // len(steady.centres))
+    for chunk in np.split(points, range(rows, len(points), rows)):
+        cross = steady.kernel(chunk, steady.centres)
+        reduced.append(cross @ steady.weights)
+        if isinstance(certificate, SteadyCertificate):
+            bounds.append(certificate.bounds(model, chunk, cross, reduced[-1]))
+    return np.vstack(reduced), np.vstack(bounds) if bounds else None
+
+
+def parameter_sets(parameters: Sequence[Parameter], values: Mapping[str, ArrayLike]) -> Floats:
+    """One value for each parameter, or a row of them for each set."""
+    require_named(parameters, values)
+    columns = {each.name: finite(values.get(each.name, each.low), each.name) for each in parameters}
+    lists = {name: column.shape for name, column in columns.items() if column.ndim}
+    if len(set(lists.values())) > 1 or any(len(s) > 1 or not s[0] for s in lists.values()):
+        found = ", ".join(f"{name} has shape {shape}" for name, shape in lists.items())
+        raise InvalidInput(f"Give each parameter one value, or one for each set: {found}.")
+    limits.within(limits.BATCH, max(lists.values(), default=(1,))[0], "The number of sets")
+    return np.stack(np.broadcast_arrays(*columns.values()), axis=-1)
+
+
+def variables(parameters: Sequence[Parameter], sets: Matrix) -> Matrix:
+    """The variables in [−1, 1] of those parameters that vary."""
+    found = [each.variables(column) for each, column in zip(parameters, sets.T, strict=True)]
+    return np.column_stack(found)[:, [each.low < each.high for each in parameters]].clip(-1, 1)

@@ -35,7 +35,8 @@ class General(Group):
     seed: int = Field(0, ge=0, lt=2**63)
     """The same seed and options give the same model."""
     max_steps: PositiveInt | None = None
-    """The most solver steps, or steady solves, to spend."""
+    """The most solver steps, or steady solves, to spend. Default: the ceiling that `plan` shows.
+    A nonlinear model takes all of them if its tolerance needs that."""
     route: Literal["auto", "reprojection", "responses", "parametric", "nonlinear"] = "auto"
     """How to learn. For a linear solver, `reprojection` takes single steps, and `responses` whole
     runs; `parametric` is for a range of parameters. `nonlinear` suits any solver. Default: by the
@@ -67,11 +68,11 @@ class Sizing(Group):
     """The number of the model's coordinates. With separate bases, the total."""
     tolerance: float | None = Field(None, gt=0, lt=1)
     """The error to allow, as a share of the largest change: with 0.001, a field that moves by 80 K
-    errs by about 0.08 K. It limits the linear certificate's bound, or else the error on the
-    training runs. If it is unreachable, the error says what is reachable."""
+    errs by about 0.08 K. It limits the linear certificate's bound, or else the error on runs
+    left out. If it is unreachable, the job says what is reachable."""
     output_tolerance: Array | None = None
     """The error to allow in the outputs, in their own units: one number, or one for each. For a
-    linear solver it holds for every input in range."""
+    linear solver it holds for every input in range, and for another on runs left out."""
     energy: float | None = Field(None, gt=0, lt=1)
     """Take the fewest modes that hold this share of the squared singular values."""
     basis: Array | None = None
@@ -122,8 +123,8 @@ class Checking(Group):
     """Further runs, for a solver that is not linear"""
 
     calibration: values.Runs = []
-    """Runs for a statistical bound. If `inputs` is one random family, the default is the fewest
-    further runs from it."""
+    """Runs for a statistical bound. If `inputs` is one random family, or only `input_range` is
+    given, the default is the fewest further runs of that kind."""
     coverage: float = Field(0.95, ge=0.5, lt=1)
     """The share of runs, or of parameter values, on which a statistical bound holds. Default:
     0.95."""

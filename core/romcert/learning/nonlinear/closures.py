@@ -37,12 +37,14 @@ class ClosureLearner:
         self.study = self._with_more_runs(runs, oracle.steps_left - queries)
         if self._queries:
             self._add_queries()
+        if not self._is_enough:
+            self._setting = self._searched(self.study, self.study.rank, final=True)
 
     def contender(self) -> Contender:
         study, problem = self.study, self._problem
         setting = self._setting
         if study.ranks[-1] < study.rank:  # what suits the companion need not suit half its rank
-            setting = search.best_setting(study, study.ranks[-1], setting, not self._queries)
+            setting = self._searched(study, study.ranks[-1])
         closure = search.smallest(study, setting)
         measured, rank = study.measure(closure), closure.affine.rank
         if not self._supply.families:  # each of a few given runs is too precious to leave out
@@ -69,7 +71,7 @@ class ClosureLearner:
         rich = study.fit(study.rank, self._setting, search.COMPANION_CENTRES)
         frame = study.modes.frame(study.rank)
         richer = calibration.companion(self._problem, model, frame, rich, study.kept)
-        return richer, study.mean_errors(rich)
+        return richer, study.measure(rich).means
 
     def _with_more_runs(self, runs: Runs, steps: float) -> Study:
         """Double the runs each time, and take the last few at once."""
@@ -93,9 +95,13 @@ class ClosureLearner:
             query(study, oracle, self._latest, self._supply.rehearsals(), count)
             self._improved(study)
 
+    def _searched(self, study: Study, rank: int, *, final: bool = False) -> Setting:
+        """Single steps have no history, so only a closure of whole runs can have a memory."""
+        return search.best_setting(study, rank, self._setting, not self._queries, final)
+
     def _improved(self, study: Study) -> bool:
         """Fit to what is now known, and say whether that is enough."""
-        self._setting = search.best_setting(study, study.rank, self._setting, not self._queries)
+        self._setting = self._searched(study, study.rank)
         self._latest = study.fit(study.rank, self._setting, search.CENTRES // 2)
         self._is_enough = search.meets_aim(study, study.measure(self._latest), AHEAD)
         return self._is_enough

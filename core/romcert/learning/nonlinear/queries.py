@@ -46,10 +46,9 @@ def query(
 
 def _chosen(study: Study, closure: Closure, rehearsals: list[Experiment], count: int) -> Matrix:
     """Rows of the closure's variables, each followed by the index of its rehearsal."""
-    frame, rng, found = study.modes.frame(study.rank), study.problem.rng("queries"), []
+    rng, found = study.problem.rng("queries"), []
     for index, run in enumerate(rehearsals):
-        start = frame.compress(run.initial_state)
-        states = closure.at(run.parameters).advance(start, run.inputs, study.problem.info.dt)
+        states = study.rehearse(closure, run)
         variables = study.variables(states[:-1], run.inputs, run.parameters)
         found.append(np.column_stack([variables, np.full(len(variables), index)]))
     rows = rng.permutation(np.vstack(found))[: CHOICE * count]

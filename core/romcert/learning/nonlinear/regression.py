@@ -12,7 +12,7 @@ from romcert.model.dynamics import Closure, Operators
 from romcert.model.dynamics.monomials import Monomials
 from romcert.model.parameters import Parameter
 
-LINEAR_RIDGES = 10.0 ** np.arange(-9, 10)
+LINEAR_RIDGES = 10.0 ** np.arange(-13, 10)
 """Times the states' largest variance. The first only settles directions that no step takes, and
 the last leaves nothing of the linear map."""
 MOST_DIRECTIONS = 80

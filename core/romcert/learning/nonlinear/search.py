@@ -23,7 +23,7 @@ MOST_DELAYED = 200
 """Coordinates times the lag. Few entries need a long memory, and many hold their own."""
 SAFETY = 2.0
 """The worst of many new runs errs by about so much more than the worst of a few left out."""
-SMALLER, AS_GOOD = 0.8, 1.15
+SMALLER, AS_GOOD = 0.8, 1.1
 """The ratio of two ranks to try, and of errors that a few runs cannot tell apart."""
 
 
@@ -31,16 +31,22 @@ def meets_aim(study: Study, measured: Measured, margin: float = 1) -> bool:
     return margin * SAFETY * measured.excess(study.problem.sizing) <= 1
 
 
-def best_setting(study: Study, rank: int, setting: Setting, memory: bool) -> Setting:
-    """From `setting`, go along each ladder for as long as the error falls, and then once more."""
+def best_setting(
+    study: Study, rank: int, setting: Setting, memory: bool, final: bool = False
+) -> Setting:
+    """From `setting`, go along each ladder for as long as the error falls.
+
+    Small fits favour smooth kernels, so the `final` choice is made at the model's own size.
+    """
+    centres, sweeps = (CENTRES, 1) if final else (TRIAL_CENTRES, 2)
 
     @cache
     def score(trial: Setting) -> float:
         if trial.lag * rank > MOST_DELAYED * memory:
             return float("inf")
-        return study.measure(study.fit(rank, trial, TRIAL_CENTRES)).score
+        return study.measure(study.fit(rank, trial, centres)).score
 
-    for name, ladder in 2 * list(LADDERS.items()):
+    for name, ladder in sweeps * list(LADDERS.items()):
         place = ladder.index(getattr(setting, name))
         before = setting
         for onwards in (ladder[place + 1 :], ladder[:place][::-1]):
@@ -63,7 +69,7 @@ def smallest(study: Study, setting: Setting) -> Closure:
 
 def _lowest_rank(study: Study, setting: Setting) -> int:
     def measured(rank: int) -> Measured:
-        return study.measure(study.fit(rank, setting, CENTRES // 2))
+        return study.measure(study.fit(rank, setting, CENTRES))
 
     rank = min(study.rank, study.ranks[-1])
     best, sizing = measured(rank), study.problem.sizing

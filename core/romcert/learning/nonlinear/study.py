@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from romcert.arrays import Matrix, Parameters, Vector
+from romcert.arrays import Matrix, Parameters
 from romcert.learning.nonlinear.regression import Setting, Steps, fit
 from romcert.learning.nonlinear.supply import Runs
 from romcert.learning.oracle import Oracle
@@ -12,6 +12,7 @@ from romcert.learning.polynomial.frames import Projected, find_modes, projection
 from romcert.learning.polynomial.measured import Measured
 from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.ranks import DEFAULT_TOLERANCE, candidate_ranks, error_goal
+from romcert.learning.scenarios import Experiment
 from romcert.model.dynamics import Closure
 from romcert.model.outputs import Outputs
 from romcert.model.parameters import natural, variables_of
@@ -40,6 +41,7 @@ class Study:
         """Those that the delivered model may have."""
         self.rank = self._richest_rank()
         """Of the model whose states are queried, which becomes the companion."""
+        self._frame = self.modes.frame(self.rank)
         self._scales = natural(problem.parameters)
         self._queried = np.empty((0, self.rank + problem.input_size + len(self._scales)))
         self._answers = np.empty((0, self.rank))
@@ -76,9 +78,10 @@ class Study:
             motions.append(np.linalg.norm(run.coordinates - run.coordinates[0], axis=1).max())
         return Measured(errors, np.array(motions))
 
-    def mean_errors(self, closure: Closure) -> Vector:
-        """Of the state and of each output, over all steps that were left out."""
-        return np.asarray(np.vstack(self.measure(closure).errors).mean(axis=0))
+    def rehearse(self, closure: Closure, run: Experiment) -> Matrix:
+        """The coordinates of a closure of the study's own rank."""
+        start = self._frame.compress(run.initial_state[self.problem.observed])
+        return closure.at(run.parameters).advance(start, run.inputs, self.problem.info.dt)
 
     def _steps(self, runs: list[Projected], rank: int, lag: int, most: int) -> Steps:
         """A random sample of about `most`. Queries come first, but the runs keep a share."""

@@ -27,6 +27,10 @@ class Measured:
         return np.array([each.max(axis=0) for each in self.errors])
 
     @property
+    def means(self) -> Vector:
+        return np.asarray(np.vstack(self.errors).mean(axis=0))
+
+    @property
     def share(self) -> float:
         """The state's largest error, as a share of the largest motion. JSON holds no infinity."""
         return float(min(1e100, self.peaks[:, 0].max() / (self.motions.max() or 1)))
@@ -35,7 +39,9 @@ class Measured:
     def score(self) -> float:
         """Steadier than `share`, to compare models by. A quiet run counts up to tenfold."""
         scales = np.maximum(self.motions, self.motions.max() / 10 or 1)
-        return float(np.sqrt(np.mean(np.minimum(self.peaks[:, 0] / scales, 1e100) ** 2)))
+        # The fourth power weighs a run's peaks most, yet no single step decides.
+        sizes = [np.mean(np.minimum(each[:, 0], 1e50) ** 4) ** 0.25 for each in self.errors]
+        return float(np.sqrt(np.mean((sizes / scales) ** 2)))
 
     def excess(self, sizing: Sizing) -> float:
         """How many times too large the worst error is."""

@@ -55,7 +55,7 @@ def judged(model, truth=run, entries=slice(None), **values):
     predicted = model.predict(SIGNALS, parameters=values)
     errors, bounds = np.linalg.norm(predicted.states() - true, axis=2), predicted.error_bound
     held = 0 if bounds is None else ((errors <= bounds) & (bounds < np.inf)).all(axis=1).mean()
-    return errors.max() / np.linalg.norm(true, axis=2).max(), held
+    return errors.max() / np.linalg.norm(true - true[:, :1], axis=2).max(), held
 
 
 def test_a_range_alone_gives_an_accurate_model_with_a_true_bound():
@@ -121,8 +121,11 @@ def test_a_memory_stands_in_for_hidden_entries():
 
 
 def test_a_solver_that_cannot_restart_is_learned_from_whole_runs():
-    model = romcert.learn(romcert.RunSolver(run, **SIZES), **RANGE)
-    error, held = judged(model)
+    def warm(inputs):
+        return 300 + run(inputs)
+
+    model = romcert.learn(romcert.RunSolver(warm, **SIZES), **RANGE)
+    error, held = judged(model, warm)
     assert error < 0.02
     assert held >= 0.8
     assert model.provenance["simulations"] <= 61

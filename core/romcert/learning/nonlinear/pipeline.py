@@ -23,6 +23,7 @@ from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.polynomial.recordings import Recording
 from romcert.learning.polynomial.selection import RolloutScorer, Unstable, rollout
 from romcert.learning.ranks import error_goal, unreachable
+from romcert.learning.scenarios import Experiment
 from romcert.model import Model
 from romcert.signals import Family
 
@@ -39,6 +40,8 @@ def learn(
     if diagnosis is None:
         oracle.may_restart = False
         diagnose_runs(oracle).require_fit()
+    if not problem.info.restarts:
+        problem = _from_its_own_start(problem, oracle)
     contest = Contest(problem, oracle, Supply(problem, oracle, families), diagnosis)
     with oracle.keeping_to(oracle.steps_left - cost.calibrating(problem, bool(diagnosis)).steps):
         winner = contest.winner()
@@ -48,6 +51,25 @@ def learn(
         cause = "what the training runs show"
         raise unreachable(problem.sizing, cause, measured.share, winner.model.rank)
     return delivered(problem, oracle, winner, diagnosis)
+
+
+def _from_its_own_start(problem: PolynomialProblem, oracle: Oracle) -> PolynomialProblem:
+    """Only a run shows where a solver that takes no state begins."""
+    first = problem.training[0]
+    step = Experiment(first.inputs[:1], first.initial_state, problem.middle_parameters)
+    reference, start = oracle.whole_runs([step])[0][0], first.initial_state.copy()
+    start[problem.observed] = reference
+
+    def moved(runs: list[Experiment]) -> list[Experiment]:
+        return [replace(run, initial_state=start) for run in runs]
+
+    return replace(
+        problem,
+        reference=reference,
+        training=moved(problem.training),
+        validation=moved(problem.validation),
+        calibration=moved(problem.calibration),
+    )
 
 
 class Contest:

@@ -86,6 +86,7 @@ def test_a_loose_tolerance_is_met_for_fewer_steps():
     assert model.provenance["steps"] < 0.6 * romcert.plan(Counted().solver, **RANGE).steps
 
 
+@pytest.mark.filterwarnings("error")
 def test_an_output_tolerance_holds_on_new_runs():
     options = {"outputs": np.eye(SIZE)[[8]], "output_tolerance": 2e-3}
     model = romcert.learn(Counted().solver, **options, **RANGE)

@@ -20,7 +20,7 @@ LEFT_OUT = 4
 """One new run in so many is left out."""
 QUERY_ROUNDS = (0.25, 0.5, 1.0)
 """The share of the remaining queries in each. Early ones bring the rehearsals near the truth."""
-AHEAD = 4
+AHEAD = 2
 """Times below the aim that the richest model must be. Only then does it show the model's error."""
 
 
@@ -57,7 +57,8 @@ class ClosureLearner:
             "ranks": projection_curve(study.kept, rank),
         } | measured.record(problem.info.dt)
         model = replace(problem.model(study.modes.frame(rank), closure), provenance=record)
-        more = "A higher `max_steps`" if self._supply.families else "A family as `inputs`"
+        more = "A lower tolerance" if self._is_enough else "A higher `max_steps`"
+        more = more if self._supply.families else "A family as `inputs`"
         return Contender(
             model,
             measured,

@@ -9,7 +9,6 @@ from romcert.errors import SolverError
 from romcert.learning.diagnosis import Diagnosis, diagnose_runs
 from romcert.learning.nonlinear import budget
 from romcert.learning.nonlinear.closures import ClosureLearner
-from romcert.learning.nonlinear.search import SAFETY
 from romcert.learning.nonlinear.supply import Runs, Supply
 from romcert.learning.oracle import Oracle, OutOfSteps
 from romcert.learning.polynomial import cost, recordings, terms
@@ -29,6 +28,8 @@ from romcert.signals import Family
 
 FIRST_LEFT_OUT = 4
 """Runs. Fewer would often all be easy ones."""
+SAFETY = 2.0
+"""A polynomial errs by about so much more on the worst of many runs than on a few."""
 ESCAPED = 5
 """Times the farthest state of the solver's runs. No sound model gets there on a like signal."""
 

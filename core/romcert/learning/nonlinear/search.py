@@ -21,14 +21,14 @@ LADDERS: dict[str, tuple[float, ...]] = {
 }
 MOST_DELAYED = 200
 """Coordinates times the lag. Few entries need a long memory, and many hold their own."""
-SAFETY = 2.0
-"""The worst of many new runs errs by about so much more than the worst of a few left out."""
+HARD_RUNS = 5.0
+"""A closure can err by so much more on the worst of many runs than on a few that are left out."""
 SMALLER, AS_GOOD = 0.8, 1.1
 """The ratio of two ranks to try, and of errors that a few runs cannot tell apart."""
 
 
 def meets_aim(study: Study, measured: Measured, margin: float = 1) -> bool:
-    return margin * SAFETY * measured.excess(study.problem.sizing) <= 1
+    return margin * HARD_RUNS * measured.excess(study.problem.sizing) <= 1
 
 
 def best_setting(

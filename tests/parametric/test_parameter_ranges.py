@@ -189,3 +189,17 @@ def test_the_plan_covers_the_cost_and_too_few_steps_are_refused_by_name(model):
     assert plan.steps / 3 < model.provenance["steps"] <= plan.most
     with pytest.raises(romcert.InvalidInput, match="Raise `max_steps`"):
         learn(solver_of(network(0)), route="parametric", max_steps=300)
+
+
+def test_a_solver_that_takes_only_its_own_states_is_learned_from_whole_runs():
+    known = {np.zeros(12).tobytes()}
+
+    def step(x, u, k):
+        if x.tobytes() not in known:
+            raise ValueError("no restart file holds this state")
+        known.add((after := STEP(x, u, k)).tobytes())
+        return after
+
+    model = learn(solver_of(step), {"k": (1, 2)}, coverage=0.8)
+    assert "step responses" in model.provenance["method"]
+    assert worst_ratio(model, run_of(STEP), {"k": 1}, np.random.default_rng(0)) <= 1

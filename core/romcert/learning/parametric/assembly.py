@@ -65,6 +65,8 @@ def assemble(family: Family, aim: Aim, evidence: Evidence) -> Outcome:
         "evidence": f"A polynomial of degree {evidence.degree} was fitted at {evidence.fitted} "
         f"parameter values. The richer model has rank {size}.",
     }
+    if problem.sizing.output_tolerance is not None:  # in full, for the job at one design
+        record["output_tolerance"] = problem.sizing.output_tolerance.tolist()
     model = problem.model(frame, family.on_basis(chosen.rank))
     cause = "the solver's noise, or the width of the range of `parameters`"
     model = replace(model, certificate=certificate, provenance=record)

@@ -31,6 +31,7 @@ def job_at(model: Model, parameters: Mapping[str, float]) -> dict[str, Any]:
         "horizon": certificate.horizon,
         "input_names": [each.label for each in system.inputs],
         "norm": norm.values,
+        "output_tolerance": model.provenance.get("output_tolerance"),
     }
     if model.input_size:
         options["input_range"] = certificate.input_range.T
@@ -40,8 +41,6 @@ def job_at(model: Model, parameters: Mapping[str, float]) -> dict[str, Any]:
         options["outputs"] = np.zeros((len(system.outputs), model.state_size))
         options["outputs"][:, model.outputs.entries] = model.outputs.weights
         options["output_names"] = [each.label for each in system.outputs]
-    if isinstance(tolerance := asked.get("output_tolerance"), float | list):
-        options["output_tolerance"] = tolerance
     if norm.places is not None:
         rows, columns = norm.places
         shape = (model.state_size,) * 2

@@ -62,12 +62,12 @@ class ParametricRoute(Route):
         if not np.array_equal(problem.widened_box, problem.box):
             with suppress(NotLinear, SolverError):  # the range of the training may still pass
                 return self._learn(subject, replace(problem, box=problem.widened_box))
-        try:
-            return self._learn(subject, problem)
-        except SolverError as error:
-            if self._by_runs:
-                raise
-            raise Refused(f"The solver rejects a state of a local model. {error}") from None
+        if not self._by_runs:
+            # A local model's state may lie a hair beyond what the solver takes. Runs have none.
+            with suppress(SolverError):
+                return self._learn(subject, problem)
+            self._by_runs = True
+        return self._learn(subject, problem)
 
     def _learn(self, subject: Subject, problem: Problem) -> Model:
         model = pipeline.learn(self._source(subject, problem), self._coverage).delivered(problem)
@@ -91,7 +91,12 @@ class ParametricRoute(Route):
             return True
         if problem.info.rollout and oracle.decided("dear launches", lambda: self._is_dear(subject)):
             return True
-        diagnosis = subject.diagnosis
+        try:
+            diagnosis = subject.diagnosis
+        except SolverError:  # it may take no state but its own
+            if not oracle.has_answered:
+                raise
+            return True
         if problem.info.rollout and not diagnosis.report.fit:
             return True
         diagnosis.require_learnable(problem)

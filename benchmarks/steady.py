@@ -64,8 +64,15 @@ def resonator(frequency, damping):
     return np.abs(np.cos(wave * X) / np.cos(wave))
 
 
+def pipe(flow, diameter, power):
+    """The wall of a heated pipe. Its film coefficient jumps where the flow turns turbulent."""
+    reynolds = 4e3 * flow / (np.pi * diameter)
+    nusselt = 4.36 if reynolds < 2300 else 0.05 * reynolds**0.8
+    return 293 + power * X / (4180 * flow) + power / (0.6 * np.pi * nusselt)
+
+
 def problems():
-    """None of these had a part in the choice of the method's constants."""
+    """Only the contact had a part in the choice of a constant: when a stall starts to count."""
     beam = {"length": (1, 1.5), "width": (0.04, 0.06), "height": (0.08, 0.12)}
     beam |= {"modulus": (7e10, 2e11), "tip": (0, 1e3), "spread": (0, 2e3), "moment": (-500, 500)}
     return {
@@ -74,6 +81,9 @@ def problems():
         "Cantilever": probed(cantilever, 80, beam),
         "Contact": probed(contact, 80, {"load": (1, 20), "gap": (0.2, 1)}),
         "Resonator": probed(resonator, 80, {"frequency": (0.5, 2.5), "damping": (0.05, 0.3)}),
+        "Pipe": probed(
+            pipe, 80, {"flow": (0.005, 0.2), "diameter": (0.01, 0.02), "power": (0, 300)}
+        ),
     }
 
 

@@ -118,7 +118,8 @@ def test_a_plan_costs_one_solve_and_is_near_the_job():
     calls = count()
     solver = probed(lambda rate: decay(rate + 0 * next(calls)), 30, RATE)
     plan = romcert.plan(solver)
-    assert next(calls) == 1
+    assert (next(calls), plan.most) == (1, 563)
+    assert romcert.plan(solver, coverage=0.995).most == 500 + 643
     assert plan.steps == pytest.approx(romcert.learn(solver).provenance["steps"], rel=0.3)
 
 

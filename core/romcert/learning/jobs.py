@@ -164,7 +164,8 @@ def _prepare(
 ) -> tuple[Subject, list[Route | Refused]]:
     info = None if solver is None else info_of(solver)
     problem, routes = validate_job(info, spec, journal=journal)
-    most = MOST_CHECKS + sum(each.most for each in routes if isinstance(each, Route))
+    checks = 0 if problem.info.steady else MOST_CHECKS  # the steady route counts its own
+    most = checks + sum(each.most for each in routes if isinstance(each, Route))
     return Subject(Oracle(solver, problem, progress, journal, most)), routes
 
 

@@ -29,7 +29,7 @@ class SteadyRoute(Route):
         solves = min(spec.max_steps or DEFAULT_SOLVES + self.tests, MOST_SOLVES + self.tests)
         # The states, their scaled copy and its singular vectors.
         solves = min(solves, limits.ARRAY_BYTES // (3 * 8 * problem.size))
-        self.budget = pipeline.Budget(spec.coverage, solves)
+        self.budget, self.most = pipeline.Budget(spec.coverage, solves), solves
         if self.tests > MOST_SOLVES:
             raise Refused(f"A `coverage` of {spec.coverage} needs {self.tests:,} tests. Lower it.")
         if (lacking := -self.budget.room(self.first, 0)) > 0:

@@ -73,6 +73,9 @@ def tested_limits(
     centre = np.mean([case.reduced.mean(axis=0) for case in cases], axis=0)
     reach, leaders = peaks.max(axis=0), np.argsort(-peaks, axis=0)
     floors = RAY_START * reach + (1 - RAY_START) * signed @ centre
+    # An extreme that every run visits, such as a cold start, is no cut-out that one just touched.
+    shared = peaks.min(axis=0) > floors
+    floors = np.where(shared, np.minimum(reach + 2 * np.tile(errors, 2), tops), floors)
 
     def probe(watched: Indices, places: slice) -> tuple[Matrix, Matrix]:
         rays = _rays(cases, centre, leaders[places, watched], signed[watched], tops[watched])

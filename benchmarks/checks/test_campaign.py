@@ -53,7 +53,7 @@ def test_sixty_hidden_limits_give_no_false_bound():
 SEEDS = {
     "each feature": range(72),
     "a tight iteration": [0, 2209, 202405],
-    "a narrow band near the start": [0, 102457, 103285],
+    "a narrow band near the start": [0, 102457, 103285, 103895, 400843, 401671],
     "a stop that one pattern of inputs reaches": [0, 102553],
     "a faint band that step responses miss": [0, 103000],
 }
@@ -67,6 +67,6 @@ def test_hidden_features_give_no_false_bound_and_controls_keep_theirs(seeds):
 
 
 def test_the_same_features_give_no_false_bound_by_step_responses():
-    verdicts = [hidden_runs.judge(seed) for seed in range(48)]
+    verdicts = [hidden_runs.judge(seed) for seed in [*range(48), 20146]]
     assert [str(each) for each in verdicts if each.failed] == []
     assert any(each.certified for each in verdicts)

@@ -22,11 +22,11 @@ from romcert.learning.scenarios import spanning_signals
 from romcert.learning.spot_checks import spread_steps
 
 LEVELS = 256
-"""Of each entry and each input. A band narrower than their spacing, 0.4%, can be missed."""
-NEAR_LEVELS, NEAR, LONG = 600, (0.005, 0.5), 500
-"""Further levels, in even ratios between these shares of the way from the reference to each end.
-Every run passes there, in a range that may be far smaller than the scope's. They grow fewer up to
-a `LONG` horizon, whose whole runs pass more levels themselves."""
+"""Of each entry and each input. A band narrower than their spacing, 0.4% to 0.8%, can be missed."""
+NEAR_LEVELS, NEAR, LONG = 600, 0.03, 500
+"""Further levels, in even ratios from this share of the way to an end. Runs may keep near the
+start, in a range far smaller than the scope's. These levels grow fewer up to a `LONG` horizon,
+whose whole runs pass more levels themselves."""
 HARDEST = 16
 """The most steps that take an entry to an end that no answer has reached."""
 CROSSINGS = 64
@@ -73,7 +73,7 @@ def sweep_steps(problem: LinearProblem) -> int:
     corners = 5 * (2 + problem.size.bit_length())
     others = 0 if problem.any_input else max(0, len(problem.training) - TRAINING_RUNS)
     small = 2 * len(SMALL_SHARES) + 2 * problem.input_size
-    levels = LEVELS + 2 * _near_levels(problem) + CROSSINGS
+    levels = LEVELS + _near_levels(problem) + CROSSINGS
     return levels + HARDEST + 8 * NATURAL + corners + small + others * _sample_size(others)
 
 
@@ -174,8 +174,10 @@ class Sweep:
         yield from self._quiet(box)
         self._enclose(inner)
         low, high = self._inputs
-        places = _levels(LEVELS, 1 + len(low), rng)
-        yield from self._along(inner, places[:, 0], low + places[:, 1:] * (high - low))
+        sides = _side_levels(inner, _near_levels(self._problem), rng)
+        inputs = low + _levels(sum(map(len, sides)), len(low), rng) * (high - low)
+        for end, *steps in zip(inner, sides, np.split(inputs, [len(sides[0])]), strict=True):
+            yield from self._along(np.array([0 * end, end]), *steps)
         places, corners = _levels(CROSSINGS, 1, rng)[:, 0], self._input_corners(rng)
         shared = np.array_split(range(CROSSINGS), len(diagonals))
         for ends, rows in zip(diagonals, shared, strict=True):
@@ -183,12 +185,6 @@ class Sweep:
         signals = spanning_signals(self._inputs, self._problem.horizon, rng) if len(low) else []
         yield from (self._sample(DraftRun(signal), NATURAL, box) for signal in signals)
         yield from (self._sample(each, _sample_size(len(sampled)), box) for each in sampled)
-        if count := _near_levels(self._problem):
-            places = _levels(2 * count, 1 + len(low), rng)
-            shares = NEAR[0] * (NEAR[1] / NEAR[0]) ** _levels(count, 2, rng).T
-            inputs = np.split(low + places[:, 1:] * (high - low), 2)
-            for end, *steps in zip(inner, shares, inputs, strict=True):
-                yield from self._along(np.array([0 * end, end]), *steps)
         if self._complete and len(low):
             yield self._hardest(box)
 
@@ -336,8 +332,18 @@ def _levels(count: int, columns: int, rng: np.random.Generator) -> Matrix:
 
 
 def _near_levels(problem: LinearProblem) -> int:
-    """On each side."""
-    return round(NEAR_LEVELS / 2 * max(0, 1 - problem.horizon / LONG))
+    return round(NEAR_LEVELS * max(0, 1 - problem.horizon / LONG))
+
+
+def _side_levels(reach: Matrix, near: int, rng: np.random.Generator) -> list[Vector]:
+    """Shares of the way to each end. One even set leaves smaller gaps than two that overlap."""
+    lengths, grid = np.abs(reach).sum(axis=1) + 1e-300, np.linspace(0, 1, 1001)
+    moving, ratios = lengths > 1e-3 * lengths.max(), np.log1p(grid / NEAR) / np.log1p(1 / NEAR)
+    counts = np.outer(LEVELS * lengths / lengths.sum(), grid)
+    counts += np.outer(near * moving / moving.sum(), ratios)
+    return [
+        np.interp(_levels(round(each[-1]), 1, rng)[:, 0] * each[-1], each, grid) for each in counts
+    ]
 
 
 def _sample_size(runs: int) -> int:

@@ -1,6 +1,7 @@
 """Measure a solver's step responses, and test on fresh runs that they add up."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
@@ -18,9 +19,8 @@ from romcert.learning.responses.measured import Responses, Run, rounding_of
 from romcert.learning.route import NotLinear
 from romcert.learning.scenarios import Experiment
 
-LEAST_RUNS, LEAST_TESTS = 8, 4
-"""Runs in all, and tests among them. With few inputs the responses alone see little of the range,
-so more runs go to tests."""
+TESTS, FEW_INPUTS = 4, 2
+"""Runs that test the responses. Those of few inputs see little of the range, and get one more."""
 FAR, FURTHER_TESTS = 0.05, 4
 """If the planned tests leave this share of an entry's range unreached, up to so many more follow.
 They cannot be enough for every solver: in a vibrating one, each entry has its own worst input."""
@@ -55,7 +55,7 @@ class Findings:
 def planned_runs(problem: Problem) -> tuple[int, int]:
     """The responses, and the tests."""
     inputs = problem.info.input_size
-    tests = max(LEAST_TESTS, LEAST_RUNS - 1 - inputs) if inputs else 1
+    tests = TESTS + (inputs <= FEW_INPUTS) if inputs else 1
     return 1 + inputs, tests
 
 
@@ -102,16 +102,24 @@ class Laboratory:
         )
 
     def _with_startup(self, responses: Responses, free: Run, tests: list[Test]) -> Responses:
-        """With as many start-up steps as it takes to explain the tests."""
-        while True:
-            try:
-                noise_of(responses, tests, self._problem.size)
-            except NotLinear:
-                if (later := self._later_steps(responses, free)) is None:
-                    raise
-                responses = replace(responses, steps=(*responses.steps, later))
-            else:
-                return responses
+        """With the start-up steps that explain much of what the tests miss.
+
+        Even a faint one is measured: taken for noise, it would hide a limit behind it.
+        """
+        size, tried = self._problem.size, [responses]
+        missed, rounding = [_missed(responses, tests, size)], responses.rounding[:size].max()
+        while missed[-1] > BEND * rounding:
+            if (later := self._later_steps(tried[-1], free)) is None:
+                break
+            tried.append(replace(responses, steps=(*tried[-1].steps, later)))
+            missed.append(_missed(tried[-1], tests, size))
+            if 2 * missed[-1] > missed[-2] and _add_up(tried[-1], tests, size):
+                break
+        best = next(
+            each for each, miss in zip(tried, missed, strict=True) if miss <= 2 * min(missed)
+        )
+        noise_of(best, tests, size)  # a nonlinear solver is spared the further tests
+        return best
 
     def _tests(self, responses: Responses, frontier: Frontier) -> list[Test]:
         problem, box, steps = self._problem, self._box, self._problem.horizon
@@ -126,7 +134,7 @@ class Laboratory:
             extremes = (("an extreme input", each) for each in frontier.extremes(pairs=True))
             yield from named[:1]
             yield "random levels", signals.levels(box, steps, rng)
-            yield from islice(extremes, 1)
+            yield next(extremes, None) or ("pulses", signals.pulses(box, steps, rng))
             yield "a ramp", signals.ramp(box, steps, rng)
             yield from islice(extremes, 1)
             yield from named[1:2]
@@ -171,10 +179,10 @@ class Laboratory:
         self._oracle.begin("measuring start-up steps")
         signals = self._steps(start)
         strongest = int(np.abs(responses.steps[-1][self._moving]).max(axis=(1, 2)).argmax())
-        (probe,) = self._run([signals.pop(strongest)])
+        (probe,) = self._run([signals.pop(strongest)], test=True)
         if not responses.unexplained(probe).any():
             return None
-        others = self._run(signals)
+        others = self._run(signals, test=True)
         return self._added(free, [*others[:strongest], probe, *others[strongest:]], start)
 
     def _steps(self, start: int) -> list[Matrix]:
@@ -206,6 +214,17 @@ class Laboratory:
             Run(signal, with_outputs(self._problem, states))
             for signal, states in zip(signals, runs, strict=True)
         ]
+
+
+def _missed(responses: Responses, tests: list[Test], size: int) -> float:
+    return float(np.mean([responses.unexplained(test.run)[:, :size].max() for test in tests]))
+
+
+def _add_up(responses: Responses, tests: list[Test], size: int) -> bool:
+    with suppress(NotLinear):
+        noise_of(responses, tests, size)
+        return True
+    return False
 
 
 def with_outputs(problem: Problem, states: Floats, rss: bool = False) -> Floats:

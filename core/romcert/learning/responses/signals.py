@@ -24,6 +24,12 @@ def ramp(box: Matrix, steps: int, rng: Generator) -> Matrix:
     return np.asarray(box[0] + shares * (box[1] - box[0]))
 
 
+def pulses(box: Matrix, steps: int, rng: Generator) -> Matrix:
+    """Eight stretches at the ends of the range. They meet no band, and so tell one from noise."""
+    upward = (np.arange(8)[:, None] + rng.integers(2, size=box.shape[1])) % 2 > 0
+    return np.asarray(np.where(upward[np.arange(steps) * 8 // steps], box[1], box[0]))
+
+
 def quiet(responses: Responses, box: Matrix, steps: int) -> tuple[Matrix, float]:
     """Tiny inputs that grow: for a dead zone, and for steps so small that the solver drops them.
 

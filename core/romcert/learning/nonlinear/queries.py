@@ -18,6 +18,9 @@ CHOICE = 6
 """Rehearsed steps to choose from for each query."""
 FAR_SHARE = 0.6
 """Of the queries go where the data are thinnest. The rest go where runs spend their time."""
+STRAYED = 2.0
+"""Times a coordinate's reach in the solver's runs. Beyond it a rehearsal has gone astray, and its
+states would draw the centres away from those of real runs."""
 CALL_ROWS = 256
 """A call that the solver rejects is repeated row by row, so it should not be much larger."""
 
@@ -51,6 +54,9 @@ def _chosen(study: Study, closure: Closure, rehearsals: list[Experiment], count:
         states = study.rehearse(closure, run)
         variables = study.variables(states[:-1], run.inputs, run.parameters)
         found.append(np.column_stack([variables, np.full(len(variables), index)]))
-    rows = rng.permutation(np.vstack(found))[: CHOICE * count]
+    rows = rng.permutation(np.vstack(found))
+    reach = np.max([np.abs(run.coordinates[:, : study.rank]).max(0) for run in study.kept], axis=0)
+    plausible = (np.abs(rows[:, : study.rank]) <= STRAYED * reach).all(axis=1)
+    rows = (rows[plausible] if plausible.any() else rows)[: CHOICE * count]
     far = farthest(rows[:, :-1] @ closure.embedding.T, int(FAR_SHARE * count), closure.centres)
     return np.vstack([rows[far], np.delete(rows, far, axis=0)[: count - len(far)]])

@@ -12,9 +12,8 @@ from romcert.model.dynamics import Closure, Operators
 from romcert.model.dynamics.monomials import Monomials
 from romcert.model.parameters import Parameter
 
-LINEAR_RIDGES = 10.0 ** np.arange(-13, 10)
-"""Times the states' largest variance. The first only settles directions that no step takes, and
-the last leaves nothing of the linear map."""
+RISES = 10.0 ** np.arange(24)
+"""Of the affine part's ridge. The last leaves nothing of the linear map."""
 MOST_DIRECTIONS = 80
 """Of the states and their delays, that the kernel sees. Each costs a product for each centre."""
 
@@ -31,6 +30,8 @@ class Setting:
     input_weight: float = 0.3
     """The spread of an input or parameter, against that of the first direction."""
     ridge: float = 1e-14
+    damping: float = 1e-9
+    """The affine part's least ridge, times the states' largest variance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class Steps:
 
 
 def fit(steps: Steps, setting: Setting, most_centres: int) -> Closure:
-    affine, embedding = _stable_affine(steps), _embedding(steps, setting)
+    affine, embedding = _stable_affine(steps, setting.damping), _embedding(steps, setting)
     missed = steps.changes - affine.monomials(steps.variables) @ affine.coefficients.T
     points = steps.variables @ embedding.T
     centres = points[farthest(points, most_centres)]
@@ -78,7 +79,7 @@ def farthest(points: Matrix, count: int, known: Matrix | None = None) -> Indices
     return np.unique(chosen)
 
 
-def _stable_affine(steps: Steps) -> Operators:
+def _stable_affine(steps: Steps, damping: float) -> Operators:
     """A ridge pulls the next state towards the mean one. It rises until no eigenvalue reaches 1."""
     rank, inputs, states = steps.changes.shape[1], len(steps.base_input), steps.of_states
     middle, spreads = steps.variables.mean(axis=0), _spreads(steps.variables)
@@ -89,7 +90,7 @@ def _stable_affine(steps: Steps) -> Operators:
     later = steps.changes - mean_change + (steps.variables - middle)[:, :rank]
     squares, directions = np.linalg.eigh(scaled.T @ scaled / len(scaled))
     along = directions.T @ (scaled.T @ later) / len(scaled)
-    for ridge in LINEAR_RIDGES:
+    for ridge in damping * RISES:
         slopes = (directions @ (along / (np.abs(squares) + ridge)[:, None])).T / spreads
         ageing = np.eye(len(states) - rank, len(states))
         if spectral_radius(np.vstack([slopes[:, states], ageing])) < 1:

@@ -13,12 +13,15 @@ TRIAL_CENTRES, CENTRES, COMPANION_CENTRES = 320, 880, 1760
 """A trial takes a tenth of a second, and the companion a few seconds. With twice the centres it
 errs far less than the model, so their distance shows the model's error."""
 LADDERS: dict[str, tuple[float, ...]] = {
+    "damping": (1e-13, 1e-9, 1e-7, 1e-5, 1e-3),
     "lag": (0, 1, 2, 4, 8),
     "steepness": (0.25, 0.5, 0.625, 0.75, 0.875, 1.0),
     "width": (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0),
     "input_weight": (0.03, 0.1, 0.3, 1.0, 3.0),
     "ridge": (1e-14, 1e-9, 1e-7, 1e-5),
 }
+NARROW = Setting(steepness=0.75, width=1.0, input_weight=0.1)
+"""A second start. Wide kernels can stray on a sharp feature, where no small change helps them."""
 MOST_DELAYED = 200
 """Coordinates times the lag. Few entries need a long memory, and many hold their own."""
 HARD_RUNS = 5.0
@@ -46,6 +49,7 @@ def best_setting(
             return float("inf")
         return study.measure(study.fit(rank, trial, centres)).score
 
+    setting = min(setting, replace(NARROW, lag=setting.lag), key=score)
     for name, ladder in sweeps * list(LADDERS.items()):
         place = ladder.index(getattr(setting, name))
         before = setting

@@ -9,7 +9,7 @@ from romcert.learning.ranks import fixed_rank
 
 SIMULATIONS = 41
 """Spent before the calibration, by all routes together. With its 19 runs, a job costs 60."""
-CHECKING = 800
+CHECKING = 1200
 """Steps of those that are left for the calibration's spot checks and rays."""
 LEAST_STEPS = 4000
 """Where queries are cheap. However short its runs, a closure needs a few for each centre."""

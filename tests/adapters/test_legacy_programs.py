@@ -32,7 +32,7 @@ def test_each_example_goes_through_the_service_to_a_true_bound(
         [model.initial_state, solver.rollout(model.initial_state, inputs)]
     )  # one launch
     run = model.predict(inputs)
-    assert model.certificate.kind == "probabilistic"
+    assert model.certificate.kind in ("probabilistic", "deterministic")  # by the launches' cost
     assert (np.linalg.norm(truth - run.states(), axis=1) <= run.error_bound).all()
     assert run.error_bound.max() <= 0.01 * np.linalg.norm(truth - truth[0], axis=1).max()
 

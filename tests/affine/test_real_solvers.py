@@ -107,13 +107,15 @@ def test_a_clock_is_refused(heat, forcing):
     assert kind(solver, heat.training_inputs) == "refused"
 
 
-def test_a_rollout_that_differs_from_restarts_is_refused(heat):
+def test_a_rollout_that_differs_from_restarts_gets_no_linear_certificate(heat):
     def rollout(x, inputs):
         return heat.run(inputs, x)[1:] * (1 + 1e-6 * np.arange(len(inputs)))[:, None]
 
     solver = solver_of(lambda x, u: heat.A @ x + heat.B @ u, rollout=rollout)
     assert romcert.check(solver)["restart fidelity"].passed is False
-    assert kind(solver, heat.training_inputs) == "refused"
+    with pytest.raises(romcert.UnfitSolver, match="not restartable"):
+        romcert.learn(solver, inputs=heat.training_inputs, route="reprojection")
+    assert kind(solver, heat.training_inputs) == "none"  # its runs change with time
 
 
 def test_a_wrapped_program_needs_a_rollout(heat):

@@ -244,7 +244,7 @@ class Sweep:
         loads = rest + np.outer(0.8 / 4.0 ** np.arange(5), full_load(self._inputs) - rest)
         distances = SMALL_SHARES * self._yardstick.motion
         for changes, held in self._sketch.near_rest(loads, distances):
-            if (inside := ((box[0] <= changes) & (changes <= box[1])).all(axis=1)).any():
+            if (inside := ((box[0] <= changes) & (changes <= box[1])).all(axis=1))[-1]:
                 states = problem.reference + self._oracle.pin_bits(changes[inside])
                 yield states, np.tile(held, (len(states), 1))
                 return

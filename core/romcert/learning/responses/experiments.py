@@ -15,7 +15,7 @@ from romcert.learning.probing import BEND
 from romcert.learning.problem import Problem
 from romcert.learning.responses import signals
 from romcert.learning.responses.frontier import Frontier
-from romcert.learning.responses.measured import Responses, Run, rounding_of
+from romcert.learning.responses.measured import DOUBTS, Responses, Run, rounding_of
 from romcert.learning.route import NotLinear
 from romcert.learning.scenarios import Experiment
 
@@ -254,10 +254,14 @@ def noise_of(responses: Responses, tests: list[Test], size: int) -> Vector:
         test.dwell or (SAFETY if level <= BEND * usual else max(SAFETY, responses.horizon))
         for level, test in zip(levels, tests, strict=True)
     ]
-    if (charged := peaks * factors).max() > TOLERATED * responses.motion[:size].max():
+    # A solver that steps on from rounded states lets its rounding add up, and is linear still.
+    allowed = DOUBTS * responses.deviation
+    charged = peaks * factors * (peaks > BEND * allowed[:size].max())
+    if charged.max() > TOLERATED * responses.motion[:size].max():
         worst = int(charged.argmax())
         raise NotLinear(
             f"Under {tests[worst].name}, an entry differs by {peaks[worst]:.2g} from the sum of "
             "its step responses. The solver is not linear, or changes with time."
         )
-    return np.asarray((missed * np.array(factors)[:, None]).max(axis=0))
+    whole = np.where(missed > 0, missed + allowed, 0)  # what rounding excused may add up as well
+    return np.asarray((whole * np.array(factors)[:, None]).max(axis=0))

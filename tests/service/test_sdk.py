@@ -1,6 +1,7 @@
 """The SDK takes and gives what the functions of `romcert` do."""
 
 import inspect
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -23,7 +24,7 @@ def test_names_travel_from_a_worker_into_reports_plans_and_models(client, lab):
     assert report["repeatability"] == local["repeatability"]
     plan, local = client.plan(remote, **options), romcert.plan(rod(), **options)
     assert (type(plan), type(plan.report)) == (romcert.Plan, romcert.Report)
-    assert repr(plan) == repr(local)
+    assert repr(replace(plan, seconds=local.seconds)) == repr(local)
     assert client.learn(remote, **options).wait().system.labels()["inputs"] == ["cpu [W]"]
 
 

@@ -25,7 +25,7 @@ FAR, FURTHER_TESTS = 0.05, 4
 """If the planned tests leave this share of an entry's range unreached, up to so many more follow.
 They cannot be enough for every solver: in a vibrating one, each entry has its own worst input."""
 QUICK, QUICK_TESTS = 0.1, 40
-"""If a run takes under so many seconds, up to so many more take all gauges to their ends."""
+"""If a run takes under so many seconds, so many more follow: to the ends of all gauges, and between."""
 LONGEST_STARTUP = 4
 """Steps. Schemes of up to fifth order, and Rannacher's start, need no more."""
 TOLERATED = 0.01
@@ -162,7 +162,7 @@ class Laboratory:
         return self._named([(name, oracle.pin(each)) for name, each in islice(named, int(most))])
 
     def _finer(self) -> Iterator[tuple[str, Matrix]]:
-        """As many levels of each input as re-projection tests, and a ramp each way."""
+        """As many levels of each input as re-projection tests, and then ever more slow runs."""
         steps, rng = self._problem.horizon, self._problem.rng("finer tests")
         if len(self._base):
             count = -(-LEVELS // steps)
@@ -170,6 +170,8 @@ class Laboratory:
                 yield "random levels", each
             ramp = signals.ramp(self._box, steps, rng)
             yield from (("a ramp", each) for each in (ramp, ramp[::-1]))
+            while True:
+                yield "a ramp", signals.approach(self._box, steps, rng)
 
     def _later_steps(self, responses: Responses, free: Run) -> Floats | None:
         """The responses to steps that come one step later, unless they are the same."""

@@ -24,6 +24,12 @@ def ramp(box: Matrix, steps: int, rng: Generator) -> Matrix:
     return np.asarray(box[0] + shares * (box[1] - box[0]))
 
 
+def approach(box: Matrix, steps: int, rng: Generator) -> Matrix:
+    """Steadily from a random point to a random corner, past levels that quicker runs jump over."""
+    corner = np.where(rng.random(box.shape[1]) < 0.5, box[0], box[1])
+    return np.asarray(np.linspace(rng.uniform(box[0], box[1]), corner, steps))
+
+
 def pulses(box: Matrix, steps: int, rng: Generator) -> Matrix:
     """Eight stretches at the ends of the range. They meet no band, and so tell one from noise."""
     upward = (np.arange(8)[:, None] + rng.integers(2, size=box.shape[1])) % 2 > 0

@@ -50,11 +50,9 @@ class Audit:
 
     def to_tree(self) -> Tree:
         def listed(values: Floats | None) -> object:
-            return (
-                None
-                if values is None
-                else np.where(values < np.inf, values.astype(object), np.array(None)).tolist()
-            )
+            if values is None:
+                return None
+            return np.where(values < np.inf, values, np.array(None)).tolist()
 
         return {
             "passed": self.passed,

@@ -25,7 +25,7 @@ FAR, FURTHER_TESTS = 0.05, 4
 """If the planned tests leave this share of an entry's range unreached, up to so many more follow.
 They cannot be enough for every solver: in a vibrating one, each entry has its own worst input."""
 QUICK, QUICK_TESTS = 0.1, 40
-"""If a run takes under so many seconds, so many more follow: to the ends of all gauges, and between."""
+"""If a run takes under so many seconds, so many more go to the ends of all gauges, and between."""
 LONGEST_STARTUP = 4
 """Steps. Schemes of up to fifth order, and Rannacher's start, need no more."""
 TOLERATED = 0.01

@@ -67,6 +67,8 @@ def test_hidden_features_give_no_false_bound_and_controls_keep_theirs(seeds):
 
 
 def test_the_same_features_give_no_false_bound_by_step_responses():
-    verdicts = [hidden_runs.judge(seed) for seed in [*range(48), 20146, 60172, 60297, 60481, 61075]]
+    verdicts = [
+        hidden_runs.judge(seed) for seed in [*range(48), 20146, 60172, 60297, 60481, 61075, 61541]
+    ]
     assert [str(each) for each in verdicts if each.failed] == []
     assert any(each.certified for each in verdicts)

@@ -32,6 +32,9 @@ def assemble(problem: Problem, findings: Findings, untested: str = "") -> Outcom
     """`untested` says what no run has checked."""
     responses, size = findings.responses, problem.size
     problem = replace(problem, reference=responses.free[0, :size].copy())
+    if problem.outputs is not None:  # what adds up in the entries may do so in an output too
+        own, implied = findings.noise[:size], np.abs(problem.outputs) @ findings.noise[:size]
+        findings = replace(findings, noise=np.maximum(findings.noise, np.append(own, implied)))
     rich = realise(responses, findings.noise)
     tails = np.array([_noise(findings, rich), rich.misfit])
     of_norm = [largest_norm(problem.norm, each) for each in tails[:, :size]]

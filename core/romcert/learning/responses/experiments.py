@@ -266,4 +266,7 @@ def noise_of(responses: Responses, tests: list[Test], size: int) -> Vector:
             "its step responses. The solver is not linear, or changes with time."
         )
     whole = np.where(missed > 0, missed + allowed, 0)  # what rounding excused may add up as well
+    for row, test in zip(whole, tests, strict=True):
+        if test.dwell:
+            row[:size] = np.maximum(row, responses.beyond_any_rounding(test.run))[:size]
     return np.asarray((whole * np.array(factors)[:, None]).max(axis=0))

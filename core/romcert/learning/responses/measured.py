@@ -82,6 +82,15 @@ class Responses:
             np.maximum(np.abs(run.values - self.superposed(run.inputs)) - explained, 0)
         )
 
+    def beyond_any_rounding(self, run: Run) -> Vector:
+        """Each entry's largest miss, if it is more than all its roundings could add up to.
+
+        Under tiny inputs this is the sharper test, and finds steps that the solver drops.
+        """
+        changes = np.diff(run.inputs, axis=0, prepend=self.base_input[None]) / self.swings
+        missed = np.abs(run.values - self.superposed(run.inputs)).max(axis=0)
+        return np.where(missed > 2 * (1 + np.abs(changes).sum()) * self.rounding, missed, 0.0)
+
     def reach(self, box: Matrix) -> tuple[Floats, Floats]:
         """The middle input's run, and by how much any input in `box` can differ from it."""
         halves = np.diff(box, axis=0)[0] / 2 / np.abs(self.swings)

@@ -125,7 +125,9 @@ class Lab:
         lines = [f"{name} = {json.dumps(value, default=str)}" for name, value in arguments.items()]
         head = ['kind = "python"', f"function = {json.dumps(function)}", "[arguments]"]
         path.write_text("\n".join(head + lines))
-        return self.worker(path)
+        # The function's file may import the tests' other helpers.
+        found = filter(None, [os.environ.get("PYTHONPATH"), str(ROOT)])
+        return self.worker(path, PYTHONPATH=os.pathsep.join(found))
 
     def rod(self, **arguments):
         return self.made_by(f"{ROOT}/tests/support/rod.py:rod", **arguments)

@@ -8,6 +8,9 @@ from romcert.arrays import EPS, Floats, Matrix
 
 SAFETY = 3.0
 """Noise is taken as this many times the largest that was measured, since samples miss its peak."""
+TOLERATED = 0.01
+"""The share of the motion that departures from linearity may add up to. The bound pays for them,
+so beyond this share a nonlinear model serves the user better."""
 CLOSE = 0.02
 """The length of a close-range test, as a share of the line across the working range. A cubic
 leaves its fourth power, about 1e-7, of a smooth bend."""

@@ -123,6 +123,11 @@ class Problem:
         """Its fields, for a route's own kind of problem."""
         return {each.name: getattr(self, each.name) for each in fields(Problem)}
 
+    @property
+    def wider_boxes(self) -> list[Matrix]:
+        """The ranges to try before `box`: the widened one, if it differs."""
+        return [] if np.array_equal(wide := self.widened_box, self.box) else [wide]
+
     def model(self, frame: Frame, dynamics: Dynamics) -> Model:
         """With no certificate yet."""
         at_reference = frame.lift is None and np.array_equal(frame.reference, self.reference)

@@ -13,13 +13,10 @@ from numpy.random import Generator
 from romcert.arrays import Matrix, Vector
 from romcert.errors import RomcertError
 from romcert.learning.affine.krylov import Krylov
-from romcert.learning.noise import SAFETY, Noise
+from romcert.learning.noise import SAFETY, TOLERATED, Noise
 from romcert.learning.probing import BEND
 from romcert.linalg import lengths, spectral_radius
 
-TOLERATED = 0.01
-"""The share of the motion that departures may add up to. The bound charges them at least ten
-times over, so beyond this share a nonlinear model serves the user better."""
 CONFIRMED = 4
 """Steps of a run, the most doubtful, whose defect is measured exactly. Each costs a query."""
 

@@ -9,14 +9,14 @@ from romcert.arrays import EPS, Floats, Matrix, Vector
 from romcert.errors import Diverged
 from romcert.learning.aims import Aim
 from romcert.learning.diagnosis import Diagnosis
-from romcert.learning.noise import SAFETY
+from romcert.learning.noise import SAFETY, TOLERATED
 from romcert.learning.oracle import Oracle
 from romcert.learning.parametric import sites
 from romcert.learning.parametric.sites import Gauge, Site, Source
 from romcert.learning.planning import Stage
 from romcert.learning.problem import Problem
 from romcert.learning.responses import signals
-from romcert.learning.responses.experiments import TOLERATED, with_outputs
+from romcert.learning.responses.experiments import with_outputs
 from romcert.learning.responses.realisation import LARGEST
 from romcert.learning.route import NotLinear, Refused
 from romcert.learning.spot_checks import spread_steps

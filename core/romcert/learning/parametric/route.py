@@ -3,8 +3,6 @@
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
-
 from romcert.errors import SolverError
 from romcert.journal import Journal
 from romcert.learning.linear import WORTH_A_SWITCH
@@ -43,7 +41,7 @@ class ParametricRoute(Route):
         self._problem = replace(problem, parameters=natural(problem.parameters))
         self._coverage = spec.coverage
         self._by_runs: bool | None = None
-        ranges = 1 if np.array_equal(problem.widened_box, problem.box) else 2
+        ranges = 1 + len(problem.wider_boxes)
         self.most = ranges * pipeline.most_steps(problem, spec.coverage)
 
     def plan(self, subject: Subject) -> Plan:
@@ -59,9 +57,9 @@ class ParametricRoute(Route):
 
     def learn(self, subject: Subject) -> Model:
         problem = self._problem
-        if not np.array_equal(problem.widened_box, problem.box):
+        for box in problem.wider_boxes:
             with suppress(NotLinear, SolverError):  # the range of the training may still pass
-                return self._learn(subject, replace(problem, box=problem.widened_box))
+                return self._learn(subject, replace(problem, box=box))
         if not self._by_runs:
             # A local model's state may lie a hair beyond what the solver takes. Runs have none.
             with suppress(SolverError):

@@ -9,7 +9,7 @@ import numpy as np
 
 from romcert.arrays import Floats, Matrix, Vector
 from romcert.learning.affine.sweep import LEVELS
-from romcert.learning.noise import SAFETY
+from romcert.learning.noise import SAFETY, TOLERATED
 from romcert.learning.oracle import Oracle
 from romcert.learning.probing import BEND
 from romcert.learning.problem import Problem
@@ -28,9 +28,6 @@ QUICK, QUICK_TESTS = 0.1, 40
 """If a run takes under so many seconds, so many more go to the ends of all gauges, and between."""
 LONGEST_STARTUP = 4
 """Steps. Schemes of up to fifth order, and Rannacher's start, need no more."""
-TOLERATED = 0.01
-"""The share of the motion that the bound may charge for what superposition misses. Beyond it, a
-nonlinear model serves the user better."""
 
 
 @dataclass(frozen=True, eq=False)

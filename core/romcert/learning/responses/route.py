@@ -3,8 +3,6 @@
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
-
 from romcert import limits
 from romcert.errors import SolverError
 from romcert.journal import Journal
@@ -32,7 +30,7 @@ class ResponseRoute(Route):
             Stage("measuring step responses", responses * problem.horizon, runs=responses),
             Stage("testing superposition", tests * problem.horizon, runs=tests),
         )
-        ranges = 1 if np.array_equal(problem.widened_box, problem.box) else 2
+        ranges = 1 + len(problem.wider_boxes)
         self.most = ranges * (responses + tests + further_runs(problem)) * problem.horizon
         _require_plain(self.name, problem)
         if (size := 8 * (responses + tests) * problem.horizon * problem.size) > limits.ARRAY_BYTES:
@@ -48,10 +46,9 @@ class ResponseRoute(Route):
 
     def outcome(self, subject: Subject) -> Outcome:
         problem, values = self.problem, self.problem.middle_parameters
-        if not np.array_equal(problem.widened_box, problem.box):
+        for box in problem.wider_boxes:
             with suppress(NotLinear, SolverError):  # the range of the training may still pass
-                wide = Laboratory(problem, subject.oracle, problem.widened_box, values)
-                return assemble(problem, wide.examine())
+                return assemble(problem, Laboratory(problem, subject.oracle, box, values).examine())
         return assemble(problem, Laboratory(problem, subject.oracle, problem.box, values).examine())
 
 

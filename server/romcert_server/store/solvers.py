@@ -15,13 +15,15 @@ class Solvers(Table[SolverRecord]):
     noun, record = "solver", SolverRecord
 
     def add(self, urls: list[str], token: str | None, name: str, info: SolverInfo) -> SolverRecord:
+        """Renew the solver that has these URLs and gave this name. Any other is a new one."""
         arrays = {"initial_state": info.initial_state, "outputs": info.outputs}
-        light, key = info.model_copy(update=dict.fromkeys(arrays)), json.dumps(sorted(urls))
+        light = info.model_copy(update=dict.fromkeys(arrays))
+        key = _key(urls, info)
         record = SolverRecord(
             id=new_id(), name=name, urls=urls, info=light, created=datetime.now(UTC)
         )
         with self.database.transaction():
-            for known in self.page(1, 0, urls=key):
+            for known in [each for each in self.page(-1, 0) if _key(each.urls, each.info) == key]:
                 kept = {"id", "created", *(("checks", "checked") if known.info == light else ())}
                 record = record.model_copy(update=known.model_dump(include=kept))
                 self.delete(known.id)
@@ -36,3 +38,7 @@ class Solvers(Table[SolverRecord]):
         news = {"checks": checks, "checked": datetime.now(UTC)}
         with self.database.transaction():
             self.update(id, record=self.get(id).model_copy(update=news).model_dump_json())
+
+
+def _key(urls: list[str], info: SolverInfo) -> str:
+    return json.dumps([sorted(urls), info.name])

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector, shaped
 from romcert.errors import InvalidInput, RomcertError, SolverError
+from romcert.mesh import Mesh
 from romcert.wire.info import SolverInfo, StateField
 
 Function = Callable[..., ArrayLike]
@@ -123,10 +124,14 @@ class Description(TypedDict, total=False):
     fingerprint: str | None
     initial_state: ArrayLike | None
     outputs: ArrayLike | None
+    horizon: int | None
+    input_range: Sequence[tuple[float, float]] | None
+    own_inputs: ArrayLike | None
     input_names: Sequence[str]
     output_names: Sequence[str]
     units: Mapping[str, str]
     fields: Sequence[StateField | Mapping[str, Any]]
+    mesh: Mesh | Mapping[str, Any] | None
     parameters: Mapping[str, tuple[float, float]]
     linear: bool
     wrapped: bool
@@ -205,9 +210,13 @@ class FunctionSolver(CheckedSolver):
     fingerprint: In place of a version, it changes with some of what the answers depend on.
     initial_state: (N,). Default: zero.
     outputs: A matrix with one row for each output.
+    horizon, input_range: The defaults of each job. The range has a pair for each input.
+    own_inputs: (K, p): a signal to train on if there is no range, and to predict by default.
     input_names, output_names: With units, as in `["cpu [W]", "ambient [K]"]`.
     units: Of each parameter, and of time: `{"k": "W/(m K)", "time": "s"}`.
-    fields: Named parts of the state, in order: `{"name", "size", "unit", "scale"}`.
+    fields: Named parts of the state, in order: `{"name", "size", "unit", "scale"}`. One that lies
+        on the mesh also has `"on": "nodes"` or `"cells"`, and may have `"components"` and `"ids"`.
+    mesh: `{"points": (nodes, 3), "blocks": [{"shape": "hexahedron", "nodes": (cells, 8)}]}`.
     parameters: The allowed range of each: `{"k": (0.1, 1)}`.
     linear: It is affine in state and input by construction, so that need not be tested.
     wrapped: Each step restarts a program, so the restart check is required.

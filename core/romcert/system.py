@@ -2,13 +2,20 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from typing import Literal, Self, get_args
 
 from romcert import limits
+from romcert.arrays import Indices, Matrix, Vector
 from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
+from romcert.mesh import Mesh
+
+On = Literal["nodes", "cells"]
+LARGEST_ID = 2**53
+"""Ids travel as float64, which holds every whole number up to this."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,32 @@ class Field(Quantity):
     size: int
     gain: float | None = None
     """Its Euclidean error is at most this times the state's. A mass matrix gives no such bound."""
+    on: On | None = None
+    """It covers all of these in the mesh, in order."""
+    components: int = 1
+    """Entries in a row that belong to one node, cell or id."""
+    ids: Indices | None = field(default=None, compare=False, repr=False)
+    """The solver's number for each. On a mesh, the default counts from 0."""
+
+    def entry(self, index: int) -> Quantity:
+        if self.on is None and self.ids is None:
+            return Quantity(f"{self.name}_{index + 1}", self.unit)
+        site, part = divmod(index, self.components)
+        suffix = {1: "", 3: f"_{'xyz'[part % 3]}"}.get(self.components, f"_{part + 1}")
+        noun = self.on.removesuffix("s") if self.on else "id"
+        number = site if self.ids is None else self.ids[site]
+        return Quantity(f"{self.name}{suffix} at {noun} {number}", self.unit)
+
+
+def misfit(size: int, components: int, on: str | None, mesh: Mesh | None) -> str | None:
+    """Why a field of this size cannot lie where it says."""
+    if size % components:
+        return f"has {size} entries, which is no multiple of its {components} components"
+    if on and mesh is None:
+        return f"lies on {on}, but there is no mesh"
+    if on and mesh and mesh.count(on) * components != size:
+        return f"has values for {size // components} {on}, but the mesh has {mesh.count(on)}"
+    return None
 
 
 def named(labels: Sequence[str], count: int, stem: str) -> tuple[Quantity, ...]:
@@ -78,18 +111,38 @@ class System:
     fields: tuple[Field, ...] = ()
     parameters: tuple[Quantity, ...] = ()
     time: Quantity = Quantity("time")
+    mesh: Mesh | None = field(default=None, repr=False)
+    own_inputs: Matrix | None = field(default=None, compare=False, repr=False)
+    """(K, p): the signal that the solver's deck holds."""
 
     @property
     def steady(self) -> bool:
         return not self.dt
 
     def entry(self, index: int) -> Quantity:
-        """One entry of the state, counted from 1 within its field."""
+        """One entry of the state, by its node or cell, or else counted from 1 within its field."""
+        holder, index = self._within(index)
+        return Quantity(f"state_{index + 1}") if holder is None else holder.entry(index)
+
+    def position(self, index: int) -> Vector | None:
+        """Where one entry of the state lies on the mesh."""
+        holder, index = self._within(index)
+        if holder is None or holder.on is None or self.mesh is None:
+            return None
+        return self.mesh.position(holder.on, index // holder.components)
+
+    def placed(self) -> list[tuple[Field, slice]]:
+        """The fields that lie on the mesh, each with its entries."""
+        ends = accumulate(each.size for each in self.fields)
+        pairs = zip(self.fields, ends, strict=True)
+        return [(each, slice(end - each.size, end)) for each, end in pairs if each.on]
+
+    def _within(self, index: int) -> tuple[Field | None, int]:
         for each in self.fields:
             if index < each.size:
-                return Quantity(f"{each.name}_{index + 1}", each.unit)
+                return each, index
             index -= each.size
-        return Quantity(f"state_{index + 1}")
+        return None, index
 
     def labels(self) -> Tree:
         """Of all but the fields, as plain values."""
@@ -98,26 +151,43 @@ class System:
         return listed | {"time": self.time.label}
 
     def to_tree(self) -> Tree:
-        return {"dt": self.dt, "fields": list(map(asdict, self.fields)), "labels": self.labels()}
+        return {
+            "dt": self.dt,
+            "fields": [dict(vars(each)) for each in self.fields],
+            "labels": self.labels(),
+            "mesh": None if self.mesh is None else self.mesh.to_tree(),
+            "own_inputs": self.own_inputs,
+        }
 
     @classmethod
     def read(cls, tree: Reader, inputs: int, outputs: int, parameters: Sequence[str]) -> Self:
         """A file of format 1 has no labels."""
         labels = tree.table("labels") if tree.has("labels") else Reader({})
+        mesh = Mesh.read(tree.table("mesh")) if tree.has("mesh") else None
         return cls(
             tree.number("dt", low=0),
             named(labels.texts("inputs"), inputs, "input"),
             named(labels.texts("outputs"), outputs, "output"),
-            tuple(map(_read_field, tree.tables("fields"))),
+            tuple(_read_field(each, mesh) for each in tree.tables("fields")),
             tuple(map(Quantity.parse, labels.texts("parameters") or parameters)),
             Quantity.parse(labels.value("time", str) if labels.has("time") else "time"),
+            mesh,
+            tree.array("own_inputs", "steps", inputs) if tree.has("own_inputs") else None,
         )
 
 
-def _read_field(tree: Reader) -> Field:
+def _read_field(tree: Reader, mesh: Mesh | None) -> Field:
+    size = tree.count("size", 1, limits.STATE_SIZE)
+    components = tree.count("components", 1, size) if tree.has("components") else 1
+    on = tree.choice("on", {each: each for each in get_args(On)}) if tree.has("on") else None
+    if fault := misfit(size, components, on, mesh):
+        raise InvalidInput(f"{tree.path.rstrip('.')} {fault}.")
     return Field(
         tree.value("name", str),
         tree.value("unit", str) if tree.has("unit") else "",
-        size=tree.count("size", 1, limits.STATE_SIZE),
+        size=size,
         gain=tree.number("gain", low=0) if tree.has("gain") else None,
+        on=on,
+        components=components,
+        ids=tree.indices("ids", size // components, high=LARGEST_ID) if tree.has("ids") else None,
     )

@@ -211,4 +211,6 @@ def test_a_wrapped_program_announces_its_labels_but_not_its_files(example):
     require("gfortran")
     announced = example("fortran").info.model_dump(exclude_none=True)
     assert announced["input_names"] == ("flux [W/m2]",)
-    assert announced["fields"] == ({"name": "temperature", "size": 200, "unit": "K"},)
+    assert announced["fields"] == (
+        {"name": "temperature", "size": 200, "unit": "K", "components": 1},
+    )

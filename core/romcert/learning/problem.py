@@ -136,6 +136,20 @@ class Problem:
         return Model(self.name, self.system, frame, dynamics, start, outputs)
 
 
+def with_solver_defaults(info: SolverInfo, spec: JobSpec) -> JobSpec:
+    """What a job leaves open and the solver announces. Signals bring their own range and length."""
+    filled: dict[str, object] = {}
+    if not spec.inputs and spec.input_range is None:
+        if info.input_range:
+            filled["input_range"] = np.array(info.input_range)
+        elif info.own_inputs is not None and info.input_size:
+            filled["inputs"] = [info.own_inputs[: spec.horizon]]
+    sized = any(isinstance(each, np.ndarray) or each.steps for each in spec.inputs)
+    if info.horizon and not (spec.horizon or sized or info.steady):
+        filled["horizon"] = info.horizon
+    return spec.model_copy(update=filled)
+
+
 def resolve(info: SolverInfo, spec: JobSpec, journal: Journal | None = None) -> Problem:
     """The problem, or the error that says why this solver cannot do it."""
     spec = _as_one_step(info, spec) if info.steady else spec
@@ -199,7 +213,9 @@ def _system(
     def field(each: StateField, end: int) -> Field:
         lightest = 1.0 if norm.values is None else float(norm.values[end - each.size : end].min())
         gain = lightest**-0.5 if norm.places is None else None
-        return Field(each.name, each.unit, size=each.size, gain=gain)
+        ids = None if each.ids is None else np.array(each.ids)
+        place: dict[str, Any] = {"on": each.on, "components": each.components, "ids": ids}
+        return Field(each.name, each.unit, size=each.size, gain=gain, **place)
 
     # The solver's names are for its own outputs or, if it has none, for the job's.
     inherits = outputs and (spec.outputs is None or info.outputs is None)
@@ -210,6 +226,8 @@ def _system(
         tuple(map(field, visible, np.cumsum([each.size for each in visible]))),
         tuple(Quantity(name, info.units.get(name, "")) for name in sorted(spec.parameters)),
         Quantity("time", info.units.get("time", "")),
+        info.mesh if any(each.on for each in visible) else None,
+        info.own_inputs,
     )
 
 
@@ -234,9 +252,19 @@ def _visible_fields(info: SolverInfo, observed: Indices | slice) -> tuple[StateF
         return info.fields
     if not info.fields or (np.diff(observed) < 0).any():
         return ()
-    ends = np.searchsorted(observed, np.cumsum([each.size for each in info.fields]))
-    sized = zip(info.fields, np.diff(ends, prepend=0).tolist(), strict=True)
-    return tuple(each.model_copy(update={"size": size}) for each, size in sized if size)
+    starts = np.cumsum([0, *(each.size for each in info.fields[:-1])])
+    parts = zip(
+        info.fields, starts, np.split(observed, observed.searchsorted(starts[1:])), strict=True
+    )
+    return tuple(_part(each, kept - start) for each, start, kept in parts if len(kept))
+
+
+def _part(whole: StateField, kept: Indices) -> StateField:
+    """A part of a field no longer covers the mesh, but its entries keep their ids."""
+    if len(kept) == whole.size:
+        return whole
+    ids = tuple(whole.ids[i] for i in kept) if whole.ids and whole.components == 1 else None
+    return whole.model_copy(update={"size": len(kept), "on": None, "components": 1, "ids": ids})
 
 
 def _parameters(info: SolverInfo, spec: JobSpec) -> tuple[Parameter, ...]:

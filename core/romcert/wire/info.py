@@ -1,15 +1,41 @@
 """What a solver says about itself: the reply to `GET /v1/info`."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+import numpy as np
+from pydantic import (
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    PositiveFloat,
+    PositiveInt,
+    WithJsonSchema,
+    model_validator,
+)
 
 from romcert import limits
 from romcert.arrays import shaped
+from romcert.files.documents import Tree, plain
+from romcert.files.reader import Reader
+from romcert.mesh import Mesh
 from romcert.schema import Array, Record
-from romcert.system import named
+from romcert.system import LARGEST_ID, On, misfit, named
 
 NEEDS_DT = "a solver with inputs needs a positive `dt`. A steady one takes its loads as parameters"
+
+
+def _mesh(value: object) -> Mesh:
+    return value if isinstance(value, Mesh) else Mesh.read(Reader(value))
+
+
+AnyMesh = Annotated[
+    Mesh,
+    PlainValidator(_mesh),
+    PlainSerializer(lambda mesh: plain(mesh.to_tree()), when_used="json"),
+    WithJsonSchema({"type": "object", "required": ["points", "blocks"]}),
+]
+Id = Annotated[int, Field(ge=0, le=LARGEST_ID)]
 
 
 class StateField(Record):
@@ -19,6 +45,9 @@ class StateField(Record):
     size: PositiveInt
     unit: str = ""
     scale: PositiveFloat | None = Field(None, description="The size of a typical change.")
+    on: On | None = Field(None, description="It covers all of these in the mesh, in order.")
+    components: PositiveInt = Field(1, description="Entries for each node, cell or id.")
+    ids: tuple[Id, ...] | None = Field(None, description="The solver's number for each of those.")
 
 
 class SolverInfo(Record):
@@ -43,10 +72,20 @@ class SolverInfo(Record):
     )
     initial_state: Array | None = Field(None, description="(N,). Zero if absent.")
     outputs: Array | None = Field(None, description="(outputs, N): the default of each job.")
+    horizon: int | None = Field(
+        None, ge=1, le=limits.HORIZON, description="The default of each job, in steps."
+    )
+    input_range: tuple[tuple[float, float], ...] | None = Field(
+        None, description="A pair for each input: the default of each job."
+    )
+    own_inputs: Array | None = Field(
+        None, description="(K, p): the signal in its deck. A job with no range trains on it."
+    )
     input_names: tuple[str, ...] = Field((), description='With units, as in "cpu [W]".')
     output_names: tuple[str, ...] = ()
     units: dict[str, str] = Field({}, description='Of each parameter, and of "time".')
     fields: tuple[StateField, ...] = ()
+    mesh: AnyMesh | None = Field(None, description="Its `points`, and `blocks` of cells.")
     parameters: dict[str, tuple[float, float]] = Field(
         {}, description="The allowed range of each parameter."
     )
@@ -82,6 +121,18 @@ class SolverInfo(Record):
         why = " It has no `dt`, so it is steady: use `solve`." if self.steady else why
         return f"The solver {self.name!r} offers no {method}.{why}"
 
+    def split(self) -> tuple[Self, Tree]:
+        """Itself without all that grows with the state or the horizon, and that as a tree."""
+        arrays = {name: getattr(self, name) for name in ("initial_state", "outputs", "own_inputs")}
+        fields = tuple(each.model_copy(update={"on": None, "ids": None}) for each in self.fields)
+        light = self.model_copy(update=dict.fromkeys([*arrays, "mesh"]) | {"fields": fields})
+        whole = [dict(each) | {"ids": each.ids and np.array(each.ids)} for each in self.fields]
+        return light, arrays | {"mesh": self.mesh and self.mesh.to_tree(), "fields": whole}
+
+    def joined(self, heavy: Tree) -> Self:
+        """The reverse of `split`."""
+        return self.model_validate(dict(self) | heavy)
+
     @model_validator(mode="before")
     @classmethod
     def _steady_without_dt(cls, keys: Any) -> Any:
@@ -103,6 +154,13 @@ class SolverInfo(Record):
             shaped(self.initial_state, "initial_state", self.state_size)
         if self.outputs is not None:
             shaped(self.outputs, "outputs", "outputs", self.state_size)
+        if self.own_inputs is not None:
+            shaped(self.own_inputs, "own_inputs", "steps", self.input_size)
+        if self.input_range is not None:
+            if len(self.input_range) != self.input_size:
+                raise ValueError(f"input_range needs a pair for each of {self.input_size} inputs")
+            if any(low > high for low, high in self.input_range):
+                raise ValueError("input_range holds (low, high) pairs, but a low is above its high")
         named(self.input_names, self.input_size, "input")
         if self.outputs is not None:
             named(self.output_names, len(self.outputs), "output")
@@ -111,4 +169,14 @@ class SolverInfo(Record):
             raise ValueError(f"fields cover {covered} entries, but state_size is {self.state_size}")
         if len({field.name for field in self.fields}) < len(self.fields):
             raise ValueError("two fields have the same name")
+        return self
+
+    @model_validator(mode="after")
+    def _fields_fit_their_places(self) -> Self:
+        for each in self.fields:
+            if fault := misfit(each.size, each.components, each.on, self.mesh):
+                raise ValueError(f"the field {each.name!r} {fault}")
+            sites = each.size // each.components
+            if each.ids is not None and not len(each.ids) == len(set(each.ids)) == sites:
+                raise ValueError(f"the field {each.name!r} needs {sites} different ids")
         return self

@@ -8,16 +8,13 @@ from typing import Annotated
 
 import typer
 
-import romcert
-from romcert.commands import Child, InitialState, ModelFile, Values, WorkerToken, plain_app
+from romcert.commands import Child, plain_app
 from romcert.errors import InvalidInput
-from romcert.processes import printable, run_command, stop_with_parent
-from romcert_server import logs
+from romcert.processes import run_command, stop_with_parent
+from romcert_server import checks, logs
 
 app = plain_app()
-Urls = Annotated[list[str], typer.Argument(help="A worker, or replicas of one solver.")]
 Slots = Annotated[int | None, typer.Option(help="Jobs to run at once.")]
-Range = Annotated[tuple[float, float], typer.Option(help="Of the probes' inputs.")]
 
 
 @app.command()
@@ -79,62 +76,8 @@ def backup(
     print(f"Wrote {folder}")
 
 
-@app.command()
-def check(
-    urls: Urls, input_range: Range = (-1, 1), parameter: Values = None, token: WorkerToken = None
-) -> None:
-    """Test whether a solver can be learned. Exits with 1 if it is unfit."""
-    from romcert.files.options import named_values
-    from romcert_server import conformance
-    from romcert_server.remote import RemoteWorker
-
-    spec = romcert.JobSpec.of({"input_range": input_range, "parameters": named_values(parameter)})
-    report = conformance.check([RemoteWorker(url, token) for url in urls], spec)
-    print(printable(report))
-    raise typer.Exit(0 if report.fit else 1)
-
-
-@app.command()
-def verify(
-    model: ModelFile,
-    urls: Urls,
-    inputs: Annotated[Path | None, typer.Option(help="Default: a fresh random signal.")] = None,
-    sample: Annotated[
-        int | None,
-        typer.Option(min=1, help="Audit so many steps, not a whole run. If steady, solves."),
-    ] = None,
-    steps: Annotated[int | None, typer.Option(min=1, help="Default: the model's horizon.")] = None,
-    initial_state: InitialState = None,
-    parameter: Values = None,
-    seed: Annotated[int | None, typer.Option(min=0)] = None,
-    token: WorkerToken = None,
-) -> None:
-    """Test one prediction's bound against the real solver. Exits with 1 if that fails."""
-    from romcert.files.options import named_values, read_inputs, read_state
-    from romcert.learning.audit import run_audit
-    from romcert.model.steady import refuse_time
-    from romcert_server.pool import Pool
-    from romcert_server.remote import RemoteWorker
-
-    loaded = romcert.load(model)
-    if loaded.system.steady:
-        refuse_time(inputs=inputs)
-    signal = None if inputs is None else read_inputs(inputs, loaded.system.inputs, loaded.dt)
-    start = None if initial_state is None else read_state(initial_state)
-    with Pool([RemoteWorker(url, token) for url in urls], on_wait=logs.tell_once) as pool:
-        audit = run_audit(
-            loaded,
-            pool,
-            signal,
-            sample=sample,
-            steps=steps,
-            initial_state=start,
-            parameters=named_values(parameter),
-            seed=seed,
-        )
-    print(printable(audit))
-    raise typer.Exit(0 if audit.passed else 1)
-
+app.command(cls=checks.TakesRanges)(checks.check)
+app.command()(checks.verify)
 
 if __name__ == "__main__":
     run_command(lambda: app(prog_name="romcert"))

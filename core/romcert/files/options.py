@@ -58,9 +58,11 @@ def read_state(given: Path) -> Floats | float:
 
 
 def named_values(pairs: Sequence[str] | None) -> dict[str, float]:
-    values = {}
+    values: dict[str, float] = {}
     for pair in pairs or ():
         name, _, text = pair.partition("=")
+        if name.strip() in values:
+            raise InvalidInput(f"{name.strip()!r} is given more than one value.")
         try:
             values[name.strip()] = float(text)
         except ValueError:

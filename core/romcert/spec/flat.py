@@ -35,6 +35,13 @@ class JobSpec(
 ):
     """What to learn."""
 
+    def __init__(self, /, **options: Any) -> None:
+        with validating("job"):
+            super().__init__(**options)
+
+    # Marked as its own, or pydantic would validate a spec inside a request through it as well.
+    vars(__init__)["__pydantic_base_init__"] = True
+
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
         """Validate keyword options, or a tree from `to_tree`. It opens no file: no request may."""

@@ -1,0 +1,96 @@
+"""`romcert check` and `romcert verify`, which talk to workers with no coordinator."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import romcert
+from romcert.commands import Command, InitialState, ModelFile, Values, WorkerToken
+from romcert.processes import printable
+from romcert_server import logs
+
+Urls = Annotated[list[str], typer.Argument(help="A worker, or replicas of one solver.")]
+Ranges = Annotated[
+    list[float] | None,
+    typer.Option(
+        metavar="LOW HIGH",
+        help="Give it once for all inputs, or once for each, in their order. Default: -1 1.",
+    ),
+]
+
+
+class TakesRanges(Command):
+    """Typer has no lists of pairs, so each end of a range is handed to it as an option."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        flag, rest, spelled = "--input-range", iter(args), []
+        for word in rest:
+            name, joined, low = word.partition("=")
+            if name == flag:
+                spelled += [flag, low if joined else next(rest, ""), flag, next(rest, "")]
+            else:
+                spelled.append(word)
+        return super().parse_args(ctx, spelled)
+
+
+def check(
+    urls: Urls, input_range: Ranges = None, parameter: Values = None, token: WorkerToken = None
+) -> None:
+    """Test whether a solver can be learned. Exits with 1 if it is unfit."""
+    from romcert.files.options import named_values
+    from romcert_server import conformance
+    from romcert_server.remote import RemoteWorker
+
+    spec = romcert.JobSpec.of(
+        {"input_range": _pairs(input_range), "parameters": named_values(parameter)}
+    )
+    report = conformance.check([RemoteWorker(url, token) for url in urls], spec)
+    print(printable(report))
+    raise typer.Exit(0 if report.fit else 1)
+
+
+def verify(
+    model: ModelFile,
+    urls: Urls,
+    inputs: Annotated[Path | None, typer.Option(help="Default: a fresh random signal.")] = None,
+    sample: Annotated[
+        int | None,
+        typer.Option(min=1, help="Audit so many steps, not a whole run. If steady, solves."),
+    ] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Default: the model's horizon.")] = None,
+    initial_state: InitialState = None,
+    parameter: Values = None,
+    seed: Annotated[int | None, typer.Option(min=0)] = None,
+    token: WorkerToken = None,
+) -> None:
+    """Test one prediction's bound against the real solver. Exits with 1 if that fails."""
+    from romcert.files.options import named_values, read_inputs, read_state
+    from romcert.learning.audit import run_audit
+    from romcert.model.steady import refuse_time
+    from romcert_server.pool import Pool
+    from romcert_server.remote import RemoteWorker
+
+    loaded = romcert.load(model)
+    if loaded.system.steady:
+        refuse_time(inputs=inputs)
+    signal = None if inputs is None else read_inputs(inputs, loaded.system.inputs, loaded.dt)
+    start = None if initial_state is None else read_state(initial_state)
+    with Pool([RemoteWorker(url, token) for url in urls], on_wait=logs.tell_once) as pool:
+        audit = run_audit(
+            loaded,
+            pool,
+            signal,
+            sample=sample,
+            steps=steps,
+            initial_state=start,
+            parameters=named_values(parameter),
+            seed=seed,
+        )
+    print(printable(audit))
+    raise typer.Exit(0 if audit.passed else 1)
+
+
+def _pairs(ends: list[float] | None) -> object:
+    """A single pair is for all inputs."""
+    return ends if not ends or len(ends) == 2 else list(zip(ends[::2], ends[1::2], strict=True))

@@ -18,7 +18,7 @@ from romcert.learning.oracle import Oracle
 from romcert.learning.pace import DEAR, Pace
 from romcert.learning.parametric import ParametricRoute
 from romcert.learning.planning import Plan, Stage
-from romcert.learning.problem import Problem, resolve
+from romcert.learning.problem import Problem, resolve, with_solver_defaults
 from romcert.learning.responses import ResponseRoute, StoredResponseRoute
 from romcert.learning.route import Refused, Route, Subject
 from romcert.learning.snapshots import SnapshotRoute, completed
@@ -60,6 +60,7 @@ def validate_job(
     if info is None and checking:
         raise InvalidInput("A check needs a solver.")
     info, spec = completed(info, spec)
+    spec = with_solver_defaults(info, spec)
     if checking:
         return resolve(info, _for_checking(info, spec), journal), []
     problem, routes = resolve(info, spec, journal), list[Route | Refused]()

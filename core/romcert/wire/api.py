@@ -80,7 +80,7 @@ class SolverRecord(_Reply):
     id: str
     name: str
     urls: list[str]
-    info: SolverInfo = Field(description="Without the arrays `initial_state` and `outputs`.")
+    info: SolverInfo = Field(description="Without its arrays and its mesh.")
     created: datetime
     checks: dict[str, Any] | None = Field(None, description="The latest check report.")
     checked: datetime | None = None
@@ -132,7 +132,10 @@ class Status(_Reply):
     reused: int = Field(0, description="Steps whose answers came from the store.")
     planned: int | None = None
     seconds_left: float | None = None
-    notice: str | None = Field(None, description="What a running job is waiting for, if anything.")
+    notice: str | None = Field(
+        None,
+        description="Why a job waits, and what to do. `seconds_left` is then null.",
+    )
 
 
 class JobRecord(Status):

@@ -16,9 +16,7 @@ class Solvers(Table[SolverRecord]):
 
     def add(self, urls: list[str], token: str | None, name: str, info: SolverInfo) -> SolverRecord:
         """Renew the solver that has these URLs and gave this name. Any other is a new one."""
-        arrays = {"initial_state": info.initial_state, "outputs": info.outputs}
-        light = info.model_copy(update=dict.fromkeys(arrays))
-        key = _key(urls, info)
+        (light, arrays), key = info.split(), _key(urls, info)
         record = SolverRecord(
             id=new_id(), name=name, urls=urls, info=light, created=datetime.now(UTC)
         )
@@ -32,7 +30,7 @@ class Solvers(Table[SolverRecord]):
 
     def info(self, id: str) -> SolverInfo:
         """With its arrays."""
-        return self.get(id).info.model_copy(update=documents.from_npz(self.column(id, "info")))
+        return self.get(id).info.joined(documents.from_npz(self.column(id, "info")))
 
     def note_checks(self, id: str, checks: Tree) -> None:
         news = {"checks": checks, "checked": datetime.now(UTC)}

@@ -135,6 +135,8 @@ class Description(TypedDict, total=False):
     parameters: Mapping[str, tuple[float, float]]
     linear: bool
     wrapped: bool
+    inputs_at_end: bool
+    queued: bool
     max_batch: int | None
     concurrency: int
 
@@ -220,6 +222,8 @@ class FunctionSolver(CheckedSolver):
     parameters: The allowed range of each: `{"k": (0.1, 1)}`.
     linear: It is affine in state and input by construction, so that need not be tested.
     wrapped: Each step restarts a program, so the restart check is required.
+    inputs_at_end: It takes a changing input at the end of each step, as implicit codes do.
+    queued: Each call first waits in a cluster's queue, so its duration says little.
     max_batch: The most rows in one request to a worker that serves it.
     concurrency: How many threads may call it at once. Default: 1.
     """

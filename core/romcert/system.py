@@ -114,6 +114,8 @@ class System:
     mesh: Mesh | None = field(default=None, repr=False)
     own_inputs: Matrix | None = field(default=None, compare=False, repr=False)
     """(K, p): the signal that the solver's deck holds."""
+    inputs_at_end: bool = False
+    """The solver takes an input that changes at the end of each step, not as its mean."""
 
     @property
     def steady(self) -> bool:
@@ -157,6 +159,7 @@ class System:
             "labels": self.labels(),
             "mesh": None if self.mesh is None else self.mesh.to_tree(),
             "own_inputs": self.own_inputs,
+            "inputs_at_end": self.inputs_at_end,
         }
 
     @classmethod
@@ -173,6 +176,7 @@ class System:
             Quantity.parse(labels.value("time", str) if labels.has("time") else "time"),
             mesh,
             tree.array("own_inputs", "steps", inputs) if tree.has("own_inputs") else None,
+            tree.has("inputs_at_end") and tree.value("inputs_at_end", bool),
         )
 
 

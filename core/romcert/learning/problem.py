@@ -228,6 +228,7 @@ def _system(
         Quantity("time", info.units.get("time", "")),
         info.mesh if any(each.on for each in visible) else None,
         info.own_inputs,
+        info.inputs_at_end,
     )
 
 

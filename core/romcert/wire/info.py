@@ -100,6 +100,13 @@ class SolverInfo(Record):
     linear: bool = Field(
         False, description="It is affine in state and input by construction, at every size."
     )
+    inputs_at_end: bool = Field(
+        False, description="It takes an input that changes at the end of each step."
+    )
+    queued: bool = Field(
+        False,
+        description="Each call first waits in a cluster's queue, so its duration says little.",
+    )
     chain: bool = Field(False, description="It can take each step from the answer before.")
     binary: bool = Field(False, description="It takes and gives .npy bodies.")
     max_batch: PositiveInt | None = Field(None, description="The most rows in one request.")

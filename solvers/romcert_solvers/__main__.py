@@ -15,6 +15,7 @@ from romcert.wire.guard import is_loopback
 from romcert_solvers import starters
 from romcert_solvers.app import create_app
 from romcert_solvers.dry_run import dry_run
+from romcert_solvers.guardian import guardian
 from romcert_solvers.loading import open_solver
 
 app = plain_app()
@@ -41,6 +42,7 @@ def worker(
         raise InvalidInput(f"A worker on {host!r} needs a token: set ROMCERT_WORKER_TOKEN.")
     if child:
         stop_with_parent()
+    guardian.adopt_all()
     options = {"dt": dt, "scheme": scheme, "state_size": state_size, "input_size": input_size}
     with ExitStack() as resources:
         solver = open_solver(target, {k: v for k, v in options.items() if v is not None}, resources)

@@ -1,5 +1,6 @@
 """Write a file whole or not at all, and say why one cannot be read."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -24,6 +25,19 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def sync_folder(path: Path) -> None:
+    """Make a rename in it outlast a power cut. Windows has no way to ask for that."""
+    if hasattr(os, "O_DIRECTORY"):
+        folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            os.fsync(folder)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # as on a Windows share, whose server does it
+                raise
+        finally:
+            os.close(folder)
 
 
 @contextmanager

@@ -17,14 +17,7 @@ from romcert.errors import SolverError
 from romcert.solver import FunctionSolver, Solver
 from romcert_solvers.adapters import fortran_text
 from romcert_solvers.adapters.base import Adapter
-from romcert_solvers.adapters.launching import (
-    POLL_SECONDS,
-    TAIL_LINES,
-    ending,
-    kill_group,
-    launch,
-    tail,
-)
+from romcert_solvers.adapters.launching import POLL_SECONDS, TAIL_LINES, Launched, ending, tail
 from romcert_solvers.cancellation import stop_if_abandoned
 
 
@@ -77,7 +70,7 @@ class Conversation:
         self, command: Sequence[str], folder: Path, env: Mapping[str, str], timeout: float
     ) -> None:
         self._command, self._folder, self._env, self._timeout = command, folder, env, timeout
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Launched | None = None
         self._log: deque[str] = deque(maxlen=TAIL_LINES)
 
     def ask(self, values: list[float], size: int) -> Vector:
@@ -90,14 +83,14 @@ class Conversation:
     def stop(self) -> None:
         if (process := self._process) is not None:
             self._process = None
-            kill_group(process)
+            process.end()
             with suppress(OSError), process:
                 pass
 
     def _attempt(self, line: bytes, size: int) -> Vector:
         if self._process is None:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-            self._process = launch(self._command, self._folder, self._env, **pipes)
+            self._process = Launched(self._command, self._folder, self._env, **pipes)
             self._log.clear()
         try:
             answer = fortran_text.numbers(self._exchange(self._process, line, 2**20 + 64 * size))
@@ -111,7 +104,7 @@ class Conversation:
             raise type(error)(f"{error} {log}") from None
         return answer
 
-    def _exchange(self, process: "subprocess.Popen[bytes]", line: bytes, longest: int) -> str:
+    def _exchange(self, process: Launched, line: bytes, longest: int) -> str:
         """Write and read at once, since either pipe can fill up while the other waits."""
         stdin, stdout, stderr = (
             each.fileno() for each in (process.stdin, process.stdout, process.stderr) if each

@@ -5,23 +5,25 @@ import re
 import shutil
 import subprocess
 import tempfile
-import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Self
 
 from pydantic import Field, PositiveFloat
 
 from romcert.errors import InvalidInput, SolverError
 from romcert.schema import Record
 from romcert.wire.local import home
-from romcert_solvers.adapters.launching import POLL_SECONDS, ending, kill_group, launch, tail
+from romcert_solvers.adapters.batch import Batch
+from romcert_solvers.adapters.launching import LOG, Launched, ending, tail
 from romcert_solvers.adapters.reading import Pattern
+from romcert_solvers.adapters.slurm import Slurm, SlurmOptions
 from romcert_solvers.cancellation import stop_if_abandoned
+from romcert_solvers.guardian import guardian
 
 KEPT_FOLDERS = 10
-LOG = "romcert.log"
 KNOWN_FAILURES = [r"\*ERROR", r"\*WARNING", r"FOAM FATAL", r"^\s*(ERROR )?STOP +(?!0\s*$)\S"]
 """What CalculiX, OpenFOAM and gfortran print when they fail and still exit with code 0."""
 
@@ -42,13 +44,29 @@ class Launch(Record):
     forbid: list[Pattern] = []
     allow: list[Pattern] = []
     """Lines that are harmless, although they match `forbid` or a known failure."""
+    slurm: SlurmOptions | None = Field(None, exclude=True)
+    """Where a call runs changes no answer, so no fingerprint covers it."""
 
 
 class Workspace:
     """Holds one prepared folder, and gives each call a fresh copy of it."""
 
-    def __init__(self, settings: Launch, source: Path, root: Path) -> None:
+    @classmethod
+    def open(cls, settings: Launch, source: Path, resources: ExitStack) -> Self:
+        """Paths are relative to `source`. Its folders and jobs end with `resources`."""
+        root = _root(settings.slurm, source, resources)
+        if settings.slurm is None:
+            return cls(settings, source, root)
+        slurm = Slurm(settings.slurm, settings.timeout)
+        batch = Batch(slurm, settings.env, settings.timeout, root)
+        resources.enter_context(slurm.watched())
+        return cls(settings, source, root, batch)
+
+    def __init__(
+        self, settings: Launch, source: Path, root: Path, batch: Batch | None = None
+    ) -> None:
         self._settings, self._root, self._prepared = settings, root, root / "prepared"
+        self._call = batch.run if batch else self._execute
         self._prepared.mkdir()
         for name in settings.files + settings.links:
             origin = source / name
@@ -88,7 +106,11 @@ class Workspace:
 
     def run(self, command: Sequence[str], folder: Path) -> None:
         settings = self._settings
-        if (code := self._execute(command, folder, settings.stdin)) not in settings.exit_codes:
+        if (stdin := settings.stdin) and not (folder / stdin).is_file():
+            raise SolverError(
+                f"The file {stdin!r} for standard input is not among the templates or files."
+            )
+        if (code := self._call(command, folder, stdin)) not in settings.exit_codes:
             raise SolverError(f"The program {ending(code)}.")
         log = self._log(folder)
         for pattern in KNOWN_FAILURES + settings.forbid:
@@ -103,33 +125,14 @@ class Workspace:
                 raise SolverError(f"The program's log lacks the required {pattern!r}.")
 
     def _execute(self, command: Sequence[str], folder: Path, stdin: str | None) -> int:
-        settings = self._settings
-        if stdin and not (folder / stdin).is_file():
-            raise SolverError(
-                f"The file {stdin!r} for standard input is not among the templates or files."
-            )
+        """On this machine."""
         with (
             (folder / LOG).open("wb") as log,
             Path(folder / stdin if stdin else os.devnull).open("rb") as source,
         ):
-            process = launch(
-                command, folder, settings.env, stdin=source, stdout=log, stderr=subprocess.STDOUT
-            )
-        # Popen.wait with a timeout sleeps in growing steps, which would add to every call.
-        waiter = threading.Thread(target=process.wait)
-        deadline = time.monotonic() + settings.timeout
-        waiter.start()
-        try:
-            while waiter.is_alive():
-                stop_if_abandoned()
-                if time.monotonic() > deadline:
-                    raise SolverError(
-                        f"The program ran past its timeout of {settings.timeout:g} s."
-                    )
-                waiter.join(POLL_SECONDS)
-        finally:
-            kill_group(process)
-        return process.returncode
+            streams = {"stdin": source, "stdout": log, "stderr": subprocess.STDOUT}
+            process = Launched(command, folder, self._settings.env, **streams)
+        return process.finish(self._settings.timeout)
 
     def _log(self, folder: Path) -> str:
         paths = (folder / name for name in (LOG, *self._settings.logs))
@@ -144,6 +147,22 @@ def inside(folder: Path, name: str) -> Path:
     if not _is_inside(name) or not path.parent.resolve().is_relative_to(folder.resolve()):
         raise SolverError(f"The path {name!r} leaves the folder of the call.")
     return path
+
+
+def _root(slurm: SlurmOptions | None, source: Path, resources: ExitStack) -> Path:
+    """A cluster's nodes do not see this machine's temporary folder, but mostly the user's home."""
+    parent = Path(tempfile.gettempdir()) if slurm is None else home() / "calls"
+    if slurm is not None and slurm.folder is not None:
+        parent = source / Path(os.path.expandvars(slurm.folder)).expanduser()
+    try:
+        parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        made = tempfile.TemporaryDirectory("", "romcert-", parent, ignore_cleanup_errors=True)
+    except OSError as error:
+        raise InvalidInput(f"Cannot make the calls' folders in {parent}: {error}.") from None
+    root = Path(made.name).absolute()
+    resources.enter_context(guardian.duty("folder", str(root)))
+    resources.enter_context(made)
+    return root
 
 
 def _is_inside(name: str) -> bool:

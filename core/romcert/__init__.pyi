@@ -15,7 +15,10 @@ from .learning import check as check
 from .learning import learn as learn
 from .learning import plan as plan
 from .learning import verify as verify
+from .model import Extremes as Extremes
+from .model import LimitCheck as LimitCheck
 from .model import Model as Model
+from .model import Peak as Peak
 from .model import Run as Run
 from .model import Session as Session
 from .model import load as load

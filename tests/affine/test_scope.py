@@ -12,7 +12,7 @@ from scipy import signal
 
 import romcert
 from romcert.export import export
-from romcert.learning.whitening import Whitening, resolve_norm
+from romcert.learning.whitening import resolve_norm
 from tests.support.checks import bounded_steps, solver_of, tightness, trajectory
 from tests.support.programs import require
 
@@ -160,7 +160,7 @@ def test_the_c_export_has_the_same_start_and_scope(model, tmp_path):
 
 def test_entry_gains_of_a_mass_matrix_are_true_and_close(heat):
     mass = heat.system.E.toarray()
-    ratios = Whitening(resolve_norm(mass, 133, ())).entry_gains(133)
+    ratios = resolve_norm(mass, 133, ()).entry_gains(133)
     ratios /= np.sqrt(np.diag(np.linalg.inv(mass)))
     assert 1 <= ratios.min() <= ratios.max() < 1.5
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, eigsh, splu, spsolve_triangular
+from scipy.sparse.linalg import splu, spsolve_triangular
 
-from romcert.arrays import Floats, Matrix, Vector, shaped
+from romcert.arrays import Floats, Matrix, shaped
 from romcert.errors import InvalidInput
 from romcert.model.norm import Norm
 from romcert.spec.values import Sparse
@@ -45,23 +45,6 @@ class Whitening:
             solved = spsolve_triangular(self._lower, rows[:, self._order].T, unit_diagonal=True)
             rows = np.asarray(solved.T, np.float64)
         return rows if self._roots is None else rows / self._roots
-
-    def entry_gains(self, size: int) -> Vector:
-        """For each entry, a bound on its size in a state of unit norm."""
-        values, places = self.norm.values, self.norm.places
-        if values is None or places is None:
-            return np.ones(size) if values is None else values**-0.5
-        roots = np.sqrt(sparse.coo_array((values, (places[0], places[1]))).diagonal())
-
-        def scaled_inverse(vector: Vector) -> Floats:
-            return roots * self.unwhiten(self.functionals(roots * vector.reshape(1, -1)))
-
-        # Scaled by its diagonal, a mass matrix is well conditioned, so this loses little.
-        operator = LinearOperator((size, size), scaled_inverse, dtype=np.float64)
-        start = np.random.default_rng(0).standard_normal(size)
-        # A rough eigenvalue is quick, and the 1% below more than covers its tolerance.
-        largest = eigsh(operator, 1, v0=start, tol=1e-3, return_eigenvectors=False)[0]
-        return np.asarray(1.01 * np.sqrt(largest) / roots)
 
     def _factorise(self, mass: "sparse.csc_array[np.float64]") -> None:
         """SciPy has no sparse Cholesky, but an LU that pivots on the diagonal is L D Lᵀ."""

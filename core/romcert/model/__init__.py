@@ -1,7 +1,10 @@
 """The learned model: what it holds, how it predicts, and its file."""
 
+from romcert.model.extremes import Extremes
+from romcert.model.limit_checks import LimitCheck
 from romcert.model.model import Model, load
+from romcert.model.peaks import Peak
 from romcert.model.run import Run
 from romcert.model.session import Moment, Session
 
-__all__ = ["Model", "Moment", "Run", "Session", "load"]
+__all__ = ["Extremes", "LimitCheck", "Model", "Moment", "Peak", "Run", "Session", "load"]

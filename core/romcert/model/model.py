@@ -3,7 +3,7 @@
 import io
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
@@ -17,12 +17,13 @@ from romcert.files import documents
 from romcert.files.atomic import replacing
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
-from romcert.model import prediction, steady, summary
+from romcert.model import extremes, prediction, steady, summary
 from romcert.model.certificates import KINDS, Certificate, Uncertified
 from romcert.model.certificates.base import read_assumptions
 from romcert.model.dynamics import SteadyMap, read_dynamics
+from romcert.model.extremes import Extremes
 from romcert.model.frame import Frame
-from romcert.model.history import History, start_of
+from romcert.model.history import History, start_of, starts
 from romcert.model.outputs import Outputs
 from romcert.model.parameters import named
 from romcert.model.run import Run
@@ -89,8 +90,43 @@ class Model(Surrogate):
         parameters: Parameters | None = None,
     ) -> Session:
         """A run that goes on by `step(u)`, with the states and the bound that `predict` gives."""
-        values = {name: float(shaped(value, name)) for name, value in named(parameters).items()}
-        return Session(self, self.certificate, start_of(self, initial_state, history), values)
+        start = start_of(self, initial_state, history)
+        return Session(self, self.certificate, start, _one_design(parameters))
+
+    def worst_case(
+        self,
+        of: str | Sequence[str] | None = None,
+        *,
+        input_range: ArrayLike | None = None,
+        horizon: int | None = None,
+        initial_state: ArrayLike | None = None,
+        parameters: Parameters | None = None,
+    ) -> Extremes:
+        """The lowest and highest values that any input in range can give a linear solver.
+
+        `of` names outputs or fields. The default is all outputs or, without any, all fields.
+        `input_range` and `horizon` are the job's, unless they are given.
+        """
+        if self.system.steady:
+            raise InvalidInput("A steady model has no input signals, and so no worst one.")
+        job, subjects = Reader(self.provenance), extremes.subjects_of(self, of)
+        if (horizon is None and not job.has("horizon")) or (
+            input_range is None and not job.has("input_range")
+        ):
+            raise InvalidInput("This model has no record of a job: give input_range and horizon.")
+        steps = (job if horizon is None else Reader({"horizon": horizon})).count(
+            "horizon", 1, limits.HORIZON
+        )
+        box = (
+            job.array("input_range", 2, self.input_size)
+            if input_range is None
+            else extremes.box_of(self, input_range)
+        )
+        start, values = starts(self, initial_state), _one_design(parameters)
+        # These refuse a start or a parameter that the model cannot take.
+        self.start(start), self.dynamics.at(values)
+        cover = self.certificate.cover(self, start, values, box, steps)
+        return extremes.worst_case(self, cover, subjects, self.certificate.kind)
 
     def summary(self) -> dict[str, Any]:
         """The main facts, as plain values."""
@@ -166,6 +202,10 @@ class Model(Surrogate):
         from romcert.report import model_fragment
 
         return model_fragment(self.summary(), self.provenance, self.basis)
+
+
+def _one_design(parameters: Parameters | None) -> Parameters:
+    return {name: float(shaped(value, name)) for name, value in named(parameters).items()}
 
 
 def announced(model: Model) -> Model:

@@ -36,6 +36,12 @@ class Norm:
         """The norm of a state, or of each row."""
         return np.asarray(np.sqrt(np.abs(np.vecdot(states, self.apply(states)))))
 
+    def entry_gains(self, size: int) -> Vector:
+        """For each entry, a bound on its size in a state of unit norm."""
+        if self.values is None:
+            return np.broadcast_to(1.0, size)
+        return self.values**-0.5 if self.places is None else self._mass_gains
+
     def to_tree(self) -> Tree:
         return {"values": self.values, "places": self.places}
 
@@ -58,3 +64,21 @@ class Norm:
         assert self.values is not None
         assert self.places is not None
         return sparse.csr_array((self.values, (self.places[0], self.places[1])))
+
+    @cached_property
+    def _mass_gains(self) -> Vector:
+        from scipy.sparse.linalg import LinearOperator, eigsh, splu
+
+        mass = self._matrix.tocsc()
+        roots = np.sqrt(mass.diagonal())
+        factors = splu(mass, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+
+        def scaled_inverse(vector: Vector) -> Floats:
+            return np.asarray(roots * factors.solve(roots * vector.ravel()))
+
+        # Scaled by its diagonal, a mass matrix is well conditioned, so this loses little.
+        operator = LinearOperator(mass.shape, scaled_inverse, dtype=np.float64)
+        start = np.random.default_rng(0).standard_normal(len(roots))
+        # A rough eigenvalue is quick, and the 1% below more than covers its tolerance.
+        largest = eigsh(operator, 1, v0=start, tol=1e-3, return_eigenvectors=False)[0]
+        return np.asarray(1.01 * np.sqrt(largest) / roots)

@@ -1,6 +1,7 @@
 """A model's outputs: the quantities of interest, `C x`."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from romcert.model.frame import Frame
 
 CHUNK_VALUES = 2**22
 """32 MB: enough for fast products, however long the run."""
+Rows = TypeVar("Rows", Floats, Indices)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +54,7 @@ class Outputs:
         return cls(matrix, offset, entries, weights)
 
 
-def row_chunks(rows: Floats, width: int) -> list[Floats]:
+def row_chunks(rows: Rows, width: int) -> list[Rows]:
     """`rows` in pieces that stay small when each row grows to `width` values."""
     length = max(1, CHUNK_VALUES // width)
     return [rows[start : start + length] for start in range(0, len(rows), length)]

@@ -10,6 +10,7 @@ from romcert.arrays import Floats, Matrix, Vector, as_signal, finite, real, shap
 from romcert.errors import InvalidInput
 from romcert.model.case import Case
 from romcert.model.certificates import Certificate, Uncertified
+from romcert.model.details import Arguments, Details
 from romcert.model.history import History, Start, start_of, starts
 from romcert.model.run import Run
 from romcert.model.surrogate import Surrogate
@@ -35,10 +36,7 @@ def predict(
     states = followed.state if followed else starts(model, initial_state, batch)
     remembers = model.past is not None or (followed is not None and followed.past is not None)
     values = {name: _per_run(value, name, batch, ()) for name, value in parameters.items()}
-
-    def given(run: tuple[int, ...]) -> tuple[Vector, dict[str, float], Matrix]:
-        own = {name: float(value[run] if value.ndim else value) for name, value in values.items()}
-        return states if states.ndim == 1 else states[run], own, signals[run]
+    given = Arguments(signals, states, values)
 
     def solved(start: Vector, own: dict[str, float], signal: Matrix) -> Floats:
         fixed, first = model.dynamics.at(own), model.start(start)
@@ -48,9 +46,9 @@ def predict(
 
     runs = [(index,) for index in range(len(signals))] if batch else [()]
     if model.dynamics.continuous or remembers or any(value.ndim for value in values.values()):
-        reduced = _stacked([solved(*given(run)) for run in runs], batch)
+        reduced = _stacked([solved(*given[run]) for run in runs], batch)
     else:
-        reduced = solved(states, given(runs[0])[1], signals)
+        reduced = solved(states, given[runs[0]][1], signals)
     predicted = model, moments, reduced, model.observe(reduced)
     if certificate is None or isinstance(certificate, Uncertified):
         guessed = (
@@ -61,15 +59,16 @@ def predict(
 
     if times is None:
         found = [
-            _bounds(certificate, Case(model, *given(at), reduced[at]), followed) for at in runs
+            _bounds(certificate, Case(model, *given[at], reduced[at]), followed) for at in runs
         ]
     else:
-        cases = ((Case.of(model, *given(at)), reduced[at]) for at in runs)
+        cases = ((Case.of(model, *given[at]), reduced[at]) for at in runs)
         found = [_bounds_between(certificate, *case, moments, method) for case in cases]
     bounds = _stacked([each for each, _ in found], batch)
     notes = (f"Run {index}: " * len(batch) + note for index, (_, note) in enumerate(found) if note)
     on_outputs = None if model.outputs is None else bounds[..., 1:]
-    return Run(*predicted, bounds[..., 0], on_outputs, next(notes, None))
+    details = Details(certificate, given.kept(model))
+    return Run(*predicted, bounds[..., 0], on_outputs, next(notes, None), details)
 
 
 def _bounds(

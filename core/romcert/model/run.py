@@ -1,13 +1,18 @@
 """The result of a prediction."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from romcert.arrays import Floats, Vector
+from romcert.arrays import Floats, Matrix, Vector
 from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
+from romcert.model.certificates.spread import Spread
+from romcert.model.details import Details, in_pieces, picked
+from romcert.model.limit_checks import Limit, LimitCheck
+from romcert.model.peaks import Peak, Search, Subject, search_states
 from romcert.model.surrogate import Surrogate
 
 if TYPE_CHECKING:
@@ -30,10 +35,37 @@ class Run:
     """(K + 1, outputs): on the error of each output."""
     note: str | None = None
     """Why the bound is missing or, from some step on, infinite."""
+    details: Details | None = None
+    """What `entry_bound` needs."""
 
     def states(self, steps: int | slice | list[int] = slice(None)) -> Floats:
         """The full states, (K + 1, N), or only those of `steps`."""
         return self.model.frame.expand(self.reduced[..., steps, :])
+
+    def entry_bound(self, steps: int | slice | list[int] = slice(None)) -> Floats | None:
+        """A bound on the error of each value of `states(steps)`, in that entry's own unit."""
+        if self.error_bound is None:
+            return None
+        spread, pieces = self._details()
+        wanted = np.arange(self.error_bound.size).reshape(self.error_bound.shape)[..., steps]
+        bounds = spread(picked(pieces, wanted, spread.width))
+        return bounds.reshape(*wanted.shape, self.model.state_size)
+
+    def peak(self, of: str | None = None, *, lowest: bool = False) -> Peak:
+        """The highest value of a field or an output over all places and steps, and all runs of a
+        batch. A model with one field needs no name for it."""
+        return self._peak(Subject.named(self.model, of), lowest)
+
+    def check_limit(
+        self, limit: float | str, of: str | None = None, *, lower: bool = False
+    ) -> LimitCheck:
+        """Whether the solver keeps a field or an output to a limit, everywhere and at all steps.
+
+        `limit` is a number in the model's unit, or a text such as "125 °C" or "junction > 0 °C".
+        """
+        asked = Limit.of(self.model, limit, of, lower)
+        kind = "none" if self.details is None else self.details.certificate.kind
+        return LimitCheck(asked.value, self._peak(asked.subject, asked.lower), kind)
 
     @property
     def field_bound(self) -> dict[str, Floats]:
@@ -42,7 +74,8 @@ class Run:
         return {} if bound is None else {f.name: f.gain * bound for f in fields if f.gain}
 
     def to_tree(self, *, states: bool = False) -> Tree:
-        fields = {name: value for name, value in vars(self).items() if name != "model"}
+        apart = "model", "details"
+        fields = {name: value for name, value in vars(self).items() if name not in apart}
         return fields | {"states": self.states() if states else None}
 
     def plot(self) -> "Figure":
@@ -54,6 +87,29 @@ class Run:
         if self.reduced.ndim == 3:
             raise InvalidInput("A batch cannot be plotted. Predict the one run that you want.")
         return plot_run(self.model.name, self.model.system, self.to_tree())
+
+    def _peak(self, subject: Subject, lowest: bool) -> Peak:
+        search = Search(lowest)
+        if subject.output is None:
+            reduced = self.reduced.reshape(-1, self.model.rank)
+            search_states(search, self.model.frame, subject.entries, reduced, *self._details())
+        else:
+            assert self.outputs is not None
+            values = self.outputs[..., subject.output].reshape(-1, 1)
+            bounds = np.full(values.shape, np.inf)
+            if self.output_bound is not None:
+                bounds = self.output_bound[..., subject.output].reshape(-1, 1)
+            search.add(values, bounds, 0, np.array([subject.output]))
+        note = self.note or "The run has no bound."
+        return search.peak(self.model, subject, self.times, self.reduced.ndim == 3, note)
+
+    def _details(self) -> tuple[Spread, Iterator[Matrix]]:
+        details, bounds = self.details, self.error_bound
+        if details is None or bounds is None:
+            nothing = Spread((), np.broadcast_to(1.0, (1, self.model.state_size)))
+            return nothing, in_pieces(np.full(self.reduced.shape[:-1], np.inf))
+        spread = details.certificate.spread(self.model)
+        return spread, details.pieces(self.model, spread, self.reduced, bounds)
 
     def __repr__(self) -> str:
         runs = f"{len(self.reduced)} runs of " if self.reduced.ndim == 3 else ""

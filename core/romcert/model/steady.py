@@ -9,6 +9,7 @@ from romcert import limits
 from romcert.arrays import Floats, Matrix, finite
 from romcert.errors import InvalidInput
 from romcert.model.certificates import Certificate, SteadyCertificate
+from romcert.model.details import Details
 from romcert.model.dynamics import SteadyMap
 from romcert.model.parameters import Parameter, require_named
 from romcert.model.run import Run
@@ -33,10 +34,11 @@ def predict(
     reduced, bounds = evaluate(model, certificate, points)
     shape = (*sets.shape[:-1], 1, -1)
     predicted = model, np.zeros(1), reduced.reshape(shape), model.observe(reduced.reshape(shape))
-    if bounds is None:
+    if bounds is None or certificate is None:
         return Run(*predicted)
     bounds = bounds.reshape(shape)
-    return Run(*predicted, bounds[..., 0], None if model.outputs is None else bounds[..., 1:])
+    on_outputs = None if model.outputs is None else bounds[..., 1:]
+    return Run(*predicted, bounds[..., 0], on_outputs, details=Details(certificate))
 
 
 def evaluate(

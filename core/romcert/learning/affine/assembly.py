@@ -39,7 +39,7 @@ def assemble(
         tested=None if problem.declared_linear else _scope(draft, swept),
         further_basis=krylov.changes(draft.basis.T[reduced.rank :]).T,
         further_coordinates=np.eye(draft.basis.shape[1])[:, reduced.rank :],
-        entry_gains=problem.whitening.entry_gains(problem.size),
+        entry_gains=problem.norm.entry_gains(problem.size).copy(),
         rounding=draft.round_off + np.array([0, 4 * skew]),
         output_matrix=draft.outputs @ draft.basis,
         output_gains=draft.output_gains,

@@ -7,9 +7,12 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from romcert.arrays import Matrix, Parameters, Vector
+from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.model.case import Case
+from romcert.model.certificates.spread import Spread
+from romcert.model.linear_form import Reach
 from romcert.model.surrogate import Surrogate
 from romcert.system import Quantity
 
@@ -24,27 +27,54 @@ End = tuple[int, str]
 """The first step without a finite bound, and why."""
 
 
+def earliest(ends: list[End], last_step: int) -> End | None:
+    return min((end for end in ends if end[0] <= last_step), key=lambda end: end[0], default=None)
+
+
+def note_on(end: End | None) -> str | None:
+    return end and f"The bound is infinite from step {end[0]}: {end[1]}."
+
+
+@dataclass(frozen=True, eq=False)
+class Cover:
+    """All runs of a richer linear model y, and what bounds its error in any of them."""
+
+    reach: Reach
+    entries: Spread
+    outputs: Spread
+    """These take y as the gap, and give the state's change and the outputs'."""
+    tails: Matrix
+    """At each step, the largest that any input gives."""
+    ends: list[End]
+
+    @property
+    def end(self) -> End | None:
+        return earliest(self.ends, self.reach.steps)
+
+
 class Tracker(ABC):
     """The bound of one run, which goes on piece by piece."""
 
     def __init__(self, model: Surrogate) -> None:
         self.model, self.step = model, 0
+        self.columns = 1 + len(model.system.outputs)
+        """Those of the bounds. Any further ones are for details."""
         self.end: End | None = None
 
     @property
     def note(self) -> str | None:
-        return self.end and f"The bound is infinite from step {self.end[0]}: {self.end[1]}."
+        return note_on(self.end)
 
-    def advance(self, inputs: Matrix, reduced: Matrix) -> Matrix:
-        """For each row of `reduced`, the bound of the state and then that of each output.
+    def advance(self, inputs: Matrix, reduced: Matrix, details: int = 0) -> Matrix:
+        """For each row of `reduced`: the bound of the state, that of each output, and, if their
+        number is given, the `details` of a `Spread` that has a basis.
 
         `reduced` holds the model's latest state, and then that after each of the `inputs`.
         """
-        bounds = np.full((len(reduced), 1 + len(self.model.system.outputs)), np.inf)
+        bounds = np.full((len(reduced), self.columns + details), np.inf)
         if self.end is None:
             ends = self.fill(bounds, inputs, reduced)
-            reached = [end for end in ends if end[0] < self.step + len(reduced)]
-            self.end = min(reached, key=lambda end: end[0], default=None)
+            self.end = earliest(ends, self.step + len(inputs))
         if self.end is not None:
             bounds[max(0, self.end[0] - self.step) :] = np.inf
         self.step += len(inputs)
@@ -107,6 +137,19 @@ class Certificate(ABC):
     @abstractmethod
     def tracker(self, model: Surrogate, start: Vector, parameters: Parameters) -> Tracker | None:
         """For a run from the state `start`. None if there is no bound."""
+
+    def spread(self, model: Surrogate) -> Spread:
+        """By default, any one entry may hold the whole error."""
+        return Spread((), model.frame.metric.entry_gains(model.state_size)[None])
+
+    def cover(
+        self, model: Surrogate, start: Vector, parameters: Parameters, box: Matrix, steps: int
+    ) -> Cover:
+        """Of all runs from the state `start` whose inputs stay in `box`, (2, p)."""
+        raise InvalidInput(
+            "A worst case needs a bound for every input, which only a linear solver earns. "
+            f"This model's certificate is {self.kind!r}. {self.promise}"
+        )
 
     def between_steps(self, case: Case, times: Vector, reduced: Matrix, method: str) -> Matrix:
         """The bounds of a continuous model, whose coordinates at these `times` are `reduced`."""

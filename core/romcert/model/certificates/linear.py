@@ -16,9 +16,11 @@ from romcert.errors import Diverged
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.linalg import lengths
-from romcert.model.certificates.base import Certificate, End, Tracker, first, leaves_range
+from romcert.model.certificates.base import Certificate, Cover, End, Tracker, first, leaves_range
 from romcert.model.certificates.scope import Scope
+from romcert.model.certificates.spread import Spread
 from romcert.model.certificates.two_level import Position, RichModel
+from romcert.model.linear_form import Reach
 from romcert.model.outputs import row_chunks
 from romcert.model.surrogate import Surrogate
 
@@ -85,6 +87,36 @@ class LinearCertificate(Certificate):
 
     def tracker(self, model: Surrogate, start: Vector, parameters: Parameters) -> Tracker:
         return LinearTracker(self, model, start)
+
+    def spread(self, model: Surrogate) -> Spread:
+        whole = model.rank + self.further_basis.shape[1] == self.rich.operators.rank
+        if self.entry_gains is None or not whole:
+            return super().spread(model)
+        return Spread((model.basis, self.further_basis), self.entry_gains[None])
+
+    def cover(
+        self, model: Surrogate, start: Vector, parameters: Parameters, box: Matrix, steps: int
+    ) -> Cover:
+        (position, swept), entries = self.start(model, start), self.spread(model)
+        reach = Reach(self.rich.form, position.coordinates, box, steps)
+        tail, sizes = self.rich.worst_tail(reach, position.tail), lengths(reach.sizes)
+        rest = tail + self.rounding[0] + self.rounding[1] * sizes
+        ends = self.known_ends(model, box[np.arange(steps) % 2], 0)
+        if (overflow := first(~np.isfinite(rest))) is not None:
+            ends.append((overflow, "it overflows"))
+        if self.tested is not None and steps > swept:
+            ends += self.tested.ends_of_reach(model, reach, entries, tail, swept + bool(swept))
+        outputs = Spread((self.output_matrix,), self.output_gains[None])
+        return Cover(reach, entries, outputs, rest[:, None], ends)
+
+    def known_ends(self, model: Surrogate, inputs: Matrix, step: int) -> list[End]:
+        """Those that need no state, of a run whose `inputs` start at this step."""
+        growth, box, ends = self.rich.growth, self.input_range, []
+        if growth.lasting is None:
+            reason = f"it is certified for {growth.horizon} steps. Learn with a longer `horizon`"
+            ends.append((growth.horizon + 1, reason))
+        why = "where the solver was tested to be linear. Learn with a wider `input_range`"
+        return ends if box is None else ends + leaves_range(model, inputs, box, step, why)
 
     def start(self, model: Surrogate, state: Vector | None) -> tuple[Position, int]:
         """Of a run from `state`, or from the model's own: y₀ with what it misses, and the number
@@ -156,7 +188,8 @@ class LinearTracker(Tracker):
 
     @np.errstate(over="ignore", invalid="ignore")
     def fill(self, bounds: Matrix, inputs: Matrix, reduced: Matrix) -> list[End]:
-        certificate, ends = self._certificate, self._known_ends(inputs)
+        certificate = self._certificate
+        ends = certificate.known_ends(self.model, inputs, self.step)
         with suppress(Diverged):  # the steps that were not reached stay infinite
             for rows, rich, tail in certificate.rich.trace(self._position, inputs):
                 rest = tail + certificate.rounding[0]
@@ -164,8 +197,10 @@ class LinearTracker(Tracker):
                 gap = rich.copy()
                 gap[:, : self.model.rank] -= reduced[rows]
                 bounds[rows, 0] = lengths(gap) + rest
-                bounds[rows, 1:] = np.abs(gap @ certificate.output_matrix.T)
-                bounds[rows, 1:] += rest[:, None] * certificate.output_gains
+                outputs = np.abs(gap @ certificate.output_matrix.T)
+                bounds[rows, 1 : self.columns] = outputs + rest[:, None] * certificate.output_gains
+                if bounds.shape[1] > self.columns:
+                    bounds[rows, self.columns :] = np.column_stack([gap, rest])
                 step = self.step + rows.start
                 swept = max(0, self._first_unswept - step)
                 if untested := self._untested(rich[swept:], tail[swept:], step + swept):
@@ -173,14 +208,6 @@ class LinearTracker(Tracker):
                     break
         overflow = first(~np.isfinite(bounds[:, 0]), self.step)
         return ends if overflow is None else [*ends, (overflow, "it overflows")]
-
-    def _known_ends(self, inputs: Matrix) -> list[End]:
-        growth, box, ends = self._certificate.rich.growth, self._certificate.input_range, []
-        if growth.lasting is None:
-            reason = f"it is certified for {growth.horizon} steps. Learn with a longer `horizon`"
-            ends.append((growth.horizon + 1, reason))
-        why = "where the solver was tested to be linear. Learn with a wider `input_range`"
-        return ends if box is None else ends + leaves_range(self.model, inputs, box, self.step, why)
 
     def _untested(self, rich: Matrix, tail: Vector, step: int) -> list[End]:
         """The first of these states, from `step` on, that may lie where no test went.
@@ -190,19 +217,13 @@ class LinearTracker(Tracker):
         certificate, model, scope = self._certificate, self.model, self._certificate.tested
         if scope is None or not len(rich):
             return []
-        remedy = "Learn with this `initial_state`, a longer `horizon` or a wider `input_range`"
-        if scope.state_range is not None and not scope.swept_steps:
-            remedy = "Farther out, it bends or rejects states"
-        where = f"where the solver was tested to be linear. {remedy}"
-        far = f"the state may be beyond {scope.radius:.4g} from the reference, {where}"
         row = first(lengths(rich) + tail > scope.radius, step)
-        ends = [] if row is None else [(row, far)]
+        ends = [] if row is None else [(row, scope.too_far)]
         if certificate.entry_gains is None:
             return ends
         for rows in row_chunks(np.column_stack([rich, tail]), model.state_size):
             doubts = rows[:, -1:] * certificate.entry_gains
             if place := scope.first_untested(certificate.changes(model, rows[:, :-1]), doubts):
-                reason = f"{model.system.entry(place[1]).name} may leave the range {where}"
-                return [(step + place[0], reason), *ends]
+                return [(step + place[0], scope.left_by(model, place[1])), *ends]
             step += len(rows)
         return ends

@@ -6,10 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from romcert import limits
-from romcert.arrays import Matrix
+from romcert.arrays import Matrix, Vector
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
-from romcert.model.certificates.base import range_text
+from romcert.linalg import lengths
+from romcert.model.certificates.base import End, first, range_text
+from romcert.model.certificates.spread import Spread
+from romcert.model.linear_form import Reach
+from romcert.model.outputs import row_chunks
+from romcert.model.surrogate import Surrogate
 from romcert.system import Quantity
 
 
@@ -46,6 +51,38 @@ class Scope:
         low, high = self.state_range
         outside = np.argwhere(~((low <= changes - doubts) & (changes + doubts <= high)))
         return (int(outside[0, 0]), int(outside[0, 1])) if len(outside) else None
+
+    def ends_of_reach(
+        self, model: Surrogate, reach: Reach, entries: Spread, tail: Vector, step: int
+    ) -> list[End]:
+        """The first steps, from `step` on, at which some input may lead where no test went."""
+        if self.state_range is None or not entries.blocks:
+            row = first(~(lengths(reach.sizes) + tail <= self.radius)[step:], step)
+            return [] if row is None else [(row, self.too_far)]
+        ends = []
+        for part in row_chunks(np.arange(model.state_size), len(tail)):
+            rows, (low, high) = entries.rows(part), self.state_range[:, part]
+            changes = reach.middle @ rows.T
+            doubts = reach.swing(rows) + np.outer(tail, entries.sizes[0, part])
+            inside = (low <= changes - doubts) & (changes + doubts <= high)
+            if (place := first(~inside[step:].ravel())) is not None:
+                row, column = divmod(place, len(part))
+                ends.append((step + row, self.left_by(model, int(part[column]))))
+        return ends
+
+    @property
+    def too_far(self) -> str:
+        return f"the state may be beyond {self.radius:.4g} from the reference, {self._where}"
+
+    def left_by(self, model: Surrogate, entry: int) -> str:
+        return f"{model.system.entry(entry).name} may leave the range {self._where}"
+
+    @property
+    def _where(self) -> str:
+        remedy = "Learn with this `initial_state`, a longer `horizon` or a wider `input_range`"
+        if self.state_range is not None and not self.swept_steps:
+            remedy = "Farther out, it bends or rejects states"
+        return f"where the solver was tested to be linear. {remedy}"
 
     def to_tree(self) -> Tree:
         return dict(vars(self))

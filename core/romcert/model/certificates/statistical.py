@@ -18,6 +18,7 @@ from romcert.model.case import Case
 from romcert.model.certificates.base import Certificate, End, Tracker
 from romcert.model.certificates.envelope import Envelope
 from romcert.model.certificates.ranges import Ranges
+from romcert.model.certificates.spread import Spread
 from romcert.model.dynamics import Dynamics, Stepper, read_dynamics
 from romcert.model.frame import Frame
 from romcert.model.norm import Norm
@@ -135,6 +136,9 @@ class StatisticalCertificate(Certificate):
 
     def tracker(self, model: Surrogate, start: Vector, parameters: Parameters) -> Tracker:
         return StatisticalTracker(self, model, start, parameters)
+
+    def spread(self, model: Surrogate) -> Spread:
+        return Spread((), self.companion.norm.entry_gains(model.state_size)[None])
 
     def between_steps(self, case: Case, times: Vector, reduced: Matrix, method: str) -> Matrix:
         model, companion = case.model, self.companion

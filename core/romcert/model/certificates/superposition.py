@@ -15,19 +15,22 @@ import numpy as np
 
 from romcert import limits
 from romcert.arrays import Matrix, Parameters, Vector
-from romcert.errors import Diverged
+from romcert.errors import Diverged, InvalidInput
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.linalg import lengths
 from romcert.model.certificates.base import (
     Certificate,
+    Cover,
     End,
     Tracker,
     first,
     leaves_range,
     range_text,
 )
+from romcert.model.certificates.spread import Spread
 from romcert.model.dynamics import Dynamics, Stepper, read_dynamics
+from romcert.model.linear_form import LinearForm, Reach
 from romcert.model.surrogate import Surrogate
 
 
@@ -69,6 +72,21 @@ class SuperpositionCertificate(Certificate):
     def tracker(self, model: Surrogate, start: Vector, parameters: Parameters) -> Tracker:
         return SuperpositionTracker(self, model)
 
+    def spread(self, model: Surrogate) -> Spread:
+        return Spread((self.rich_basis,), self.entry_tails)
+
+    def cover(
+        self, model: Surrogate, start: Vector, parameters: Parameters, box: Matrix, steps: int
+    ) -> Cover:
+        reach, restless = from_rest(self.rich, parameters, self.base_input, box, steps)
+        activity = activities(restless, self.base_input, self.swings)
+        ends = ends_of_scope(
+            self.tracker(model, start, {}), restless, self.input_range, self.horizon
+        )
+        outputs = Spread((self.output_matrix,), self.tails[:, 1:])
+        tails = np.column_stack([np.ones(steps + 1), activity])
+        return Cover(reach, self.spread(model), outputs, tails, ends)
+
     def to_tree(self) -> Tree:
         own = {name: value for name, value in vars(self).items() if name != "inputs"}
         return own | super().to_tree() | {"form": "superposition", "rich": self.rich.to_tree()}
@@ -102,6 +120,17 @@ def activities(inputs: Matrix, before: Vector, swings: Vector, so_far: float = 1
     return np.asarray(np.sqrt(np.append(so_far**2, np.vecdot(changes, changes)).cumsum()))
 
 
+def from_rest(
+    rich: Dynamics, parameters: Parameters, base_input: Vector, box: Matrix, steps: int
+) -> tuple[Reach, Matrix]:
+    """The reach of a richer model from y = 0, and the input with the most activity in it."""
+    if (form := LinearForm.of(rich, parameters)) is None:
+        raise InvalidInput("The certificate's richer model is not linear.")
+    low, high = np.abs(box - base_input)
+    restless = np.where(high >= low, box[::-1], box)[np.arange(steps) % 2]
+    return Reach(form, np.zeros(len(form.linear)), box, steps), restless
+
+
 def ends_of_scope(tracker: Tracker, inputs: Matrix, box: Matrix, horizon: int) -> list[End]:
     why = "where the solver was tested to be linear. Learn with a wider `input_range`"
     last = (horizon + 1, f"it is certified for {horizon} steps. Learn with a longer `horizon`")
@@ -124,8 +153,11 @@ class SuperpositionTracker(Tracker):
         with suppress(Diverged):  # the bound then stays infinite
             gap = self._rich.advance(inputs) - reduced[rows] @ certificate.embedding.T
             bounds[rows, 0] = lengths(gap @ certificate.separation.T)
-            bounds[rows, 1:] = np.abs(gap @ certificate.output_matrix.T)
-            bounds[rows] += certificate.tails[0] + activity[:, None] * certificate.tails[1]
+            bounds[rows, 1 : self.columns] = np.abs(gap @ certificate.output_matrix.T)
+            tails = np.column_stack([np.ones(len(gap)), activity])
+            bounds[rows, : self.columns] += tails @ certificate.tails
+            if bounds.shape[1] > self.columns:
+                bounds[rows, self.columns :] = np.hstack([gap, tails])
         self._input, self._activity = np.vstack([self._input, inputs[-1:]])[-1], activity[-1]
         overflow = first(~np.isfinite(bounds[rows, 0]), self.step)
         return ends if overflow is None else [*ends, (overflow, "it overflows")]

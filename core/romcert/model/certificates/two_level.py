@@ -1,7 +1,7 @@
 """The richer model that the linear certificate runs beside the delivered one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +14,7 @@ from romcert.linalg import lengths
 from romcert.model.certificates.growth import GrowthBound
 from romcert.model.dynamics.monomials import Monomials
 from romcert.model.dynamics.polynomial import Operators
+from romcert.model.linear_form import LinearForm, Reach
 
 CHUNK = 4096
 """Steps at a time, so that their coordinates stay in the cache."""
@@ -72,16 +73,31 @@ class RichModel:
             at.coordinates, at.tail, at.step = rich[-1], tail[-1], at.step + end - begin
             yield slice(begin, end + 1), rich, tail
 
-    def tail_of(self, sources: Vector) -> Vector:
-        """Within the horizon, of a run from W y₀ itself."""
+    @property
+    def form(self) -> LinearForm:
+        return replace(LinearForm.affine(self.operators), base_input=self.base_input)
+
+    def tail_of(self, sources: Vector, first: float = 0.0) -> Vector:
+        """Of a run that starts so far from W y₀."""
         from romcert.model.dynamics.kernels import accumulate
 
-        (rates, weights), tail = (
-            (self.growth.rates, self.growth.weights),
-            np.zeros(len(sources) + 1),
-        )
-        accumulate(sources, rates, weights, self.relative_noise, 0 * rates, tail)
+        growth, tail = self.growth, np.append(first, np.full(len(sources), np.inf))
+        sums, feedback = np.full(len(growth.rates), first), self.relative_noise
+        within, past = np.split(sources, [growth.horizon])
+        accumulate(within, growth.rates, growth.weights, feedback, sums, tail)
+        if growth.lasting is not None:
+            accumulate(past, growth.rates, growth.lasting, feedback, sums, tail[len(within) :])
         return tail
+
+    def worst_tail(self, reach: Reach, first: float) -> Vector:
+        """Under any input. Sources are norms, so those of the middle run and all pulses add up."""
+        changes = np.tile(reach.box.mean(axis=0) - self.base_input, (reach.steps, 1))
+        sources = self.sources(reach.middle, changes)
+        changes[:] = 0
+        for index, _, response in reach.pulses():
+            changes[0] = reach.halves * (np.arange(len(reach.halves)) == index)
+            sources += self.sources(response, changes, constant=False).cumsum()
+        return self.tail_of(sources, first)
 
     def sources(self, rich: Matrix, changes: Matrix, constant: bool = True) -> Vector:
         """The most that each step from W y can land away from the next W y."""

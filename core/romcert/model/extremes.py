@@ -1,0 +1,175 @@
+"""The highest and lowest values that any input in range can give a linear solver."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from romcert import limits
+from romcert.arrays import EPS, Floats, Indices, Matrix, Vector, finite, shaped
+from romcert.errors import InvalidInput
+from romcert.files.documents import Tree
+from romcert.model.certificates.base import Cover, note_on
+from romcert.model.certificates.spread import Spread
+from romcert.model.limit_checks import Limit, LimitCheck
+from romcert.model.linear_form import Reach
+from romcert.model.peaks import Peak, Search, Subject, enclosing, plain
+from romcert.model.surrogate import Surrogate
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Extremes:
+    """One element for each output or field that was asked for."""
+
+    model: Surrogate = field(repr=False)
+    subjects: tuple[Subject, ...]
+    lowest: tuple[Peak, ...]
+    highest: tuple[Peak, ...]
+    """With the time and place. The solver reaches at least a peak's `low` on its input."""
+    low_inputs: Floats
+    high_inputs: Floats
+    """(q, K, p): the signal that takes each to its extreme."""
+    input_range: Matrix
+    """(p, 2)."""
+    certificate: str
+    note: str | None = None
+    """Why an extreme is infinite."""
+
+    @property
+    def names(self) -> list[str]:
+        return [each.quantity.name for each in self.subjects]
+
+    @property
+    def low(self) -> Vector:
+        """No input in range takes the solver lower, at any step."""
+        return np.array([each.low for each in self.lowest])
+
+    @property
+    def high(self) -> Vector:
+        """Nor higher."""
+        return np.array([each.high for each in self.highest])
+
+    def check_limit(
+        self, limit: float | str, of: str | None = None, *, lower: bool = False
+    ) -> LimitCheck:
+        """As for a `Run`. It holds for every input in range, or fails for the one found here."""
+        asked = Limit.of(self.model, limit, of, lower)
+        if asked.subject not in self.subjects:
+            name = asked.subject.quantity.name
+            raise InvalidInput(f"These extremes leave out {name}. Ask for worst_case({name!r}).")
+        peaks = self.lowest if asked.lower else self.highest
+        return LimitCheck(asked.value, peaks[self.subjects.index(asked.subject)], self.certificate)
+
+    def to_tree(self) -> Tree:
+        """With None for a number that is not finite."""
+        arrays = ("low_inputs", "high_inputs", "input_range", "certificate", "note")
+        return {
+            "names": self.names,
+            "low": [*map(plain, self.low)],
+            "high": [*map(plain, self.high)],
+            "lowest": [each.to_tree() for each in self.lowest],
+            "highest": [each.to_tree() for each in self.highest],
+        } | {name: getattr(self, name) for name in arrays}
+
+    def __repr__(self) -> str:
+        lines = [str(peak) for pair in zip(self.highest, self.lowest, strict=True) for peak in pair]
+        return "\n".join([*lines, *filter(None, [self.note])])
+
+
+def subjects_of(model: Surrogate, of: str | Sequence[str] | None) -> list[Subject]:
+    if of is None or not len(of):
+        return Subject.outputs(model) or Subject.fields(model)
+    return [Subject.named(model, name) for name in ([of] if isinstance(of, str) else of)]
+
+
+def box_of(model: Surrogate, input_range: ArrayLike) -> Matrix:
+    """(2, p), from one (low, high) pair for all inputs, or one for each."""
+    pairs = finite(input_range, "input_range")
+    pairs = np.tile(pairs, (model.input_size, 1)) if pairs.shape == (2,) else pairs
+    low, high = box = shaped(pairs, "input_range", model.input_size, 2).T
+    if (low > high).any():
+        raise InvalidInput(f"The range of {model.system.inputs[(low > high).argmax()].name} falls.")
+    return box
+
+
+def worst_case(model: Surrogate, cover: Cover, subjects: list[Subject], kind: str) -> Extremes:
+    reach, note = cover.reach, note_on(cover.end)
+    size = 16 * len(subjects) * reach.steps * model.input_size
+    limits.within(limits.ARRAY_BYTES, size, "The size of the worst inputs in bytes")
+    tails = cover.tails.copy()
+    tails[len(tails) if cover.end is None else cover.end[0] :] = np.inf
+    outputs = [each.output for each in subjects if each.output is not None]
+    found = dict(zip(outputs, _of_outputs(model, cover, tails, outputs), strict=True))
+
+    peaks, rows, times = [], [], model.dt * np.arange(reach.steps + 1.0)
+    for subject in subjects:
+        spread = cover.entries if subject.output is None else cover.outputs
+        if subject.output is not None:
+            searches = found[subject.output]
+        elif spread.blocks:
+            searches = _of_field(reach, spread, model.frame.reference, tails, subject.entries)
+        else:
+            raise InvalidInput(
+                "This model's file holds too little for the worst case of a field. "
+                "Ask for its outputs, or learn it again."
+            )
+        peaks += [each.peak(model, subject, times, False, note) for each in searches]
+        rows += [each.sign * spread.rows(np.array([each.entry]))[0] for each in searches]
+    inputs = reach.hardest(np.array(rows), [each.step for each in peaks])
+    sides = tuple(peaks[::2]), tuple(peaks[1::2]), inputs[::2], inputs[1::2]
+    return Extremes(model, tuple(subjects), *sides, reach.box.T, kind, note)
+
+
+def _of_outputs(
+    model: Surrogate, cover: Cover, tails: Matrix, outputs: list[int]
+) -> list[list[Search]]:
+    """The lowest and the highest of each."""
+    if model.outputs is None or not outputs:
+        return []
+    chosen, offsets = np.array(outputs), model.outputs.offset
+    middle, swing, bounds = _ranges(cover.reach, cover.outputs, offsets, tails, chosen)
+    searches = [[Search(lowest=True), Search(lowest=False)] for _ in outputs]
+    for at, pair in enumerate(searches):
+        for each in pair:
+            values = middle[:, [at]] + each.sign * swing[:, [at]]
+            each.add(values, bounds[:, [at]], 0, chosen[[at]])
+    return searches
+
+
+def _of_field(
+    reach: Reach, spread: Spread, reference: Vector, tails: Matrix, entries: range
+) -> list[Search]:
+    low, high = (reach.middle - reach.swings).min(axis=0), (reach.middle + reach.swings).max(axis=0)
+    centre, radius = enclosing(low, high)
+    radius += _round_off(reach).max(axis=0)
+    largest = np.append(radius, tails[np.isfinite(tails).all(axis=1)].max(axis=0, initial=0))
+
+    def searched(search: Search) -> Search:
+        def ceiling(part: slice) -> Vector:
+            middle = search.sign * (reference[part] + spread.rows(part) @ centre)
+            return np.asarray(middle + spread.ceiling(largest, part))
+
+        def evaluate(part: Indices) -> tuple[Matrix, Matrix]:
+            middle, swing, bounds = _ranges(reach, spread, reference, tails, part)
+            return middle + search.sign * swing, bounds
+
+        search.sift(entries, slice(0, len(tails)), ceiling, evaluate)
+        return search
+
+    return [searched(Search(lowest)) for lowest in (True, False)]
+
+
+def _ranges(
+    reach: Reach, spread: Spread, offsets: Vector, tails: Matrix, part: Indices
+) -> tuple[Matrix, Matrix, Matrix]:
+    """The richer model's middle run, how far inputs can move it, and the bound on its error."""
+    rows = spread.rows(part)
+    bounds = Spread((), spread.sizes)(tails, part) + _round_off(reach) @ np.abs(rows).T
+    return offsets[part] + reach.middle @ rows.T, reach.swing(rows), bounds
+
+
+def _round_off(reach: Reach) -> Matrix:
+    """Of adding up the responses to all pulses, as a change of each coordinate."""
+    terms = reach.steps + len(reach.start) + len(reach.halves)
+    return np.asarray(4 * terms * EPS * reach.sizes)

@@ -1,0 +1,111 @@
+"""Whether the solver keeps to a limit, as far as a peak and its bound can tell."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from romcert.arrays import shaped
+from romcert.errors import InvalidInput
+from romcert.files.documents import Tree
+from romcert.files.numerals import DECIMAL
+from romcert.model.peaks import Peak, Subject, plain
+from romcert.model.surrogate import Surrogate
+
+# A unit starts with no digit or separator, or "1,5 K" and "1 000 K" would be read as 1.
+_AMOUNT = re.compile(rf"([-+]?(?>{DECIMAL}))\s*((?:1/|[^\d\s,.'\u2019_]).*)?")
+_RELATION = re.compile(r"(.*)([<≤>≥])=?(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Limit:
+    subject: Subject
+    value: float
+    """In the subject's unit."""
+    lower: bool
+
+    @classmethod
+    def of(
+        cls, model: Surrogate, limit: float | str, of: str | None = None, lower: bool = False
+    ) -> "Limit":
+        """From a number, or from a text such as "125 °C", "> 0" or "junction < 398 K"."""
+        if not isinstance(limit, str):
+            return cls(Subject.named(model, of), float(shaped(limit, "The limit")), lower)
+        amount = limit
+        if relation := _RELATION.fullmatch(limit):
+            name, sign, amount = map(str.strip, relation.groups())
+            if (name and of not in (None, name)) or (lower and sign in "<≤"):
+                raise InvalidInput(f"The limit {limit!r} contradicts `of` or `lower`.")
+            of, lower = name or of, sign in ">≥"
+        found = _AMOUNT.fullmatch(amount.strip().replace("−", "-"))
+        if not found or not math.isfinite(value := float(found[1])):
+            raise InvalidInput(
+                f'{limit!r} is no limit. Write it as in 125.5, "125 °C" or "junction > 0 °C".'
+            )
+        subject = Subject.named(model, of)
+        return cls(subject, _converted(value, (found[2] or "").strip("[] "), subject), lower)
+
+
+def _converted(value: float, unit: str, subject: Subject) -> float:
+    name, wanted = subject.quantity.name, subject.quantity.unit
+    if unit in ("", wanted):
+        return value
+    if not wanted:
+        raise InvalidInput(
+            f"The limit is in {unit}, but the model does not know the unit of {name}. "
+            "Give the bare number, in the solver's unit."
+        )
+    from romcert.files.units import convert
+
+    try:
+        return float(convert(shaped(value, "The limit"), unit, wanted))
+    except InvalidInput as error:
+        raise InvalidInput(f"The limit does not suit {subject.quantity.label}. {error}") from None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LimitCheck:
+    """It is true only if the limit holds. A value may touch its limit."""
+
+    limit: float
+    """In the unit of the peak. It is a lower limit if that is the lowest value."""
+    peak: Peak
+    certificate: str
+    """The kind of promise that the answer rests on."""
+
+    @property
+    def margin(self) -> float:
+        """The solver stays at least so far inside the limit, if this is positive."""
+        return self.peak.low - self.limit if self.peak.lowest else self.limit - self.peak.high
+
+    @property
+    def answer(self) -> Literal["holds", "fails", "undecided"]:
+        peak = self.peak
+        if self.margin >= 0:
+            return "holds"
+        passed = peak.high < self.limit if peak.lowest else peak.low > self.limit
+        return "fails" if passed else "undecided"
+
+    def __bool__(self) -> bool:
+        return self.answer == "holds"
+
+    def to_tree(self) -> Tree:
+        return {
+            "answer": self.answer,
+            "limit": self.limit,
+            "lower": self.peak.lowest,
+            "margin": plain(self.margin),
+            "certificate": self.certificate,
+            "peak": self.peak.to_tree(),
+            "text": str(self),
+        }
+
+    def __str__(self) -> str:
+        peak, quantity = self.peak, self.peak.quantity
+        limit = f"{quantity.name} {'>=' if peak.lowest else '<='} {self.limit:.10g} {quantity.unit}"
+        statistical = self.certificate == "statistical" and self.answer != "undecided"
+        basis = ", by a statistical bound" * statistical
+        return f"{limit.rstrip()}: {self.answer}{basis}. {peak}."
+
+    def __repr__(self) -> str:
+        return f"<{self}>"

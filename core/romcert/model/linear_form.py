@@ -36,8 +36,8 @@ class LinearForm:
             case Startup() if fixed.operators.degree <= 1:
                 plain = cls.affine(fixed.operators)
                 return replace(plain, base_input=fixed.base_input, lag=fixed.lag)
-            case Filters():
-                return replace(cls.affine(fixed.bank), readout=fixed.readout[0])
+            case Filters() if bank := cls.of(fixed.bank, {}):
+                return replace(bank, readout=fixed.readout[0])
         return None
 
     @classmethod

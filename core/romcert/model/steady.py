@@ -17,6 +17,7 @@ from romcert.model.surrogate import Surrogate
 
 CHUNK_VALUES = 2**15
 """Of the kernel at a time: 256 kB, so that its factors stay in the cache."""
+NEAR_FAILURE = "There is no bound near a set at which the solver failed."
 
 
 def refuse_time(**arguments: object) -> None:
@@ -38,7 +39,8 @@ def predict(
         return Run(*predicted)
     bounds = bounds.reshape(shape)
     on_outputs = None if model.outputs is None else bounds[..., 1:]
-    return Run(*predicted, bounds[..., 0], on_outputs, details=Details(certificate))
+    note = None if np.isfinite(bounds).all() else NEAR_FAILURE
+    return Run(*predicted, bounds[..., 0], on_outputs, note, Details(certificate))
 
 
 def evaluate(

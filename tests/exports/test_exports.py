@@ -1,6 +1,8 @@
 import csv
 import ctypes
+import re
 import subprocess
+import sys
 from dataclasses import replace
 
 import control
@@ -9,78 +11,38 @@ import numpy as np
 import pytest
 import scipy.io
 import scipy.signal
-from fmpy.fmi1 import FMICallException
 from fmpy.validation import validate_fmu
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import romcert
-from romcert.export import export, to_control, to_scipy
+from romcert.export import export, lacks, refusal, to_control, to_scipy
+from romcert.export.c_text import identifier
 from romcert.lifts import Quadratic
 from romcert.model.parameters import Parameter
-from romcert.system import Quantity, named
 from romcert_client.results import write_run
-from tests.support.linear_systems import NODES, bdf2, run_solver
-from tests.support.models import FORMS, random_model, values_for
-from tests.support.networks import network, solver_of
+from tests.support.fmus import HOSTILE, INPUTS, labelled, simulate
+from tests.support.models import FORMS, random_model
 from tests.support.programs import require
 
-INPUTS = np.random.default_rng(2).uniform(-1, 1, (40, 2))
-HOSTILE = '*/ #error <script>alert(1)</script> ]]> "&\x01\\\n=SUM(A1)'
+pytestmark = pytest.mark.usefixtures("without_zig")
+TWO_MODELS = r"""
+#include <stdio.h>
+#define ROMCERT_DECLARATIONS_ONLY
+#include "heat.c"
+#include "Pump 2.c"
 
-
-def simulate(path, model, inputs, every=1, **options):
-    """FMPy's result for a held input."""
-    names = [f"input_{i + 1}" for i in range(model.input_size)]
-    times = model.dt * np.repeat(np.arange(len(inputs) + 1), 2)[1:-1] - 1e-9
-    table = np.rec.fromarrays([times, *np.repeat(inputs, 2, axis=0).T], names=["time", *names])
-    return fmpy.simulate_fmu(
-        path,
-        stop_time=len(inputs) * model.dt,
-        output_interval=every * model.dt,
-        input=table,
-        **options,
-    )
-
-
-@pytest.mark.parametrize("form", FORMS)
-def test_the_fmu_validates_and_matches_predict(form, tmp_path):
-    require("cc")
-    model, path = random_model(HOSTILE, **FORMS[form]), str(tmp_path / "model.fmu")
-    export(model, path)
-    assert validate_fmu(path) == []
-    assert "<script>alert(1)</script>" in fmpy.read_model_description(path).modelName
-    result = simulate(path, model, INPUTS, start_values=values_for(model))
-    run = model.predict(INPUTS, parameters=values_for(model))
-    assert_allclose([result["output_1"], result["output_2"]], run.outputs.T, rtol=0, atol=1e-12)
-
-
-def test_the_exported_bound_is_true_and_ends_with_its_scope(heat, heat_model, tmp_path):
-    require("cc")
-    export(heat_model, path := str(tmp_path / "heat.fmu"))
-    assert validate_fmu(path) == []
-    for inputs in (np.vstack([heat.test_input] * 2), 30 * heat.test_input):
-        result, run, truth = (
-            simulate(path, heat_model, inputs),
-            heat_model.predict(inputs),
-            heat.run(inputs),
-        )
-        assert (np.linalg.norm(truth - run.states(), axis=1) <= result["error_bound"]).all()
-        assert (np.abs(truth[:, 60] - result["output_1"]) <= result["output_1_bound"]).all()
-        assert_allclose(result["error_bound"], run.error_bound, rtol=1e-7)
-        assert np.isinf(result["error_bound"][-1])
-
-
-def test_a_callers_step_must_be_a_multiple_of_dt(tmp_path):
-    require("cc")
-    model, held = random_model(), np.repeat(INPUTS[:10], 4, axis=0)
-    export(model, path := str(tmp_path / "model.fmu"))
-    assert_allclose(
-        simulate(path, model, held, every=4)["output_1"],
-        model.predict(held).outputs[::4, 0],
-        atol=1e-12,
-    )
-    with pytest.raises(FMICallException):
-        simulate(path, model, held[:30], every=1.5)
+int main(void) {
+    heat_model heat;
+    pump_2_model pump;
+    double inputs[PUMP_2_INPUTS] = {0.5, 0.5};
+    int failed = heat_init(&heat, NULL) | pump_2_init(&pump, NULL);
+    for (int k = 0; k < 20; k++) failed |= heat_step(&heat, inputs) | pump_2_step(&pump, inputs);
+    printf("%.17g %.17g", heat.outputs[0], pump.outputs[0]);
+    return failed;
+}
+"""
 
 
 @pytest.mark.parametrize("form", ["cubic", "implicit", "certified"])
@@ -106,6 +68,40 @@ def test_the_c_source_compiles_cleanly_on_its_own(form, heat_model, tmp_path):
     library.romcert_state(memory.ctypes, state.ctypes)
     values = {each.name: 0.3 for each in model.operators.parameters}
     assert_allclose(state, model.predict(inputs, parameters=values).states(-1), rtol=0, atol=1e-12)
+
+
+def test_two_c_models_link_into_one_program(heat_model, tmp_path):
+    models = {"heat": heat_model, "pump_2": random_model(**FORMS["implicit"])}
+    export(models["heat"], tmp_path / "heat.c")
+    export(models["pump_2"], tmp_path / "Pump 2.c")
+    (tmp_path / "main.c").write_text(TWO_MODELS)
+    flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
+    command = [require("cc"), *flags, "main.c", "heat.c", "Pump 2.c", "-o", "main", "-lm"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    found = np.array(subprocess.check_output([tmp_path / "main"]).split(), float)
+    runs = [each.predict(np.full((20, each.input_size), 0.5)) for each in models.values()]
+    assert_allclose(found, [run.outputs[-1, 0] for run in runs], rtol=0, atol=1e-12)
+
+
+def test_a_program_that_includes_one_model_may_call_it_romcert(tmp_path):
+    export(random_model(), tmp_path / "pump.c")
+    main = "romcert_model m; double u[ROMCERT_INPUTS] = {0}; romcert_init(&m, 0);"
+    main = f'#include "pump.c"\nint main(void) {{ {main} return romcert_step(&m, u); }}\n'
+    (tmp_path / "main.c").write_text(main)
+    subprocess.run([require("cc"), "main.c", "-o", "main", "-lm"], cwd=tmp_path, check=True)
+    subprocess.run([tmp_path / "main"], check=True)
+
+
+@given(st.text())
+@settings(derandomize=True)
+def test_any_name_gives_a_name_in_c(name):
+    assert re.fullmatch("[a-z][a-z0-9_]{0,49}", identifier(name))
+
+
+def test_names_in_c_stay_readable_and_apart():
+    assert identifier("Kühler (rev. B)") == "kuhler_rev_b"
+    names = ["水泵", "水箱", "3d", "", "a" * 50, "a" * 51]
+    assert len(set(map(identifier, names))) == len(names)
 
 
 def test_state_space_forms_match_predict(heat, heat_model):
@@ -148,7 +144,17 @@ def test_what_an_export_cannot_hold_is_refused_by_name(form, suffix, tmp_path):
     )
     with pytest.raises(romcert.InvalidInput, match=form):
         export(model, tmp_path / f"model.{suffix}")
+    assert form in refusal(model, suffix)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_file_says_what_it_lacks_of_the_bound(heat_model, tmp_path, monkeypatch):
+    assert lacks(heat_model, "c") == lacks(heat_model, "npz") == lacks(random_model(), "mat") == []
+    assert "leaves out the model's error bound" in export(heat_model, tmp_path / "model.mat")
+    monkeypatch.setattr(sys.modules["romcert.export.c_source"], "LARGEST_BASIS", 100)
+    note = export(heat_model, tmp_path / "model.fmu")
+    result = simulate(tmp_path / "model.fmu", heat_model, np.zeros((2000, 1)))
+    assert f"infinite after step {np.isfinite(result['error_bound']).sum() - 1:,}:" in note
 
 
 def test_plots_and_summaries(heat, heat_model):
@@ -160,12 +166,6 @@ def test_plots_and_summaries(heat, heat_model):
     )
     assert "133 states reduced to 6" in repr(model)
     assert "Error against rank" in model._repr_html_()
-
-
-def labelled(model, inputs, outputs):
-    inputs, outputs = named(inputs, model.input_size, "input"), named(outputs, 2, "output")
-    system = replace(model.system, inputs=inputs, outputs=outputs, time=Quantity("time", "s"))
-    return replace(model, system=system)
 
 
 def header_of(run, path):
@@ -201,36 +201,3 @@ def test_labels_stay_text(tmp_path):
     assert "<script>" not in model._repr_html_()
     header = header_of(model.predict(INPUTS), tmp_path / "run.csv")
     assert header[1:] == ["'=SUM(A1), x", HOSTILE.replace("=SUM", "'=SUM")]
-
-
-@pytest.mark.parametrize("startup", [True, False])
-def test_a_model_from_step_responses_is_exported_with_its_bound(startup, tmp_path):
-    require("cc")
-    solver = run_solver(
-        lambda inputs: bdf2(inputs if startup else np.vstack([[0, 0], inputs]))[not startup :]
-    )
-    model = romcert.learn(solver, horizon=30, input_range=(-2, 1), outputs=np.eye(NODES)[3])
-    export(model, path := str(tmp_path / "model.fmu"))
-    result, run = simulate(path, model, INPUTS), model.predict(INPUTS)
-    assert_allclose(result["output_1"], run.outputs[:, 0], atol=1e-10)
-    assert_allclose(result["error_bound"], run.error_bound, rtol=1e-5)
-    assert_allclose(result["output_1_bound"], run.output_bound[:, 0], rtol=1e-5, atol=1e-12)
-    assert np.isfinite(result["error_bound"]).sum() == 31
-    if startup:
-        with pytest.raises(romcert.InvalidInput, match=r"same at every step.*start-up"):
-            to_scipy(model)
-
-
-def test_a_model_over_a_parameter_range_keeps_its_parameters_free(tmp_path):
-    require("cc")
-    options = {"horizon": 40, "input_range": (-1, 1), "parameters": {"k": (0.2, 2), "h": 1}}
-    model = romcert.learn(solver_of(network(0)), **options)
-    export(model, path := str(tmp_path / "model.fmu"))
-    assert validate_fmu(path) == []
-    result = simulate(path, model, INPUTS, start_values={"k": 0.7})
-    run = model.predict(INPUTS, parameters={"k": 0.7})
-    assert_allclose([result["output_1"], result["output_2"]], run.outputs.T, rtol=0, atol=1e-9)
-    assert "error_bound" not in result.dtype.names
-    system = to_scipy(model, {"k": 0.7}, constant_input=True)
-    outputs = scipy.signal.dlsim(system, np.column_stack([INPUTS, np.ones(40)]))[1]
-    assert_allclose(outputs, run.outputs[:-1], rtol=0, atol=1e-9)

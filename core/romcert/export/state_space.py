@@ -30,14 +30,7 @@ class StateSpace:
     @classmethod
     def of(cls, model: Model, parameters: Parameters) -> "StateSpace":
         model = unfolded(model)
-        found = model.dynamics
-        if model.frame.lift is not None or not isinstance(found, Operators) or found.degree > 1:
-            kind = "lifted" if model.frame.lift is not None else found.description
-            raise InvalidInput(
-                "A state-space export holds only linear models that are the same at every step; "
-                f"this one is {kind}."
-            )
-        fixed, n, p = model.operators.at(parameters), model.rank, model.input_size
+        fixed, n, p = linear_operators(model).at(parameters), model.rank, model.input_size
         past = (n + p) * fixed.lag
         now = np.hstack([fixed.linear, fixed.input, *fixed.delays])
         step = np.vstack([now, np.eye(past, n + p + past)])
@@ -70,6 +63,18 @@ class StateSpace:
                 "constant_input=True they become a last input, which must be 1."
             )
         return self.A, self.B, self.C, direct
+
+
+def linear_operators(model: Model) -> Operators:
+    """A model that has none is refused."""
+    found = unfolded(model).dynamics
+    if model.frame.lift is not None or not isinstance(found, Operators) or found.degree > 1:
+        kind = "lifted" if model.frame.lift is not None else found.description
+        raise InvalidInput(
+            "A state-space export holds only linear models that are the same at every step; "
+            f"this one is {kind}."
+        )
+    return found
 
 
 def to_scipy(

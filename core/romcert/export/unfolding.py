@@ -21,3 +21,9 @@ def unfolded(model: Model) -> Model:
         outputs=outputs and replace(outputs, matrix=np.pad(outputs.matrix, hidden)),
         certificate=Uncertified(reason="An export leaves out the bound over a parameter range."),
     )
+
+
+def note_on_no_bound(model: Model) -> str | None:
+    """For a file that holds the dynamics alone."""
+    note = "This file leaves out the model's error bound. Check a run with `romcert predict`."
+    return None if isinstance(model.certificate, Uncertified) else note

@@ -1,9 +1,9 @@
 /* The closure: a sum of Matern kernels of the distances from centres, with rc_n weights each. */
 enum { rc_d = {{ closure.embedding | length }}, rc_centre_count = {{ closure.centres | length }}, rc_variables = rc_features - 1 };
-static const double rc_embedding[] = {{ closure.embedding | values }};
-static const double rc_centres[] = {{ closure.centres | values }};
-static const double rc_weights[] = {{ closure.weights.T | values }};
-static const double rc_base_input[] = {{ closure.base_input | values }};
+{{ table("rc_embedding", closure.embedding) }}
+{{ table("rc_centres", closure.centres) }}
+{{ table("rc_weights", closure.weights.T) }}
+{{ table("rc_base_input", closure.base_input) }}
 
 /* Before its start, a run stands still under the base input. */
 static void rc_stand_still(romcert_model *m) {

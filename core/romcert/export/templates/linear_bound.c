@@ -10,28 +10,28 @@ enum {
 };
 {% endblock %}
 {% block bound_fields %}
-    double rich[rc_width], sums[rc_rate_count + 1], tail;
+    double rich[{{ 1 + rich.operators.rank + operators.input_size }}], sums[{{ rich.growth.rates | length + 1 }}], tail;
 {% endblock %}
 {% block bound %}
 /* The certificate. m->rich is [1; y; u - base input], and m->tail bounds |x - W y|. */
-static const double rc_rich_coefficients[] = {{ rich.operators.coefficients | values }};
-static const double rc_residual[] = {{ rich.residual | values }};
-static const double rc_noise[] = {{ rich.noise | values }};
+{{ table("rc_rich_coefficients", rich.operators.coefficients) }}
+{{ table("rc_residual", rich.residual) }}
+{{ table("rc_noise", rich.noise) }}
 static const double rc_relative_noise = {{ rich.relative_noise }};
-static const double rc_base_input[] = {{ rich.base_input | values }};
-static const double rc_rates[] = {{ rich.growth.rates | values }};
-static const double rc_weights[] = {{ rich.growth.weights | values }};
+{{ table("rc_base_input", rich.base_input) }}
+{{ table("rc_rates", rich.growth.rates) }}
+{{ table("rc_weights", rich.growth.weights) }}
 {% if rich.growth.lasting is not none %}
-static const double rc_lasting[] = {{ rich.growth.lasting | values }};
+{{ table("rc_lasting", rich.growth.lasting) }}
 {% else %}
 static const double *const rc_lasting = NULL;
 {% endif %}
-static const double rc_rich_outputs[] = {{ certificate.output_matrix | values }};
-static const double rc_output_gains[] = {{ certificate.output_gains | values }};
-static const double rc_rounding[] = {{ certificate.rounding | values }};
-static const double rc_rich_start[] = {{ position.coordinates | values }};
+{{ table("rc_rich_outputs", certificate.output_matrix) }}
+{{ table("rc_output_gains", certificate.output_gains) }}
+{{ table("rc_rounding", certificate.rounding) }}
+{{ table("rc_rich_start", position.coordinates) }}
 {% if tested %}
-static const double rc_input_range[] = {{ tested.input_range | values }};
+{{ table("rc_input_range", tested.input_range) }}
 {% endif %}
 
 static double rc_length(const double *vector, int size) { return sqrt(rc_dot(vector, vector, size)); }
@@ -48,9 +48,9 @@ static int rc_tested(const romcert_model *m, long steps) {
     return 0; /* the basis is too large for this file */
 {% else %}
 {% if tested.state_range is not none %}
-    static const double basis[] = {{ rich_basis | values }};
-    static const double gains[] = {{ certificate.entry_gains | values }};
-    static const double range[] = {{ tested.state_range | values }};
+    {{ table("basis", rich_basis) }}
+    {{ table("gains", certificate.entry_gains) }}
+    {{ table("range", tested.state_range) }}
     for (long i = 0; i < ROMCERT_STATES; i++) {
         double change = rc_dot(basis + i * rc_m, m->rich + 1, rc_m), doubt = gains[i] * m->tail;
         if (!(range[i] <= change - doubt && change + doubt <= range[ROMCERT_STATES + i])) return 0;
@@ -62,7 +62,7 @@ static int rc_tested(const romcert_model *m, long steps) {
 }
 
 static void rc_start_bound(romcert_model *m) {
-    memcpy(m->rich + 1, rc_rich_start, sizeof rc_rich_start);
+    memcpy(m->rich + 1, rc_rich_start, sizeof(double) * rc_m);
     m->tail = {{ position.tail }};
     for (int i = 0; i < rc_rate_count; i++) m->sums[i] = m->tail;
     if (!rc_tested(m, 0)) m->tail = INFINITY;

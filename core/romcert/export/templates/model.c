@@ -1,12 +1,15 @@
 /* The reduced model "{{ model.name | word }}", exported by romcert. C99; link with -lm.
  *
- *     romcert_model m;
- *     romcert_init(&m, parameters);    0, or 1 if a parameter is outside its range
- *     romcert_step(&m, inputs);        0, or 1 if the prediction diverged
+ *     {{ prefix }}_model m;
+ *     {{ prefix }}_init(&m, parameters);    0, or 1 if a parameter is outside its range
+ *     {{ prefix }}_step(&m, inputs);        0, or 1 if the prediction diverged
  *     m.reduced, m.outputs{{ ", m.error_bound, m.output_bound" if certificate }}
 {% if has_basis %}
- *     romcert_state(&m, state);        the full state
+ *     {{ prefix }}_state(&m, state);        the full state
 {% endif %}
+ *
+ * Include this file in yours. Or, as several models need, compile it on its own, and include it
+ * as its header: after #define ROMCERT_DECLARATIONS_ONLY.
  *
  * A step is {{ model.dt }}{{ " " ~ model.system.time.unit | word if model.system.time.unit }}.
 {% for each in model.system.inputs %}
@@ -19,15 +22,58 @@
  * Parameter {{ loop.index0 }}: {{ model.system.parameters[loop.index0].label | word }}, in [{{ each.low }}, {{ each.high }}].
 {% endfor %}
  */
+#ifndef {{ PREFIX }}_DT
+#define {{ PREFIX }}_DT {{ model.dt }}
+#define {{ PREFIX }}_RANK {{ model.rank }}
+#define {{ PREFIX }}_STATES {{ model.state_size }}
+#define {{ PREFIX }}_INPUTS {{ model.input_size }}
+#define {{ PREFIX }}_OUTPUTS {{ model.outputs.offset | length if model.outputs else 0 }}
+#define {{ PREFIX }}_PARAMETERS {{ operators.parameters | length }}
+
+/* Arrays have one spare entry where they could be empty. A copy is a saved state. */
+typedef struct {
+    long long step;
+    double reduced[{{ PREFIX }}_RANK], outputs[{{ PREFIX }}_OUTPUTS + 1];
+{% if certificate %}
+    double error_bound, output_bound[{{ PREFIX }}_OUTPUTS + 1]; /* INFINITY outside the scope */
+{% endif %}
+{% block bound_fields %}{% endblock %}
+{% if startup %}
+    /* The inputs' change in each start-up step, and since. */
+    double blocks[{{ operators.input_size }}], before[{{ PREFIX }}_INPUTS];
+{% endif %}
+    double features[{{ schedule.size }}]; /* 1, z, u, earlier z and u, parameters, their products */
+{% if operators.theta %}
+    double change[{{ PREFIX }}_RANK], slopes[{{ schedule.size }}], system[{{ PREFIX }}_RANK][{{ PREFIX }}_RANK + 1];
+{% endif %}
+} {{ prefix }}_model;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+int {{ prefix }}_init({{ prefix }}_model *m, const double *parameters);
+int {{ prefix }}_step({{ prefix }}_model *m, const double *inputs);
+{% if has_basis %}
+void {{ prefix }}_state(const {{ prefix }}_model *m, double *state);
+{% endif %}
+#ifdef __cplusplus
+}
+#endif
+#endif
+
+#ifndef ROMCERT_DECLARATIONS_ONLY
 #include <math.h>
 #include <string.h>
+{% if prefix != "romcert" %}
 
-#define ROMCERT_DT {{ model.dt }}
-#define ROMCERT_RANK {{ model.rank }}
-#define ROMCERT_STATES {{ model.state_size }}
-#define ROMCERT_INPUTS {{ model.input_size }}
-#define ROMCERT_OUTPUTS {{ model.outputs.offset | length if model.outputs else 0 }}
-#define ROMCERT_PARAMETERS {{ operators.parameters | length }}
+/* From here on, the model goes by the same names as any other. */
+{% for name in ("model", "init", "step", "state") %}
+#define romcert_{{ name }} {{ prefix }}_{{ name }}
+{% endfor %}
+{% for name in ("DT", "RANK", "STATES", "INPUTS", "OUTPUTS", "PARAMETERS") %}
+#define ROMCERT_{{ name }} {{ PREFIX }}_{{ name }}
+{% endfor %}
+{% endif %}
 
 enum {
     rc_n = ROMCERT_RANK, rc_p = {{ operators.input_size }}, rc_lag = {{ operators.lag }},
@@ -35,32 +81,15 @@ enum {
 };
 {% block bound_sizes %}{% endblock %}
 
-/* Arrays have one spare entry where they could be empty. */
-typedef struct {
-    long step;
-    double reduced[ROMCERT_RANK], outputs[ROMCERT_OUTPUTS + 1];
-{% if certificate %}
-    double error_bound, output_bound[ROMCERT_OUTPUTS + 1]; /* INFINITY outside the scope */
-{% endif %}
-{% block bound_fields %}{% endblock %}
-{% if startup %}
-    double blocks[rc_p], before[ROMCERT_INPUTS]; /* the inputs' change in each start-up step, and since */
-{% endif %}
-    double features[rc_features]; /* 1, z, u, earlier z and u, parameters, their products */
-{% if operators.theta %}
-    double change[rc_n], slopes[rc_features], system[rc_n][rc_n + 1];
-{% endif %}
-} romcert_model;
-
-static const double rc_start[] = {{ start | values }};
-static const double rc_low[] = {{ operators.parameters | map(attribute="low") | list | values }};
-static const double rc_high[] = {{ operators.parameters | map(attribute="high") | list | values }};
+{{ table("rc_start", start) }}
+{{ table("rc_low", operators.parameters | map(attribute="low") | list) }}
+{{ table("rc_high", operators.parameters | map(attribute="high") | list) }}
 static const int rc_logarithmic[] = {{ operators.parameters | map(attribute="logarithmic") | map("int") | list | values }};
 /* target, source, length, factor */
 static const int rc_runs[] = {{ schedule.runs | values }};
-static const double rc_coefficients[] = {{ operators.dense | values }};
-static const double rc_output_matrix[] = {{ (model.outputs.matrix if model.outputs else []) | values }};
-static const double rc_output_offset[] = {{ (model.outputs.offset if model.outputs else []) | values }};
+{{ table("rc_coefficients", operators.dense) }}
+{{ table("rc_output_matrix", model.outputs.matrix if model.outputs else []) }}
+{{ table("rc_output_offset", model.outputs.offset if model.outputs else []) }}
 
 static double rc_dot(const double *a, const double *b, int length) {
     double sum = 0;
@@ -107,7 +136,7 @@ int romcert_init(romcert_model *m, const double *parameters) {
     rc_stand_still(m);
 {% endif %}
 {% if model.past is not none %}
-    static const double past[] = {{ model.past | values }};
+    {{ table("past", model.past) }}
     memcpy(m->features + 1 + rc_n + rc_p, past, sizeof(double) * (rc_n + rc_p) * rc_lag);
 {% endif %}
 {% if startup %}
@@ -151,11 +180,12 @@ int romcert_step(romcert_model *m, const double *inputs) {
 }
 {% if has_basis %}
 
-static const double rc_basis[] = {{ model.basis | values }};
-static const double rc_reference[] = {{ model.frame.reference | values }};
+{{ table("rc_basis", model.basis) }}
+{{ table("rc_reference", model.frame.reference) }}
 
 void romcert_state(const romcert_model *m, double *state) {
     for (long i = 0; i < ROMCERT_STATES; i++)
         state[i] = rc_dot(rc_basis + i * rc_n, m->reduced, rc_n) + rc_reference[i];
 }
 {% endif %}
+#endif

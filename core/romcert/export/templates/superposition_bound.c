@@ -3,23 +3,23 @@
 enum { rc_m = {{ certificate.embedding | length }}, rc_width = 1 + rc_m + rc_p, rc_separation_rows = {{ certificate.separation | length }} };
 {% endblock %}
 {% block bound_fields %}
-    double rich[rc_width], last_inputs[ROMCERT_INPUTS + 1], squared_activity;
+    double rich[{{ 1 + certificate.embedding | length + operators.input_size }}], last_inputs[{{ PREFIX }}_INPUTS + 1], squared_activity;
 {% endblock %}
 {% block bound %}
 /* The certificate. m->rich is [1; y; u]. The activity sums the changes of the inputs. */
-static const double rc_rich_coefficients[] = {{ polynomial(certificate.rich).coefficients | values }};
-static const double rc_embedding[] = {{ certificate.embedding | values }};
-static const double rc_separation[] = {{ certificate.separation | values }};
-static const double rc_rich_outputs[] = {{ certificate.output_matrix | values }};
-static const double rc_noise[] = {{ certificate.tails[0] | values }};
-static const double rc_misfit[] = {{ certificate.tails[1] | values }};
-static const double rc_base_input[] = {{ certificate.base_input | values }};
-static const double rc_swings[] = {{ certificate.swings | values }};
-static const double rc_input_range[] = {{ certificate.input_range | values }};
+{{ table("rc_rich_coefficients", polynomial(certificate.rich).coefficients) }}
+{{ table("rc_embedding", certificate.embedding) }}
+{{ table("rc_separation", certificate.separation) }}
+{{ table("rc_rich_outputs", certificate.output_matrix) }}
+{{ table("rc_noise", certificate.tails[0]) }}
+{{ table("rc_misfit", certificate.tails[1]) }}
+{{ table("rc_base_input", certificate.base_input) }}
+{{ table("rc_swings", certificate.swings) }}
+{{ table("rc_input_range", certificate.input_range) }}
 
 static void rc_start_bound(romcert_model *m) {
     m->rich[0] = m->squared_activity = 1;
-    memcpy(m->last_inputs, rc_base_input, sizeof rc_base_input);
+    memcpy(m->last_inputs, rc_base_input, sizeof(double) * ROMCERT_INPUTS);
 }
 
 static void rc_advance_bound(romcert_model *m, const double *inputs) {

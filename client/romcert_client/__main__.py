@@ -1,6 +1,7 @@
 """The `romcert` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
 import os
+import runpy
 import sys
 
 from romcert.commands import plain_app
@@ -16,13 +17,16 @@ ELSEWHERE = {
     "check": ("romcert_server", "Test whether a solver can be learned."),
     "verify": ("romcert_server", "Compare a model's bound with the real solver."),
 }
+ASK_WORKERS = ("worker", "check", "verify")
+"""The commands whose --token is a worker's."""
 
 
 def main() -> None:
+    _hide_tokens()
     if sys.argv[1:2] and sys.argv[1] in ELSEWHERE:
-        # This process becomes the other, so that signals and the process id stay as expected.
         package, _ = ELSEWHERE[sys.argv[1]]
-        os.execv(sys.executable, [sys.executable, "-P", "-m", package, *sys.argv[1:]])
+        runpy.run_module(package, run_name="__main__")
+        return
     purpose = "Turn a slow black-box solver into a fast model with a certified error bound."
     app = plain_app(help=purpose, no_args_is_help=True)
     app.command()(service_commands.demo)
@@ -31,6 +35,25 @@ def main() -> None:
     for command in (*service_commands.COMMANDS, *model_commands.COMMANDS):
         app.command()(command)
     run_command(lambda: app(prog_name="romcert"))
+
+
+def _hide_tokens() -> None:
+    """Start again with tokens as variables, since every user can list a process's arguments.
+
+    On Windows they cannot, and no process can take another's place.
+    """
+    own = "ROMCERT_WORKER_TOKEN" if set(sys.argv[1:2]) & set(ASK_WORKERS) else "ROMCERT_TOKEN"
+    variables = {"--token": own, "--worker-token": "ROMCERT_WORKER_TOKEN"}
+    words, kept, tokens = sys.argv[1:], [], {}
+    while words:
+        flag, joined, value = (word := words.pop(0)).partition("=")
+        if flag in variables and (joined or words):
+            tokens[variables[flag]] = value if joined else words.pop(0)
+        else:
+            kept.append(word)
+    if tokens and sys.platform != "win32":
+        command = [sys.executable, "-P", "-m", "romcert_client", *kept]
+        os.execve(sys.executable, command, os.environ | tokens)
 
 
 if __name__ == "__main__":

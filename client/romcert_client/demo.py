@@ -89,7 +89,8 @@ def _started(env: dict[str, str], *command: str) -> Iterator[Callable[[], str]]:
         try:
             yield address
         finally:
-            process.terminate()
+            assert process.stdin is not None
+            process.stdin.close()  # on Windows, a signal would allow no clean-up
             with suppress(subprocess.TimeoutExpired):
                 process.wait(10)
             process.kill()

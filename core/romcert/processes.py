@@ -1,6 +1,7 @@
 """What the entry points of romcert's processes share."""
 
 import gc
+import io
 import os
 import re
 import signal
@@ -15,6 +16,8 @@ def run_command(command: Callable[[], object]) -> None:
     """Run a command, showing our own errors as a message instead of a traceback."""
     # As an exit, being told to stop lets the clean-up run.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a user's names may not fit a pipe's code page
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         command()
     except (RomcertError, OSError) as error:
@@ -34,6 +37,6 @@ def stop_with_parent() -> None:
     def watch() -> None:
         while os.read(0, 4096):
             pass
-        os.kill(os.getpid(), signal.SIGTERM)
+        signal.raise_signal(signal.SIGTERM)  # on Windows, os.kill would allow no clean-up
 
     threading.Thread(target=watch, daemon=True).start()

@@ -56,7 +56,7 @@ def runner(
         runner = Runner(settings, coordinator.url, token)
         task = asyncio.create_task(runner.run(settings.slots or 1))
         for each in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(each, task.cancel)
+            signal.signal(each, lambda *_: task.get_loop().call_soon_threadsafe(task.cancel))
         with suppress(asyncio.CancelledError):
             await task
 
@@ -70,9 +70,11 @@ def backup(
 ) -> None:
     """Copy a coordinator's data, also while it runs."""
     from romcert_server.settings import Settings
+    from romcert_server.sharing import refuse_other_machines
     from romcert_server.store.backup import back_up
 
-    back_up(Settings.read(data=data).data, folder)
+    refuse_other_machines(source := Settings.read(data=data).data)
+    back_up(source, folder)
     print(f"Wrote {folder}")
 
 

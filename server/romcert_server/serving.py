@@ -12,12 +12,19 @@ from romcert_server.api import create_app
 from romcert_server.coordinator import Coordinator
 from romcert_server.runner import Runner
 from romcert_server.settings import Settings
+from romcert_server.sharing import on_one_machine
 
 EMBEDDED_SLOTS = 2
 
 
 def serve(settings: Settings) -> None:
-    coordinator, six = Coordinator(settings), ":" in settings.host
+    with on_one_machine(settings.data):
+        _serve(Coordinator(settings))
+
+
+def _serve(coordinator: Coordinator) -> None:
+    settings = coordinator.settings
+    six = ":" in settings.host
     listener = socket.create_server(
         (settings.host, settings.port),
         family=socket.AF_INET6 if six else socket.AF_INET,

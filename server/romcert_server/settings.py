@@ -3,10 +3,19 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from redis.connection import parse_url
 
 from romcert.schema import validating
+from romcert.wire.guard import is_loopback
 from romcert.wire.local import DEFAULT_PORT, home
 
 Secret = Annotated[str | None, Field(repr=False, pattern=r"^[!-~]+$")]
@@ -38,6 +47,24 @@ class Settings(BaseSettings):
     max_queue: PositiveInt = 10_000
     max_body: PositiveInt = 4 * 2**30
     cache_bytes: NonNegativeInt = 20 * 2**30
+
+    @field_validator("redis_url")
+    @classmethod
+    def _private(cls, url: str | None) -> str | None:
+        """Whoever can write to the queue can run code in a runner, which unpickles its tasks."""
+        if url is None:
+            return None
+        try:
+            parts = parse_url(url)
+        except ValueError:  # its text may quote the password
+            raise ValueError("it is no URL. Write a password's special signs as %XX") from None
+        host = parts.get("host", "localhost")
+        if not parts.get("password") and not is_loopback(host):
+            raise ValueError(
+                f"the Redis on {host} needs a password, or anyone who reaches it can run code "
+                "here. Set `requirepass` there, and ROMCERT_REDIS_URL=redis://:PASSWORD@HOST:PORT"
+            )
+        return url
 
     @classmethod
     def read(cls, **flags: Any) -> "Settings":

@@ -65,7 +65,7 @@ class Guardian:
         assert process.stdin is not None
         atexit.register(process.wait)
         atexit.register(process.stdin.close)
-        if hasattr(os, "register_at_fork"):  # a fork of the worker would hold the pipe open
+        if sys.platform != "win32":  # a fork of the worker would hold the pipe open
             os.register_at_fork(after_in_child=process.stdin.close)
         return process
 
@@ -78,7 +78,7 @@ def kill_marked(mark: str, sessions: Collection[int]) -> None:
     import psutil
 
     def is_ours(process: psutil.Process) -> bool:
-        in_session = hasattr(os, "getsid") and os.getsid(process.pid) in sessions
+        in_session = sys.platform != "win32" and os.getsid(process.pid) in sessions
         return in_session or process.environ().get(MARK, "").startswith(mark)
 
     killed: set[int] = set()

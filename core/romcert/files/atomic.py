@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -29,7 +30,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 def sync_folder(path: Path) -> None:
     """Make a rename in it outlast a power cut. Windows has no way to ask for that."""
-    if hasattr(os, "O_DIRECTORY"):
+    if sys.platform != "win32":
         folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
         try:
             os.fsync(folder)

@@ -39,7 +39,13 @@ def time_queries(oracle: Oracle) -> float:
 
 
 def measure_pace(oracle: Oracle, query: float) -> Pace:
-    """`query` is the time of a single step."""
+    """`query` is the time of a single step.
+
+    Waits in a cluster's queue differ by more than a few steps take, and a long wait before the
+    timed run would make launches look free. So there only launches count.
+    """
+    if oracle.problem.info.queued:
+        return Pace(query, 0.0)
     steps = min(TIMED_STEPS, oracle.uninterrupted_steps, oracle.problem.horizon)
     if steps < 2:
         return Pace(0.0, query)

@@ -1,19 +1,19 @@
 """How a client finds the `romcert serve` that the same user runs on the same machine.
 
-A coordinator leaves a file that only its user can read, and holds a lock while it listens. Once
-it is gone, another program may own its port, so a file without its lock is ignored.
+A coordinator leaves its address and token in the user's home. On another machine, or once it is
+gone, another program may own that port, so the token goes only to a live one on this machine.
 """
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from urllib.parse import quote
 
-from filelock import FileLock, Timeout
 from platformdirs import user_data_path
+
+from romcert.errors import InvalidInput
+from romcert.wire.presence import Machine, present, running
 
 DEFAULT_PORT = 8600
 
@@ -36,24 +36,24 @@ def find(url: str | None = None, token: str | None = None) -> Connection:
     """
     url = (url or os.environ.get("ROMCERT_URL", "")).rstrip("/")
     token = token or os.environ.get("ROMCERT_TOKEN") or None
-    for local in _running():
-        if url in ("", local.url, local.url.replace("//127.0.0.1:", "//localhost:")):
-            return Connection(local.url, token or local.token)
+    here, servers = Machine.this(), running(home() / "servers")
+    for path in (path for path, machine in servers.items() if here.shares_ports(machine)):
+        with suppress(OSError, ValueError):  # it is starting or stopping at this moment
+            local = Connection(**json.loads(path.read_bytes()))
+            if url in ("", local.url, local.url.replace("//127.0.0.1:", "//localhost:")):
+                return Connection(local.url, token or local.token)
+    elsewhere = [machine.host for machine in servers.values() if not here.shares_ports(machine)]
+    if elsewhere and not url:  # the default port here is not where the user's token belongs
+        raise InvalidInput(
+            f"Your coordinator was started on {elsewhere[0]}, not here. Work there, "
+            "set ROMCERT_URL and ROMCERT_TOKEN, or start one here with `romcert serve`."
+        )
     return Connection(url or f"http://127.0.0.1:{DEFAULT_PORT}", token)
 
 
-@contextmanager
-def announced(connection: Connection) -> Iterator[None]:
+def announced(connection: Connection) -> AbstractContextManager[None]:
     """Let `find` see a coordinator that already owns its port."""
-    folder = home() / "servers"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    path = folder / f"{quote(connection.url, safe='')}.{os.getpid()}.json"
-    with _lock(path):
-        try:
-            write_private(path, json.dumps(asdict(connection)))
-            yield
-        finally:
-            path.unlink(missing_ok=True)
+    return present(home() / "servers", json.dumps(asdict(connection)))
 
 
 def write_private(path: Path, text: str) -> None:
@@ -61,19 +61,3 @@ def write_private(path: Path, text: str) -> None:
     path.touch(mode=0o600)
     path.chmod(0o600)
     path.write_text(text, encoding="utf-8")
-
-
-def _running() -> list[Connection]:
-    found = []
-    for path in (home() / "servers").glob("*.json"):
-        with suppress(OSError, ValueError):  # it is starting or stopping at this moment
-            try:
-                with _lock(path).acquire(timeout=0):
-                    path.unlink()
-            except Timeout:
-                found.append((path.stat().st_mtime, Connection(**json.loads(path.read_bytes()))))
-    return [connection for _, connection in sorted(found, key=lambda pair: -pair[0])]
-
-
-def _lock(path: Path) -> FileLock:
-    return FileLock(path.with_suffix(".lock"), mode=0o600, thread_local=False)

@@ -3,7 +3,6 @@
 import json
 import math
 import sys
-import tempfile
 from contextlib import ExitStack
 from dataclasses import asdict
 from difflib import get_close_matches
@@ -19,7 +18,7 @@ from romcert.solver import RunSolver, Solver
 from romcert.system import Quantity
 from romcert.wire.info import StateField
 from romcert_solvers.adapters.base import Adapter
-from romcert_solvers.adapters.workspace import Launch, Workspace
+from romcert_solvers.adapters.workspace import Launch, Workspace, scratch_folder
 
 REAL_TYPES = ("Real", "Float64", "Float32")
 HOST = Path(__file__).with_name("fmu_host.py")
@@ -44,7 +43,7 @@ class Fmu(Adapter):
             raise InvalidInput(
                 "An FMU has its own start. Change it by `values`, not initial_state."
             )
-        root = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="romcert-")))
+        root = scratch_folder(resources)
         model = Variables(_unpacked(folder / self.file, root / "fmu"))
         inputs = model.real(self.inputs, "input")
         outputs = model.real(self.outputs, "output", only=False)
@@ -61,7 +60,7 @@ class Fmu(Adapter):
         command = [sys.executable, "-P", str(HOST)]
         # An FMU reports failure by its status, so no line of its log is forbidden.
         launch = Launch(command=command, env=self.env, timeout=self.timeout, allow=[""])
-        workspace = Workspace(launch, folder, root)
+        workspace = Workspace.open(launch, folder, resources)
 
         def run(signal: Matrix, /, **parameters: float) -> Any:
             with workspace.folder() as place:

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -66,7 +67,7 @@ class Launched(subprocess.Popen[bytes]):
             if self.poll() is None:
                 kill_marked(self._mark, [self.pid])
                 self.kill()
-            if hasattr(os, "killpg"):
+            if sys.platform != "win32":
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(self.pid, signal.SIGKILL)
             self.wait()

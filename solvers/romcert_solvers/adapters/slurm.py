@@ -11,8 +11,9 @@ from pathlib import Path
 
 from pydantic import PositiveInt, field_validator
 
-from romcert.errors import SolverError, SolverUnreachable
+from romcert.errors import InvalidInput, SolverError, SolverUnreachable
 from romcert.schema import Record
+from romcert.wire.local import home
 from romcert_solvers.adapters.launching import LOG, Launched
 from romcert_solvers.guardian import COMMAND_SECONDS, guardian
 
@@ -51,6 +52,14 @@ class SlurmOptions(Record):
                 raise ValueError(f"leave out --{name}: {RESERVED[name]}")
         return options
 
+    def shared_folder(self, source: Path) -> Path:
+        """The nodes do not see this machine's temporary folder, but mostly the user's home."""
+        if self.folder is None:
+            return home() / "calls"
+        if "$" in (expanded := os.path.expandvars(self.folder)):
+            raise InvalidInput(f"The `folder` {self.folder!r} names a variable that is not set.")
+        return source / Path(expanded).expanduser()
+
     def flags(self) -> list[str]:
         given = self.model_dump(exclude={"options", "folder"}, exclude_none=True)
         return [
@@ -72,7 +81,7 @@ class Slurm:
 
     def __init__(self, options: SlurmOptions, timeout: float) -> None:
         name = f"romcert-{os.urandom(4).hex()}"
-        self._ours = [f"--user={os.getuid()}", f"--name={name}"]
+        self._ours = f"--name={name}"
         self._sbatch = [
             "sbatch",
             *options.flags(),
@@ -86,7 +95,7 @@ class Slurm:
     @contextmanager
     def watched(self) -> Iterator[None]:
         """No job outlasts this, even if the process is killed or the job's id never arrived."""
-        command = ["scancel", *self._ours]
+        command = ["scancel", self._ours]
         with guardian.duty("command", *command):
             try:
                 yield
@@ -110,7 +119,8 @@ class Slurm:
         """By id. Slurm forgets a job some minutes after its end."""
         layout = ["--all", "--states=all", "--noheader", "--format=%i|%T|%M|%r"]
         rows = [
-            line.split("|", 3) for line in self._ask(["squeue", *self._ours, *layout]).split("\n")
+            line.split("|", 3)
+            for line in self._ask(["squeue", "--me", self._ours, *layout]).split("\n")
         ]
         return {row[0]: Status(row[1], row[3], _seconds(row[2])) for row in rows if len(row) == 4}
 

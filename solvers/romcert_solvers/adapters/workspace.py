@@ -54,9 +54,9 @@ class Workspace:
     @classmethod
     def open(cls, settings: Launch, source: Path, resources: ExitStack) -> Self:
         """Paths are relative to `source`. Its folders and jobs end with `resources`."""
-        root = _root(settings.slurm, source, resources)
         if settings.slurm is None:
-            return cls(settings, source, root)
+            return cls(settings, source, scratch_folder(resources))
+        root = scratch_folder(resources, settings.slurm.shared_folder(source))
         slurm = Slurm(settings.slurm, settings.timeout)
         batch = Batch(slurm, settings.env, settings.timeout, root)
         resources.enter_context(slurm.watched())
@@ -149,20 +149,17 @@ def inside(folder: Path, name: str) -> Path:
     return path
 
 
-def _root(slurm: SlurmOptions | None, source: Path, resources: ExitStack) -> Path:
-    """A cluster's nodes do not see this machine's temporary folder, but mostly the user's home."""
-    parent = Path(tempfile.gettempdir()) if slurm is None else home() / "calls"
-    if slurm is not None and slurm.folder is not None:
-        parent = source / Path(os.path.expandvars(slurm.folder)).expanduser()
+def scratch_folder(resources: ExitStack, parent: Path | None = None) -> Path:
+    """A private folder that goes with `resources`, or with this process."""
+    parent = parent or Path(tempfile.gettempdir())
     try:
         parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        made = tempfile.TemporaryDirectory("", "romcert-", parent, ignore_cleanup_errors=True)
+        folder = Path(tempfile.mkdtemp(prefix="romcert-", dir=parent)).absolute()
     except OSError as error:
-        raise InvalidInput(f"Cannot make the calls' folders in {parent}: {error}.") from None
-    root = Path(made.name).absolute()
-    resources.enter_context(guardian.duty("folder", str(root)))
-    resources.enter_context(made)
-    return root
+        raise InvalidInput(f"Cannot make a folder in {parent}: {error.strerror}.") from None
+    resources.enter_context(guardian.duty("folder", str(folder)))
+    resources.callback(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 def _is_inside(name: str) -> bool:

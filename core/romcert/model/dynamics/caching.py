@@ -5,6 +5,7 @@ as long as the rest of a short program, and finished machine code needs only the
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -16,15 +17,22 @@ Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 class _Cache(FunctionCache):
     _load_overload: Any
+    _save_overload: Any
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
+        with suppress(OSError):
             return self._load_overload(signature, context)
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # a full disk, or a quota
+            self._save_overload(signature, compiled)
 
 
 def compiled(loop: Loop) -> Loop:
-    """Like `njit(cache=True, nogil=True)`."""
+    """Like `njit(cache=True, nogil=True)`. With no folder to write in, each process compiles."""
     dispatcher: Any = njit(nogil=True)(loop)
-    dispatcher._cache = cast(Any, _Cache)(loop)
+    with suppress(RuntimeError):
+        dispatcher._cache = cast(Any, _Cache)(loop)
     return cast(Loop, dispatcher)

@@ -37,7 +37,7 @@ def learn(
     token: Token = None,
 ) -> None:
     """Learn a model, and save it."""
-    from romcert_client.jobfile import JobFile
+    from romcert.jobfile import JobFile
 
     file = JobFile.read(job)
     named = job.parent / file.output if file.output else job.with_suffix(".npz")

@@ -11,6 +11,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 ModelFile = Annotated[Path, typer.Argument(help="A model file.")]
 InitialState = Annotated[Path | None, typer.Option(help="A file, or one value.")]
 Values = Annotated[list[str] | None, typer.Option("--parameter", "-p", help="NAME=VALUE.")]
+ColumnNames = Annotated[
+    list[str] | None, typer.Option("--column", help="The table's column for each input, in turn.")
+]
+Sheet = Annotated[str | None, typer.Option(help="Of a workbook with several.")]
+Hold = Annotated[bool, typer.Option("--hold", help="Take a table's rows as levels, not ramps.")]
 WorkerToken = Annotated[str | None, typer.Option(envvar="ROMCERT_WORKER_TOKEN")]
 Child = Annotated[bool, typer.Option(hidden=True, help="Stop with the parent process.")]
 

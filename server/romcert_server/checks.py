@@ -6,16 +6,29 @@ from typing import Annotated, Any
 import typer
 
 import romcert
-from romcert.commands import Command, InitialState, ModelFile, Values, WorkerToken
+from romcert.commands import (
+    ColumnNames,
+    Command,
+    Hold,
+    InitialState,
+    ModelFile,
+    Sheet,
+    Values,
+    WorkerToken,
+)
+from romcert.errors import InvalidInput
 from romcert.processes import printable
 from romcert_server import logs
 
 Urls = Annotated[list[str], typer.Argument(help="A worker, or replicas of one solver.")]
+Targets = Annotated[
+    list[str], typer.Argument(help="A worker or its replicas, a job file, or both.")
+]
 Ranges = Annotated[
     list[float] | None,
     typer.Option(
         metavar="LOW HIGH",
-        help="Give it once for all inputs, or once for each, in their order. Default: -1 1.",
+        help="Once for all inputs, or for each in turn. Default: the solver's, or -1 1.",
     ),
 ]
 
@@ -35,17 +48,29 @@ class TakesRanges(Command):
 
 
 def check(
-    urls: Urls, input_range: Ranges = None, parameter: Values = None, token: WorkerToken = None
+    targets: Targets,
+    input_range: Ranges = None,
+    parameter: Values = None,
+    token: WorkerToken = None,
 ) -> None:
     """Test whether a solver can be learned. Exits with 1 if it is unfit."""
     from romcert.files.options import named_values
+    from romcert.jobfile import JobFile
     from romcert_server import conformance
     from romcert_server.remote import RemoteWorker
 
-    spec = romcert.JobSpec.of(
-        {"input_range": _pairs(input_range), "parameters": named_values(parameter)}
-    )
-    report = conformance.check([RemoteWorker(url, token) for url in urls], spec)
+    files = [Path(each) for each in targets if "://" not in each and each.lower().endswith(".toml")]
+    if len(files) > 1:
+        raise InvalidInput("Give one job file at a time.")
+    job = JobFile.read(files[0]) if files else JobFile()
+    urls = [each for each in targets if Path(each) not in files] or job.urls
+    if not urls:
+        raise InvalidInput(f"{files[0]} has no worker's URL as its `solver`. Give one after it.")
+    workers = [RemoteWorker(url, token) for url in urls]
+    spec = job.spec(files[0].parent, workers[0].connect()) if files else romcert.JobSpec()
+    stated = {"parameters": spec.parameters | named_values(parameter)}
+    ranged = {"input_range": _pairs(input_range)} if input_range else {}
+    report = conformance.check(workers, romcert.JobSpec.of(spec.to_tree() | stated | ranged))
     print(printable(report))
     raise typer.Exit(0 if report.fit else 1)
 
@@ -54,6 +79,9 @@ def verify(
     model: ModelFile,
     urls: Urls,
     inputs: Annotated[Path | None, typer.Option(help="Default: a fresh random signal.")] = None,
+    column: ColumnNames = None,
+    sheet: Sheet = None,
+    hold: Hold = False,
     sample: Annotated[
         int | None,
         typer.Option(min=1, help="Audit so many steps, not a whole run. If steady, solves."),
@@ -65,7 +93,7 @@ def verify(
     token: WorkerToken = None,
 ) -> None:
     """Test one prediction's bound against the real solver. Exits with 1 if that fails."""
-    from romcert.files.options import named_values, read_inputs, read_state
+    from romcert.files.options import named_values, read_signals, read_state
     from romcert.learning.audit import run_audit
     from romcert.model.steady import refuse_time
     from romcert_server.pool import Pool
@@ -74,7 +102,12 @@ def verify(
     loaded = romcert.load(model)
     if loaded.system.steady:
         refuse_time(inputs=inputs)
-    signal = None if inputs is None else read_inputs(inputs, loaded.system.inputs, loaded.dt)
+    signal = None
+    if inputs is not None:
+        read = read_signals(inputs, loaded.system, column or (), sheet, hold=hold)
+        signal = read.values
+        if read.note:
+            print(printable(read.note))
     start = None if initial_state is None else read_state(initial_state)
     with Pool([RemoteWorker(url, token) for url in urls], on_wait=logs.tell_once) as pool:
         audit = run_audit(
@@ -91,6 +124,6 @@ def verify(
     raise typer.Exit(0 if audit.passed else 1)
 
 
-def _pairs(ends: list[float] | None) -> object:
+def _pairs(ends: list[float]) -> object:
     """A single pair is for all inputs."""
-    return ends if not ends or len(ends) == 2 else list(zip(ends[::2], ends[1::2], strict=True))
+    return ends if len(ends) == 2 else list(zip(ends[::2], ends[1::2], strict=True))

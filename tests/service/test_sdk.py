@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import romcert
 import romcert_client
 from romcert.export import FORMATS
+from romcert.jobfile import JobFile
 from romcert_client import Client
-from romcert_client.jobfile import JobFile
 from tests.support.models import random_model
 from tests.support.rod import INPUT, rod
 

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 
 import romcert
 from romcert.files import documents
+from romcert.jobfile import JobFile
 from romcert.learning import run_job
 from romcert.spec import JobSpec
-from romcert_client.jobfile import JobFile
 
 T, NODES = 0.02 * np.arange(61), np.linspace(0, 1, 24)
 U = np.random.default_rng(0).uniform(-1, 1, 61)

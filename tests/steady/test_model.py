@@ -133,9 +133,10 @@ def test_the_command_predicts_a_table_by_its_header(model, tmp_path):
     [
         ("T,t\n1,2", [], {"t": [2], "T": [1]}),
         ("a,b\n1,2", ["b", "a"], {"t": [2], "T": [1]}),
-        ("t [mm],T\n1,2", [], "is not in m"),
+        ("t [mm],T\n1,2", [], {"t": [0.001], "T": [2]}),
+        ("t [kg],T\n1,2", [], "cannot be converted to m"),
         ("1,2\n3,4", [], "no header"),
-        ("t,x\n1,2", [], "column of its own"),
+        ("T,x\n1,2", [], "column of its own"),
         ("a,b\n1,2", ["a"], "one column for each of t, T"),
     ],
 )

@@ -10,7 +10,7 @@ from romcert.arrays import Floats, finite
 from romcert.files import npy
 from romcert.files.atomic import reading
 from romcert.files.banners import is_matrix_market
-from romcert.files.tables import read_table
+from romcert.files.tables import read_numbers
 
 ARRAY_FILES = (".npy", ".npz", ".mat", ".mtx", ".mm", ".gz", ".h5", ".hdf5", ".hdf")
 
@@ -22,7 +22,7 @@ def is_table(path: Path) -> bool:
 def read_array(path: Path, name: str | None = None) -> Floats:
     """The numbers of a table, or a matrix file's variable: `name`, or its only one."""
     if is_table(path):
-        return read_table(path).values
+        return read_numbers(path, name)
     if path.suffix.lower() == ".npy":
         with reading(path):
             return finite(npy.decode(path.read_bytes(), 1)[0], str(path))

@@ -25,10 +25,11 @@ def read_matrix(path: Path, name: str | None = None) -> AnyMatrix:
     return pick(read_variables(path), name, path)
 
 
-def read_variables(path: Path) -> dict[str, Any]:
+def read_variables(path: Path, *, mapped: bool = False) -> dict[str, Any]:
     """The variables of a file, unchecked. A file of one nameless matrix names it by its stem.
 
-    Fields of a MATLAB struct appear as `struct.field`, and HDF5 datasets as `group/name`.
+    Fields of a MATLAB struct appear as `struct.field`, and HDF5 datasets as `group/name`. If
+    `mapped`, HDF5 datasets that are stored in one piece stay on disk.
     """
     named = Path(path.name.lower().removesuffix(".gz")).suffix
     suffix = ".mtx" if is_matrix_market(path) else named
@@ -37,7 +38,8 @@ def read_variables(path: Path) -> dict[str, Any]:
     with reading(path):
         path.open("rb").close()
     try:
-        return _READERS[suffix](path)
+        read = _READERS[suffix]
+        return _hdf5(path, mapped) if read is _hdf5 else read(path)
     except Exception as error:  # on a damaged file, SciPy and h5py raise a dozen kinds
         kind = type(error) if isinstance(error, InvalidInput) else InvalidInput
         raise kind(f"Cannot read {path} as a {suffix} file: {error}") from None
@@ -77,8 +79,7 @@ def _matlab(path: Path) -> dict[str, Any]:
 
 
 def _matlab_73(path: Path) -> dict[str, Any]:
-    import h5py
-
+    h5py = _h5py()
     found: dict[str, Any] = {}
 
     def visit(key: str, node: Any) -> None:
@@ -103,18 +104,33 @@ def _matlab_73(path: Path) -> dict[str, Any]:
     return found
 
 
-def _hdf5(path: Path) -> dict[str, Any]:
-    import h5py
-
+def _hdf5(path: Path, mapped: bool = False) -> dict[str, Any]:
+    h5py = _h5py()
     found: dict[str, Any] = {}
 
     def visit(name: str, node: Any) -> None:
         if isinstance(node, h5py.Dataset) and node.dtype.kind in "fiubc":
-            found[name] = np.asarray(_loaded(node))
+            offset = node.id.get_offset() if mapped and node.ndim > 1 else None
+            if (
+                offset is None
+                or node.dtype.kind != "f"
+                or node.id.get_storage_size() != node.nbytes
+            ):
+                found[name] = np.asarray(_loaded(node))
+            else:
+                found[name] = np.memmap(path, node.dtype, "r", offset, node.shape)
 
     with h5py.File(path, "r") as file:
         file.visititems(visit)
     return found
+
+
+def _h5py() -> Any:
+    try:
+        import h5py
+    except ImportError:
+        raise InvalidInput("this needs h5py: pip install 'romcert[hdf5]'.") from None
+    return h5py
 
 
 def _loaded(dataset: Any) -> Any:

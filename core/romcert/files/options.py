@@ -1,14 +1,94 @@
 """What commands take from their arguments: input signals, and parameter values."""
 
+import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
-from romcert.arrays import Floats
+from romcert import limits
+from romcert.arrays import Floats, finite
 from romcert.errors import InvalidInput
 from romcert.files.arrays import dense_variable, is_table, read_array
-from romcert.files.signal_tables import Named, names_time, read_sets, read_signal, require_times
+from romcert.files.columns import Columns, Named, names_time
+from romcert.files.resampling import steps_evenly
+from romcert.files.signal_tables import Driven, Signal, columns_of, noted, signal_in, values_of
+from romcert.files.tables import about, read_table
+
+
+class _Model(Protocol):
+    @property
+    def system(self) -> Driven: ...
+
+
+def read_signal(
+    path: str | os.PathLike[str],
+    model: _Model,
+    *,
+    columns: Sequence[str] = (),
+    sheet: str | None = None,
+    hold: bool = False,
+) -> Signal:
+    """A table as inputs for a model: `values` is for `predict`, and `note` says how it was made.
+
+    Columns go to the inputs by name, or as `columns` lists them. Units are converted, and times at
+    another rate are resampled: along straight lines or, with `hold`, as levels.
+    """
+    names = [columns] if isinstance(columns, str) else columns
+    return read_signals(Path(path), model.system, names, sheet, hold=hold)
+
+
+def read_signals(
+    path: Path,
+    system: Driven,
+    columns: Sequence[str] = (),
+    name: str | None = None,
+    *,
+    hold: bool = False,
+) -> Signal:
+    """A signal from a table, or a signal or batch from an array file.
+
+    `name` is that of a workbook's sheet, or of a variable.
+    """
+    if is_table(path):
+        table = read_table(path, name)
+        with about(path):
+            values, notes = signal_in(table, system, columns, hold, limits.ARRAY_BYTES)
+        return Signal(values, noted(path, notes))
+    if columns:
+        raise InvalidInput(f"{path} is no table, so it has no named columns.")
+    if path.suffix.lower() == ".npy":
+        return Signal(read_array(path))
+    from romcert.files.matrices import read_variables  # SciPy is slow to import
+
+    variables = read_variables(path)
+    signal = dense_variable(variables, path, name, prefer="inputs")
+    steps = max(signal.shape[-2:][:1], default=0)
+    for label, value in variables.items():
+        timed = len(variables) > 1 and names_time(label) and isinstance(value, np.ndarray)
+        if timed and value.size - steps in (0, 1) and value.size > 1:
+            times = finite(value, f"{label} in {path}").ravel()
+            if not steps_evenly(times, system.dt or 1):
+                raise InvalidInput(
+                    f"{label} in {path} is time, but does not count in steps of dt = "
+                    f"{system.dt or 1:g}. Save the signal as a table to have it resampled."
+                )
+    return Signal(signal)
+
+
+@dataclass(frozen=True)
+class _Bare:
+    dt: float
+    inputs: Sequence[Named]
+    inputs_at_end = False
+    name = "time"
+    unit = ""
+
+    @property
+    def time(self) -> Named:
+        return self
 
 
 def read_inputs(
@@ -18,35 +98,21 @@ def read_inputs(
     columns: Sequence[str] = (),
     name: str | None = None,
 ) -> Floats:
-    """A signal from a table, or a signal or batch from an array file."""
-    if is_table(path):
-        return read_signal(path, len(inputs), dt, columns, inputs)
-    if columns:
-        raise InvalidInput(f"{path} is no table, so it has no named columns.")
-    if path.suffix.lower() == ".npy":
-        return read_array(path)
-    from romcert.files.matrices import read_variables  # SciPy is slow to import
-
-    variables = read_variables(path)
-    signal = dense_variable(variables, path, name, prefer="inputs")
-    steps = max(signal.shape[-2:][:1], default=0)
-    for label, value in variables.items():
-        numeric = isinstance(value, np.ndarray) and value.dtype.kind in "fiu"
-        if len(variables) > 1 and names_time(label) and numeric and value.size - steps in (0, 1):
-            require_times(value.ravel(), dt, f"{label} in {path}")
-    return signal
+    return read_signals(path, _Bare(dt, inputs), columns, name).values
 
 
 def read_parameters(
     path: Path, parameters: Sequence[Named], columns: Sequence[str] = ()
 ) -> dict[str, Floats]:
-    """The values of each in a table of sets. Only a header tells which is which."""
+    """The values of each in a table of sets, in its unit. Only a header tells which is which."""
     if not is_table(path):
         raise InvalidInput(f"{path} is no table. Give the parameter sets as CSV, with a header.")
     if not parameters:
         raise InvalidInput(f"Every parameter has its value already, so {path} has no use.")
-    values = read_sets(path, parameters, columns).T
-    return {each.name: column for each, column in zip(parameters, values, strict=True)}
+    found = Columns(read_table(path), columns or [each.name for each in parameters])
+    with about(path):
+        values, _ = values_of(found, columns_of(found, parameters, columns), parameters)
+    return {each.name: column for each, column in zip(parameters, values.T, strict=True)}
 
 
 def read_state(given: Path) -> Floats | float:

@@ -12,8 +12,8 @@ import numpy as np
 from romcert.arrays import Floats, Vector, finite
 from romcert.errors import InvalidInput
 from romcert.files.arrays import dense_variable, is_table
+from romcert.files.columns import Named, names_time
 from romcert.files.run_tables import read_run_table
-from romcert.files.signal_tables import Named, names_time
 from romcert.files.snapshots import open_snapshots
 from romcert.files.sources import Source
 
@@ -33,6 +33,8 @@ class RunReader:
     folder: Path
     inputs: Sequence[Named] | None
     """None if the job does not say which there are."""
+    time_unit: str = ""
+    """The solver's. Without one, times that state their unit become seconds."""
 
     def runs(self, given: Any) -> Any:
         """The option `snapshots`, with the arrays of each file in the place of its name."""
@@ -78,23 +80,34 @@ class RunReader:
 
     def _read(self, path: Path, source: Source, part: str) -> list[Parts]:
         if is_table(path):
-            return [read_run_table(path, part, source.columns, self.inputs)]
+            return [read_run_table(path, source, part, self.inputs, self.time_unit)]
         if source.columns:
             raise InvalidInput(f"{path} is no table, so it has no named columns.")
         if path.suffix.lower() == ".npy":
             return [{part: open_snapshots(path)}]
         from romcert.files.matrices import read_variables  # SciPy is slow to import
 
-        variables = read_variables(path)
+        variables = read_variables(path, mapped=part == "states")
         return [
-            {part: dense_variable(variables, path, name)}
-            | _beside(name or "", variables, path, part)
+            {part: _stored(variables, path, name)} | _beside(name or "", variables, path, part)
             for name in _names(variables, source.name, part)
         ]
 
 
+def _stored(variables: dict[str, Any], path: Path, name: str | None) -> Floats:
+    """What stays on disk is checked as it is read."""
+    found = variables.get(name or "")
+    return found if isinstance(found, np.memmap) else dense_variable(variables, path, name)
+
+
 def _aligned(runs: list[Any]) -> list[Any]:
     """Tables with the same headings get their columns in the order of the first."""
+    for run in runs:
+        if isinstance(run, dict) and run.pop("converted", False) and "derivatives" in run:
+            raise InvalidInput(
+                "The times of a stored run were converted, so the unit of its derivatives is "
+                "unclear. Give the times in the solver's unit, or in seconds."
+            )
     tables = [run for run in runs if isinstance(run, dict) and "headings" in run]
     headings = [run.pop("headings") for run in tables]
     for run, own in zip(tables, headings, strict=True):

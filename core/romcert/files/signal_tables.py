@@ -1,181 +1,245 @@
-"""Which columns of a table are inputs or parameters, and whether its times fit the solver."""
+"""A table as an input signal at the solver's rate, or as sets of parameters."""
 
 import re
 from collections.abc import Sequence
-from itertools import zip_longest
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from romcert.arrays import Matrix, Vector
+from romcert import limits
+from romcert.arrays import Floats, Matrix, Vector
 from romcert.errors import InvalidInput
-from romcert.files.tables import Table, read_table
+from romcert.files.columns import Columns, Named, names_time
+from romcert.files.resampling import resample, steps_evenly, steps_over
+from romcert.files.tables import Table, about, parse_table
+from romcert.files.units import convert
 
-# A bare capital T is a temperature.
-_TIME = re.compile(
-    r"(t|(?i:time|timestamp|zeit|temps|tiempo|tempo|seconds))\s*([\[(/].*)?"
-    r"|(?i:(t|time|zeit)[\s_\[(/]+(in )?(s|sec|seconds|ms|us|min|h)[\])]?)"
-)
-_COUNTER = re.compile(r"|k|step|index|row|sample", re.IGNORECASE)
+UPLOAD_BYTES = 2**24
+"""Of a table that is sent to a server, and of the signal that it becomes: two million values."""
+_CALENDAR = 25569
+"""1970 in a spreadsheet's days. Any later date is a larger number, also in seconds since then."""
 
 
-class Named(Protocol):
+class Driven(Protocol):
+    """What a table must fit. `romcert.System` is one."""
+
     @property
-    def name(self) -> str: ...
+    def dt(self) -> float: ...
 
     @property
-    def unit(self) -> str: ...
+    def inputs(self) -> Sequence[Named]: ...
+
+    @property
+    def time(self) -> Named: ...
+
+    @property
+    def inputs_at_end(self) -> bool: ...
 
 
-def read_signal(
-    path: Path, input_size: int, dt: float, columns: Sequence[str] = (), names: Sequence[Named] = ()
-) -> Matrix:
-    """The (K, p) signal in a table.
-
-    That is the chosen `columns`, or those headed by the inputs' `names`, or else all but time and
-    row numbers.
-    """
-    table = read_table(path)
-    try:
-        return table.values[:, _input_columns(table, input_size, dt, columns, names)]
-    except InvalidInput as error:
-        commas = " If its commas mark decimals, end each line with a semicolon."
-        raise InvalidInput(f"{path}: {error}{commas * table.maybe_decimal_commas}") from None
+@dataclass(frozen=True)
+class Signal:
+    values: Floats
+    """(K, p), in the order and the units of the inputs."""
+    note: str = ""
+    """How the file was converted or resampled. Empty if it was taken as it is."""
 
 
-def read_sets(path: Path, parameters: Sequence[Named], columns: Sequence[str] = ()) -> Matrix:
-    """One row for each set of parameters: the chosen `columns`, or those headed by their names."""
-    table = read_table(path)
-    labels, names = column_labels(table), ", ".join(each.name for each in parameters)
-    try:
-        if columns and len(columns) != len(parameters):
-            raise InvalidInput(f"name one column for each of {names}, in that order.")
-        headed = [] if columns else [column_headed(each, labels) for each in parameters]
-        found = [
-            column_named(wanted, labels) if column is None else column
-            for wanted, column in zip_longest(columns or [each.name for each in parameters], headed)
-        ]
-        if len(set(found)) < len(found):
-            raise InvalidInput(f"each of {names} needs a column of its own.")
-    except InvalidInput as error:
-        raise InvalidInput(f"{path}: {error}") from None
-    return table.values[:, found]
+def parse_signal(
+    name: str,
+    data: bytes,
+    system: Driven,
+    columns: Sequence[str] = (),
+    *,
+    sheet: str | None = None,
+    hold: bool = False,
+) -> Signal:
+    """The signal in an uploaded table. Its `name` tells a workbook from text, and opens no file."""
+    table = parse_table(name, data, sheet, UPLOAD_BYTES)
+    with about(name):
+        values, notes = signal_in(table, system, columns, hold, UPLOAD_BYTES)
+    return Signal(values, noted(name, notes))
 
 
-def names_time(label: str) -> bool:
-    return bool(_TIME.fullmatch(label))
+def noted(name: object, notes: Sequence[str]) -> str:
+    return f"{name}: {' '.join(filter(None, notes))}" if any(notes) else ""
 
 
-def require_times(times: Vector, dt: float, name: str) -> None:
-    if len(times) > 1 and (row := _first_mismatch(times, dt)) is not None:
-        raise InvalidInput(f"{name} is time, but its entry {row} is {times[row]:g}. {_remedy(dt)}")
-
-
-def _remedy(dt: float) -> str:
-    return f"Times must count from 0 in steps of dt = {dt:g}: resample the signal."
-
-
-def column_labels(table: Table) -> list[list[str]]:
-    """The texts above each column, nearest first."""
-    width = table.values.shape[1]
-    # Of the lines above the numbers, those with a cell for each column are headers.
-    headers = [cells for cells in table.headings if len(cells) == width]
-    labels = [[cells[column] for cells in headers] for column in range(width)]
-    if not headers and table.headings:  # "time (s)  heat flux", split at its spaces
-        labels[0] = table.headings[0][:1] * (len(table.headings[0]) > width)
-    return labels
-
-
-def numbers_its_rows(table: Table, labels: list[list[str]]) -> bool:
-    """Whether the first column is headed as a counter, and counts."""
-    headed = labels[0] and _COUNTER.fullmatch(labels[0][-1])
-    return bool(headed) and _first_mismatch(table.values[:, 0], 1.0) is None
-
-
-def _input_columns(
-    table: Table, input_size: int, dt: float, wanted: Sequence[str], names: Sequence[Named]
-) -> list[int]:
-    rows, width = table.values.shape
-    labels = column_labels(table)
-    times = [i for i in range(width) if any(map(names_time, labels[i]))]
-    inputs = [i for i in range(width) if i not in times]
-    if len(inputs) > input_size and 0 in inputs and numbers_its_rows(table, labels):
-        inputs.remove(0)
-    headed = [] if wanted else [column_headed(each, labels) for each in names]
-    if not times and len(inputs) == input_size + 1 and not wanted and inputs[0] not in headed:
-        times = [inputs.pop(0)]
-    if wanted:
-        inputs = [column_named(name, labels) for name in wanted]
-    elif headed and None not in headed:
-        inputs = [column for column in headed if column is not None]
-    elif any(found not in (None, taken) for found, taken in zip(headed, inputs, strict=False)):
-        raise InvalidInput(
-            f"no single column is headed {names[headed.index(None)].name!r}, and the others are "
-            "not in the order of the inputs. Name the ones to use with `columns`."
+def signal_in(
+    table: Table, system: Driven, wanted: Sequence[str], hold: bool, most_bytes: int
+) -> tuple[Matrix, list[str]]:
+    """The (K, p) signal, and notes on how it was made."""
+    columns = Columns(table, wanted or [each.name for each in system.inputs])
+    inputs, timing, note = input_columns(columns, system.inputs, wanted)
+    values, notes = values_of(columns, inputs, system.inputs)
+    if not timing:
+        _require_no_other_time(
+            columns, inputs, system.dt or 1, placed=bool(note) or not table.header
         )
+        table.require_every_row()
+        return values, [note, *notes]
+    times, assumed = _in_solver_time(*columns.times(timing), system)
+    if note and not table.header:
+        _require_plain_time(table, times, system.dt or 1)
+    values, resampled = at_steps(times, values, system, hold, most_bytes)
+    return values, [note, *notes, assumed, resampled]
 
-    for column in times:
-        _check_times(table, column, dt, named=any(map(names_time, labels[column])))
-    if len(inputs) != input_size:
-        hint = " Name the ones to use with `columns`." if len(inputs) > input_size else ""
-        hint = " It needs one row for each time step." if rows == input_size < width else hint
-        besides = " besides time" if times else ""
+
+def input_columns(
+    columns: Columns, inputs: Sequence[Named], wanted: Sequence[str]
+) -> tuple[list[int], list[int], str]:
+    """Those of the inputs, those of time, and a note if a header did not tell which is which."""
+    table, names = columns.table, [each.name for each in inputs]
+    unnamed = all(name == f"input_{i}" for i, name in enumerate(names, 1))
+    if wanted or (table.header and not (unnamed and all(columns.find(n) is None for n in names))):
+        found = columns_of(columns, inputs, wanted)
+        return found, columns.time_columns(found), ""
+    if not table.header:
+        _require_no_lost_header(table, names)
+        table.require_plain_start()
+    timing = columns.time_columns([])
+    found = [i for i in table.columns if i not in timing and not columns.counts_rows(i)]
+    if not table.header and not timing and len(found) == len(inputs) + 1:
+        return found[1:], found[:1], "Its first column was taken as time."
+    if len(found) != len(inputs):
+        hint = " Name the ones to use with `columns` or --column." * (len(found) > len(inputs))
+        across = len(table.rows) == len(inputs) < len(found)
         raise InvalidInput(
-            f"it has {len(inputs)} column(s){besides}, but there are {input_size} input(s).{hint}"
+            f"it has {len(found)} column(s) of values{' besides time' * bool(timing)}, but there "
+            f"are {len(inputs)} input(s).{' It needs one row for each time.' if across else hint}"
         )
-    unnamed = not labels[-1] and not times and width > 1 and rows > 2
-    if unnamed and _first_mismatch(table.values[:, 0], dt) is None:
+    listed = ", ".join(repr(columns.headings[i]) for i in found[:20])
+    note = f"The inputs have no names, so they are {listed}, in this order."
+    return found, timing, note if table.header and len(found) > 1 else ""
+
+
+def columns_of(columns: Columns, quantities: Sequence[Named], wanted: Sequence[str]) -> list[int]:
+    """The `wanted` columns, or those headed by the quantities' names."""
+    names = [each.name for each in quantities]
+    if wanted and len(wanted) != len(names):
+        raise InvalidInput(f"name one column for each of {', '.join(names[:20])}, in that order.")
+    found = columns.named(wanted or names)
+    if not wanted and len(set(found)) < len(found):
+        raise InvalidInput(f"each of {', '.join(names[:20])} needs a column of its own.")
+    return found
+
+
+def values_of(
+    columns: Columns, found: Sequence[int], quantities: Sequence[Named]
+) -> tuple[Matrix, list[str]]:
+    """In the quantities' units, with a note on each."""
+    read = [columns.values(column, each) for column, each in zip(found, quantities, strict=True)]
+    none = np.empty((len(columns.table.rows), 0))
+    return np.column_stack([none, *(values for values, _ in read)]), [note for _, note in read]
+
+
+def at_steps(
+    times: Vector, values: Matrix, system: Driven, hold: bool, most_bytes: int
+) -> tuple[Matrix, str]:
+    """One row for each step. Rows that are a step apart are that already."""
+    dt, unit = system.dt or 1, f" {system.time.unit}".rstrip()
+    if steps_evenly(times, dt):
+        return values, _start_note(times, system)
+    if not system.dt:
+        raise InvalidInput("it has times, but the job has no time step. State its `dt`.")
+    if (thrice := times[2:] == times[:-2]).any():
         raise InvalidInput(
-            "column 1 looks like time, which leaves one input too few. "
-            "If it is an input, add a header that names the columns."
+            f"three rows have the time {times[thrice.argmax()]:g}, and a jump has two. "
+            "If the times are rounded, save them with more digits."
         )
-    return inputs
-
-
-def column_headed(quantity: Named, labels: list[list[str]]) -> int | None:
-    """The one column with this name above it, alone or with a unit in brackets."""
-    heading = re.compile(rf"{re.escape(quantity.name)}\s*(?:[\[(](.*)[\])])?", re.IGNORECASE)
-    found = {i: m for i, texts in enumerate(labels) for m in map(heading.fullmatch, texts) if m}
-    if len(found) > 1:  # as for t and T
-        found = {i: match for i, match in found.items() if match[0].startswith(quantity.name)}
-    if len(found) != 1:
-        return None
-    ((column, match),) = found.items()
-    if quantity.unit and match[1] and match[1].strip() != quantity.unit:
+    steps = steps_over(times[-1] - times[0], dt)
+    if times[-1] - times[0] < dt / 2:
         raise InvalidInput(
-            f"the column {match[0]!r} is not in {quantity.unit}. Convert it or, if that is the "
-            "same unit, name it with `columns`."
+            f"its times span {times[-1] - times[0]:g}{unit}, and one step is {dt:g}{unit}. "
+            "If they are in another unit, state it, as in 'time [h]'."
         )
-    return column
-
-
-def column_named(name: str, labels: list[list[str]]) -> int:
-    exact = [i for i, texts in enumerate(labels) if name in texts]
-    loose = [i for i, texts in enumerate(labels) if name.casefold() in map(str.casefold, texts)]
-    if len(found := exact or loose) != 1:
-        names = ", ".join(repr(" ".join(texts[::-1])) for texts in labels[:20] if texts)
-        known = f"Its columns are {names}." if names else "It has no header."
-        raise InvalidInput(f"{len(found) or 'no'} columns are named {name!r}. {known}")
-    return found[0]
-
-
-def _check_times(table: Table, column: int, dt: float, *, named: bool) -> None:
-    times = table.values[:, column]
-    row = _first_mismatch(times, dt)
-    if row is None:
-        return
-    role = "time" if named else "one more than the inputs, so it is taken as time"
-    fault = f"follows {times[row - 1]:g}" if row else "comes first"
-    raise InvalidInput(
-        f"column {column + 1} is {role}, but on line {table.lines[row]} the time {times[row]:g} "
-        f"{fault}. {_remedy(dt)}{'' if named else ' If it is an input, check `input_size`.'}"
+    most = min(limits.HORIZON, most_bytes // (8 * max(1, values.shape[1])))
+    limits.within(most, steps, f"the number of steps of {dt:g}{unit} in its times")
+    rows, at_end = len(times), system.inputs_at_end
+    if hold:
+        times, values = np.repeat(times, 2)[1:], np.repeat(values, 2, axis=0)[:-1]
+    return resample(times, values, dt, at_end=at_end), (
+        f"{rows:,} rows from time {times[0]:.15g} to {times[-1]:.15g}{unit} became {steps:,} steps "
+        f"of {dt:g}{unit}. Each value {'holds until' if hold else 'moves in a straight line to'} "
+        f"the next, and a step takes the {'value at its end' if at_end else 'mean over its time'}."
     )
 
 
-def _first_mismatch(times: Vector, dt: float) -> int | None:
-    # A row may be labelled with the start of its step or, as implicit codes do, with the end.
-    expected = dt * (np.arange(len(times)) + (times[0] > dt / 2))
-    # Times are often printed to two decimals of dt, or to six digits.
-    wrong = np.abs(times - expected) > 0.01 * dt + 5e-6 * expected
-    return int(wrong.argmax()) if wrong.any() else None
+def _start_note(times: Vector, system: Driven) -> str:
+    dt = system.dt or 1
+    if not _starts(times, dt):
+        return f"The run starts at its time {times[0]:.15g} {system.time.unit}".rstrip() + "."
+    return (
+        "Each row drives the step that starts at its time. To have it drive the one that ends "
+        "there, as the solver's own amplitudes do, leave out the row at time 0."
+    ) * bool(system.inputs_at_end and times[0] < dt / 2)
+
+
+def _starts(times: Vector, dt: float) -> bool:
+    """A row may be labelled with the start of its step or, as implicit codes do, with the end."""
+    return round(float(np.clip(times[0] / dt, -1, 2)), 2) in (0, 1)
+
+
+def _in_solver_time(times: Vector, unit: str, system: Driven) -> tuple[Vector, str]:
+    """A solver that states no unit of time counts in seconds, unless the table suggests not."""
+    own = system.time.unit or "s"
+    if not unit and times[0] > _CALENDAR and not steps_evenly(times, system.dt or 1):
+        raise InvalidInput(
+            f"its times start at {times[0]:.15g}, and may count days or milliseconds of the "
+            f"calendar. State their unit, as in 'time [{own}]' or 'time [day]'."
+        )
+    if unit in ("", own):
+        return times, ""
+    if not system.time.unit and len(times) > 1 and steps_evenly(times, system.dt):
+        raise InvalidInput(
+            f"its rows are {system.dt:g} {unit} apart, and the solver's dt of {system.dt:g} has no "
+            f"unit. If that is in {unit} too, head the column 'time'. If not, give seconds."
+        )
+    assumed = "" if system.time.unit else ", taking dt to be in seconds"
+    return convert(times, unit, own), f"Times were converted from {unit} to {own}{assumed}."
+
+
+def _require_no_lost_header(table: Table, names: Sequence[str]) -> None:
+    known = {name.casefold() for name in names}
+    for title in table.titles[-2:]:
+        words = re.findall(r"\w+", title)
+        if any(map(names_time, words[:1])) or not known.isdisjoint(map(str.casefold, words)):
+            raise InvalidInput(
+                f"{title[:80]!r} seems to be a header, but has no heading for each of the "
+                f"{len(table.columns)} column(s). Separate its names as the numbers are separated."
+            )
+
+
+def _require_plain_time(table: Table, times: Vector, dt: float) -> None:
+    """Without a header, an extra column is time only if it can hardly be anything else."""
+    if steps_evenly(times, dt) and _starts(times, dt):
+        return
+    whole = table.columns == [0, 1] and all("".join(r.cells).isdigit() for r in table.rows)
+    if times[0] != 0 or steps_evenly(times, 1) or whole:
+        raise InvalidInput(
+            "it has one column more than there are inputs. If the first is time, add a header "
+            "that says so." + " If its commas mark decimals, head it with one name." * whole
+        )
+
+
+def _require_no_other_time(columns: Columns, inputs: list[int], dt: float, placed: bool) -> None:
+    """Rows are taken as steps, which must not be for want of knowing a word for time."""
+    table = columns.table
+    first = next((i for i in table.columns if not columns.counts_rows(i)), None)
+    for column in table.columns:
+        heading = columns.headings[column]
+        suspect = column == first or re.search("time|zeit|elapsed", heading, re.IGNORECASE)
+        if not suspect or columns.counts_rows(column) or not columns.rises(column):
+            continue
+        values = table.numbers([column])[:, 0]
+        if column not in inputs and not steps_evenly(values, dt):
+            raise InvalidInput(
+                f"the column {heading!r} rises as time does. If it is time, head it 'time', with "
+                "its unit. If not, add a time column or remove it."
+            )
+        several = placed and column in inputs and len(inputs) > 1 and len(values) > 2
+        if several and values[0] == 0 and steps_evenly(values, dt):
+            raise InvalidInput(
+                f"column {column + 1} looks like time, which leaves one input too few. "
+                "If it is an input, head the columns with the inputs' names."
+            )

@@ -14,7 +14,10 @@ class Source(Record):
 
     file: Path
     name: str | None = None
+    """Of a variable, or of a workbook's sheet."""
     columns: list[str] = []
+    hold: bool = False
+    """Each value of a signal holds until the next, in place of a ramp."""
 
     @classmethod
     def of(cls, value: object) -> "Source | None":

@@ -3,52 +3,158 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import zip_longest
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from romcert import limits
-from romcert.arrays import Matrix
+from romcert.arrays import Matrix, Vector
 from romcert.errors import InvalidInput
+from romcert.files import workbooks
 from romcert.files.atomic import reading, replacing
+from romcert.files.cells import NUMBER, SWITCHES, Row, is_value, split
 
-_NUMBER = re.compile(r"[-+−]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eEdD][-+−]?[0-9]+)?")
 _GAP = re.compile(r"[-+]?(nan|inf(inity)?)|n/?a|null|none|#[A-Z/0]+[!?]?", re.IGNORECASE)
 _STARTS_AS_NUMBER = re.compile(r"[-+−(]?[.,]?\d")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
-_COMMENT = re.compile(r"[#%!]+(\s|$)")
+_DECORATION = re.compile(r"[-=_+]{3}|\*|sep=")
+"""A rule, a deck's keyword such as *AMPLITUDE, or Excel's hint at the separator."""
+_SUMMARY = re.compile(r"(totals?|summe?|mean|average|mittelwert):?", re.IGNORECASE)
 # A spreadsheet runs a cell that starts so, and may take a semicolon or tab for the start of one.
 _FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[ "]*[-=+@])')
-_PADDING = ' \t,;"'
+_AS_PYTHON = str.maketrans("−dD,_", "-ee.?")
 
 
 @dataclass(frozen=True)
 class Table:
-    values: Matrix
-    """(rows, columns), all finite."""
-    headings: list[list[str]]
-    """The cells of each line above the numbers, nearest first."""
-    lines: list[int]
-    """The line of the file that each row came from."""
-    maybe_decimal_commas: bool
-    """Its two columns of whole numbers could also be read as one."""
+    """Cells stay text until they are asked for, so a column that is not used may hold anything."""
+
+    header: list[list[str]]
+    """The lines that may head the columns, from the top. Empty if there are only titles."""
+    titles: list[str]
+    """The text of every line above the rows."""
+    rows: list[Row]
+    columns: list[int]
+    """Those that hold values, rather than remarks or nothing."""
+    gap: int | None
+    """A line among the rows that may be a row without its values."""
+
+    def cells(self, column: int) -> list[str]:
+        return [row.cells[column] if column < len(row.cells) else "" for row in self.rows]
+
+    def numbers(self, columns: Sequence[int]) -> Matrix:
+        """(rows, columns), all finite."""
+        found = np.empty((len(self.rows), len(columns)))
+        for place, column in enumerate(columns):
+            found[:, place] = self._numbers(column)
+        return found
+
+    def _numbers(self, column: int) -> Vector:
+        cells = self.cells(column)
+        if cells[0].lower() in SWITCHES:
+            cells = [SWITCHES.get(cell.lower(), cell) for cell in cells]
+        with suppress(ValueError):
+            values = np.array("\0".join(cells).translate(_AS_PYTHON).split("\0"), np.float64)
+            if np.isfinite(values).all():
+                return values
+        bad = next((row for row, cell in enumerate(cells) if not NUMBER.fullmatch(cell)), None)
+        if bad is None:
+            raise InvalidInput(f"a number in column {column + 1} is too large.")
+        raise self.fault(bad, column, "number")
+
+    def fault(self, row: int, column: int, expected: str) -> InvalidInput:
+        cell = self.cells(column)[row]
+        found = f"holds {cell[:40]!r}, which is not a {expected}" if cell else "is empty"
+        title = " If that line is a title, start it with '# '." * (row == 0 and not self.header)
+        return InvalidInput(f"line {self.rows[row].line}, column {column + 1} {found}.{title}")
+
+    def counts(self, column: int) -> bool:
+        """Whether it numbers the rows."""
+        steps = self.steps(column)
+        return steps is not None and bool((steps == 1).all())
+
+    def steps(self, column: int) -> Vector | None:
+        """From each of its numbers to the next. None if it holds anything else."""
+        with suppress(InvalidInput):
+            return np.diff(self._numbers(column))
+        return None
+
+    @cached_property
+    def data_columns(self) -> list[int]:
+        """Without the unnamed row numbers that pandas writes."""
+        first = self.columns[0]
+        unnamed = self.header and not any(self.header[-1][first : first + 1])
+        return self.columns[bool(unnamed and self.columns[1:] and self.counts(first)) :]
+
+    def require_every_row(self) -> None:
+        """Without times, a row too few or too many would shift all that follow."""
+        if self.gap is not None:
+            raise InvalidInput(
+                f"line {self.gap} holds no number, and may be a missing value. "
+                "Remove it, or fill it in."
+            )
+        if any(map(_SUMMARY.fullmatch, self.rows[-1].cells)):
+            raise InvalidInput(f"line {self.rows[-1].line} sums up the others. Remove it.")
+
+    def require_plain_start(self) -> None:
+        """pandas heads an array's columns 0, 1, 2. That is a row only if the next go on from it."""
+        if self.header or len(self.rows) < 3 or not _numbers_columns(self.rows[0].cells):
+            return
+        later = [self.cells(column)[1:] for column in self.columns]
+        # Its columns are all whole numbers, or have a point or an exponent throughout.
+        if any(len({cell.lstrip("-").isdigit() for cell in cells}) > 1 for cells in later):
+            return
+        first, second, third = self.numbers(self.columns)[:3]
+        bend, slope = np.abs(first - 2 * second + third).max(), np.abs(third - second).max()
+        if bend > slope / 2 or "0.0" in later[0]:
+            raise InvalidInput(
+                f"line {self.rows[0].line} may be a header that numbers the columns. "
+                "Put a line with their names above it, or in its place."
+            )
 
 
-def read_table(path: Path) -> Table:
-    """The numbers in a text table, below any titles and headers. What is ambiguous is refused."""
+def read_numbers(path: Path, sheet: str | None = None) -> Matrix:
+    """All the numbers in a table, below any titles and headers."""
+    table = read_table(path, sheet)
+    with about(path):
+        table.require_every_row()
+        if len(table.columns) > 2:  # many a small matrix starts with 0, 1
+            table.require_plain_start()
+        return table.numbers(table.data_columns)
+
+
+def read_table(path: Path, sheet: str | None = None) -> Table:
     with reading(path):
         limits.within(limits.ARRAY_BYTES, path.stat().st_size, f"The size of {path} in bytes")
-        # Only titles can hold letters that are not ASCII, so their encoding does not matter.
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise InvalidInput(f"{path} is not UTF-8 text. Save it again as CSV (UTF-8).")
+        data = path.read_bytes()
+    return parse_table(str(path), data, sheet, limits.ARRAY_BYTES)
+
+
+def parse_table(name: str, data: bytes, sheet: str | None, most_bytes: int) -> Table:
+    """From text or, if its `name` says so, from a workbook. What is ambiguous is refused."""
+    with about(name):
+        limits.within(most_bytes, len(data), "its size in bytes")
+        if name.lower().endswith(workbooks.SUFFIXES):
+            return _laid_out(workbooks.sheet_rows(data, sheet, most_bytes), ",")
+        if b"\0" in data:
+            raise InvalidInput("it is not UTF-8 text. Save it again as CSV (UTF-8), or as .xlsx.")
+        # A row takes some 200 bytes of memory, however short it is.
+        limits.within(most_bytes // 16, max(map(data.count, b"\r\n")), "its number of lines")
+        return _laid_out(*split(data.decode("utf-8-sig", "replace")))
+
+
+@contextmanager
+def about(name: object) -> Iterator[None]:
+    """Start each error with the name of its file."""
     try:
-        return _parse(_without_remarks(text))
+        yield
     except (InvalidInput, csv.Error) as error:
-        raise InvalidInput(f"{path}: {error}") from None
+        kind = type(error) if isinstance(error, InvalidInput) else InvalidInput
+        raise kind(f"{name}: {error}") from None
 
 
 def write_table(path: Path, names: Sequence[str], values: Matrix) -> None:
@@ -62,170 +168,110 @@ def write_table(path: Path, names: Sequence[str], values: Matrix) -> None:
             stream.write("".join([",".join(map(repr, row)) + "\n" for row in rows]).encode())
 
 
-def _without_remarks(text: str) -> str:
-    """Drop columns of words. One with digits may be a clock time, which must not be ignored."""
-    last = text.rstrip().rpartition("\n")[2]
-    separator = next((mark for mark in ";\t," if mark in last), None)
-    if separator is None or not any(map(_is_word, _cells(last, separator))):
-        return text
-    rows = [_cells(line, separator) for line in text.split("\n")]
-    data = [row for row in rows if any(map(_NUMBER.fullmatch, row))]
-    columns = enumerate(zip_longest(*data, fillvalue=""))
-    remarks = {i for i, cells in columns if any(cells) and all(_is_word(c) for c in cells if c)}
-    kept = io.StringIO()
-    writer = csv.writer(kept, delimiter=separator, lineterminator="\n")
-    writer.writerows([cell for i, cell in enumerate(row) if i not in remarks] for row in rows)
-    return kept.getvalue() if remarks else text
+def _laid_out(lines: list[Row], separator: str) -> Table:
+    filled = [row for row in lines if any(row.cells)]
+    start = _first_row(filled)
+    rows = [row for row in filled[start:] if not row.comment]
+    columns = _with_values(rows)
+    width = columns[-1] + 1
+    above = [row for row in filled[:start] if not _DECORATION.match(row.cells[0])]
+    header = _header(
+        above, max(len(r.cells) for r in rows) if separator == " " else width, separator
+    )
+    _require_even_rows(rows, width, max(map(len, header), default=0))
+    _require_one_decimal_mark(rows, "," if separator == ";" else ".")
+    titles = [" ".join(row.cells) for row in above]
+    return Table(header, titles, rows, columns, _gap(lines, rows, width))
 
 
-def _is_word(cell: str) -> bool:
-    return cell[:1].isalpha() and not _GAP.fullmatch(cell) and not re.search(r"\d", cell)
+def _first_row(rows: list[Row]) -> int:
+    """The first with values where the last has them, or a damaged one right above that."""
+    last = next((r for r in reversed(rows) if not r.comment and any(map(is_value, r.cells))), None)
+    if last is None:
+        end = f" Its last line is {' '.join(rows[-1].cells)[:80]!r}." if rows else ""
+        raise InvalidInput(f"no line holds numbers.{end}")
+    places = [i for i, cell in enumerate(last.cells) if is_value(cell)]
+    start = next(
+        index
+        for index, (_, cells, comment) in enumerate(rows)
+        if not comment and len(cells) > places[-1] and all(is_value(cells[i]) for i in places)
+    )
+    while start and _is_damaged(rows[start - 1], places, len(last.cells), start > 1):
+        start -= 1
+    return start
 
 
-def _parse(text: str) -> Table:
-    lines = {n: line for n, line in enumerate(text.split("\n"), 1) if line.strip(_PADDING)}
-    first = next((n for n, line in lines.items() if _only_numbers(line)), None)
-    if first is None:
-        last = f" Its last line is {lines[max(lines)][:80]!r}." if lines else ""
-        clock = " Give times as seconds from the start." * bool(re.search(r"\d:\d\d", last))
-        raise InvalidInput(f"no line holds only numbers.{last}{clock}")
-    above = [line for n, line in lines.items() if n < first][::-1]
-    body = {n: line for n, line in lines.items() if n >= first and not _COMMENT.match(line)}
-
-    separator = _separator("\n".join(body.values()), above[0] if above else "")
-    rows = [line.rstrip(f" \t{separator}") for line in body.values()]
-    width = len(_cells(rows[0], separator))
-    if not above and _numbers_its_columns(rows, separator):
-        raise InvalidInput(
-            f"line {first} may be a header that numbers the columns. "
-            "Name the columns, or leave the header out."
-        )
-    if above and _ends_in_damaged_row(above, separator, width):
-        before = max(n for n in lines if n < first)
-        advice = "If it is a title or a header, start the line with '# '."
-        raise InvalidInput(f"{_first_fault({before: above[0]}, separator, width)} {advice}")
-
-    values = _numbers(rows, separator)
-    if values is None:
-        raise InvalidInput(_first_fault(dict(zip(body, rows, strict=True)), separator, width))
-    if width == 1:
-        _refuse_gaps(text, list(body))
-    elif separator != " ":
-        _refuse_empty_rows(text, separator, first, max(body))
-    headings = [_cells(line.lstrip("#%! "), separator) for line in above[:10]]
-    whole = separator == "," and width == 2 and not any("." in row for row in rows)
-    return Table(values, headings, list(body), maybe_decimal_commas=whole)
-
-
-def _only_numbers(line: str) -> bool:
-    return all(map(_NUMBER.fullmatch, re.findall(f"[^{_PADDING}]+", line)))
-
-
-def _separator(body: str, header: str) -> str:
-    """The separator of cells. A space stands for any run of spaces and tabs."""
-    if ";" in body:
-        return ";"
-    if "," not in body or re.search(r'[\d."] +[-+−."\d]', body):
-        return "\t" if "\t" in body and " " not in body else " "
-    if re.search(r'[\d."]\t', body) and not re.search(r",\t|\t,", body):
-        return "\t"
-    # In one column with decimal commas, a fraction starts with 0 or a whole number has none.
-    one_column = "," not in header and not re.search(r"\.|,[^\n]*,|,[^\d]", body)
-    proof = one_column and re.search(r",0\d|^[^,\n]+$|^-0,", body, re.MULTILINE)
-    return ";" if proof else ","
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    line = line.replace("\t", " ").strip() if separator == " " else line.rstrip(f" {separator}")
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
-
-
-def _ends_in_damaged_row(above: list[str], separator: str, width: int) -> bool:
-    """Whether the line next to the numbers is a row of them with a fault, and not a header."""
-    cells = _cells(above[0], separator)
-    if _COMMENT.match(above[0]) or not cells:
+def _is_damaged(row: Row, places: list[int], width: int, has_header: bool) -> bool:
+    """Whether a line that is not all values is a row with a fault, and not a heading."""
+    cells = [row.cells[i] for i in places if i < len(row.cells)]
+    if row.comment or not any(cells) or (not row.cells[0] and _numbers_columns(row.cells[1:])):
         return False
-    if _STARTS_AS_NUMBER.match(cells[0]) or all(map(_GAP.fullmatch, cells)):
+    if all(_GAP.fullmatch(cell) or _STARTS_AS_NUMBER.match(cell) for cell in cells if cell):
         return True
-    comparable = len(cells) == width or (width == 1 and len(above) > 1)
-    return comparable and any(map(_NUMBER.fullmatch, cells))
+    values, first = {cell for cell in cells if is_value(cell)}, row.cells[0]
+    units = has_header and values == {"1"} and not any(map(_GAP.fullmatch, cells))
+    channels = first.lower().startswith("time") and all(map(str.isdigit, values))
+    return bool(values) and not (units or channels) and (len(row.cells) >= width or is_value(first))
 
 
-def _numbers_its_columns(rows: list[str], separator: str) -> bool:
-    """As pandas does for an array: 0, 1, 2 above numbers that all have a decimal point."""
-    first, *others = (_cells(row, separator) for row in rows[:50])
-    names = first[1:] if first[:1] == [""] else first
-    numbered = len(first) > 1 and names == [str(number) for number in range(len(names))]
-    values = [cell for row in others for cell in row[len(first) - len(names) :]]
-    if not numbered or not values or not all(re.search("[.e]", cell) for cell in values):
-        return False
-    # Time, or a sine, goes on from that 0 in even steps.
-    if first[0] == "" or len(rows) < 3 or (later := _numbers(rows[1:3], separator)) is None:
-        return first[0] == ""
-    return bool(abs(2 * later[0, 0] - later[1, 0]) >= abs(later[1, 0] - later[0, 0]) / 4)
+def _numbers_columns(cells: list[str]) -> bool:
+    return bool(cells) and all(cell == str(number) for number, cell in enumerate(cells))
 
 
-def _refuse_empty_rows(text: str, separator: str, first: int, last: int) -> None:
-    for number, line in enumerate(text.split("\n")[first:last], first + 1):
-        if separator in line and not line.strip(_PADDING):
-            raise InvalidInput(f"line {number} has only empty cells. Remove it, or fill it in.")
-
-
-def _refuse_gaps(text: str, lines: list[int]) -> None:
-    """In a single column, a spreadsheet saves an empty cell as a blank line."""
-    if text.split("\n", lines[0])[:-1][-2:-1] == ['""']:
-        raise InvalidInput(f"line {lines[0] - 1}, column 1 is empty.")
-    gaps = np.diff(lines)
-    if len(gaps) and gaps.max() > gaps.min():  # even gaps are only doubled line ends
-        raise InvalidInput(
-            f"line {lines[gaps.argmax()] + 1} holds no number, and may be a missing value. "
-            "Remove it, fill it in, or add a time column."
+def _with_values(rows: list[Row]) -> list[int]:
+    found: set[int] = set()
+    for _, cells, _ in rows:
+        found.update(
+            i for i, cell in enumerate(cells) if i not in found and _is_meant_as_value(cell)
         )
+    return sorted(found)
 
 
-def _numbers(rows: list[str], separator: str) -> Matrix | None:
-    """The rows as an array, or None if one of them has a fault."""
-    text = "\n".join(rows).replace("−", "-").replace("D", "e").replace("d", "e")
-    usual_mark = "," if separator == ";" else "."
-    if '"' in text:
-        text = "\n".join(";".join(_cells(row, separator)) for row in text.split("\n"))
-        separator = ";"
-    if separator != ",":
-        _refuse_unclear_decimals(text, usual_mark)
-        text = text.replace(",", ".")
-    delimiter = None if separator == " " else separator
-    try:
-        values = np.loadtxt(text.split("\n"), delimiter=delimiter, comments=None, ndmin=2)
-    except ValueError:
-        return None
-    return values if len(values) == len(rows) and np.isfinite(values).all() else None
+def _is_meant_as_value(cell: str) -> bool:
+    return is_value(cell) or bool(_GAP.fullmatch(cell) or _STARTS_AS_NUMBER.match(cell))
 
 
-def _refuse_unclear_decimals(text: str, usual_mark: str) -> None:
-    other_mark = "." if usual_mark == "," else ","
-    if other_mark not in text:
-        return
-    marked = [cell for cell in re.split(r"[;\t\n ]", text) if other_mark in cell]
-    if usual_mark in text:
+def _header(above: list[Row], width: int, separator: str) -> list[list[str]]:
+    """From the first line with a cell for each column. Shorter ones below it may hold units."""
+    header: list[list[str]] = []
+    for _, cells, comment in above:
+        if separator == " " and len(cells) != width:  # only the count tells whose heading is whose
+            header = header if comment else []
+        elif (len(cells) >= width and any(cells[width > 1 :])) or (header and not comment):
+            header.append([re.sub(r"^[#%!]+\s*(?=[^\W\d])", "", cells[0]), *cells[1:]])
+    return header
+
+
+def _require_even_rows(rows: list[Row], width: int, headings: int) -> None:
+    """A cell too few or too many would move those after it into other columns."""
+    for line, cells, _ in rows:
+        if len(cells) < width and any(map(is_value, cells)):
+            raise InvalidInput(f"line {line} has {len(cells)} cell(s), but others have {width}.")
+        if headings and any(cells[headings:]) and is_value(cells[headings - 1]):
+            raise InvalidInput(f"line {line} has more cells than the header, which has {headings}.")
+
+
+def _require_one_decimal_mark(rows: list[Row], usual: str) -> None:
+    other = "." if usual == "," else ","
+    cells = [cell for row in rows for cell in row.cells]
+    marked = [cell for cell in cells if other in cell and NUMBER.fullmatch(cell)]
+    if marked and any(usual in cell and NUMBER.fullmatch(cell) for cell in cells):
         raise InvalidInput(
             f"its numbers have both points and commas, as in {marked[0][:40]!r}. "
             "Save them with one decimal mark and no thousands separator."
         )
-    if all(map(_THOUSANDS.fullmatch, marked)):
+    if marked and all(map(_THOUSANDS.fullmatch, marked)):
         raise InvalidInput(
-            f"in {marked[0]!r}, the {other_mark!r} may mark decimals or thousands. "
+            f"in {marked[0]!r}, the {other!r} may mark decimals or thousands. "
             "Save the table with commas between cells, decimal points and no thousands separator."
         )
 
 
-def _first_fault(rows: dict[int, str], separator: str, width: int) -> str:
-    for line, row in rows.items():
-        cells = _cells(row, separator)
-        for column, cell in enumerate(cells, 1):
-            if not _NUMBER.fullmatch(cell):
-                found = f"holds {cell[:40]!r}, which is not a number" if cell else "is empty"
-                return f"line {line}, column {column} {found}."
-        if len(cells) != width:
-            return f"line {line} has {len(cells)} value(s), but the first row has {width}."
-    return "a number in it is too large."
+def _gap(lines: list[Row], rows: list[Row], width: int) -> int | None:
+    """A line of empty cells or, in a single column, a blank one."""
+    first, last = rows[0].line - (width == 1), rows[-1].line
+    empty = (row.line for row in lines if first <= row.line < last and not any(row.cells))
+    steps = np.diff([row.line for row in rows])
+    if width == 1 and len(steps) and steps.max() > steps.min():  # even ones are doubled line ends
+        return rows[steps.argmax()].line + 1
+    return next(empty, None)

@@ -9,6 +9,7 @@ from romcert.errors import InvalidInput
 
 _HINTS = {
     r"[“”‘’]": "Use straight quotes.",  # noqa: RUF001
+    r"\u00a0": "It holds a no-break space: type its spaces again.",
     r'"[^"]*\\': "In a path, write / for \\, or put the path in single quotes.",
     r"=\s*[-+]?\d+,\d": "Write decimals with a point.",
     r"=\s*[-+]?(\.\d|\d+\.(?!\d))": "A decimal point needs a digit on both sides.",

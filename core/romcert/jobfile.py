@@ -10,14 +10,15 @@ from romcert import limits
 from romcert.errors import InvalidInput
 from romcert.files.arrays import is_table, read_array
 from romcert.files.matrices import read_matrix
-from romcert.files.options import read_inputs
+from romcert.files.options import read_signals
 from romcert.files.runs import RunReader
 from romcert.files.sources import Source
 from romcert.files.toml import read_toml
+from romcert.processes import printable
 from romcert.schema import Record
 from romcert.series import typical_step
 from romcert.spec import JobSpec
-from romcert.system import Quantity, named
+from romcert.system import Quantity, System, named
 from romcert.wire.info import SolverInfo
 
 
@@ -35,7 +36,14 @@ class JobFile(Record):
     def read(cls, path: Path) -> "JobFile":
         return cls.parsed(read_toml(path), f"job file {path}")
 
+    @property
+    def urls(self) -> list[str]:
+        """Of its workers. There are none if it names the solver by its id."""
+        listed = [self.solver] if isinstance(self.solver, str) else self.solver or []
+        return [each for each in listed if not each.isalnum()]
+
     def spec(self, folder: Path, info: SolverInfo | None) -> JobSpec:
+        """With its files read. It prints how any table was converted or resampled."""
         options = self.model_extra or {}
         early = JobSpec.of({name: options[name] for name in options.keys() & {"dt", "input_names"}})
         names, size = early.input_names, self.input_size
@@ -46,20 +54,22 @@ class JobFile(Record):
         else:
             raise InvalidInput("Only a job with no solver states its `input_size`.")
         inputs = named(names, 1 if size is None else size, "input")
+        time = Quantity("time", info.units.get("time", "") if info else "")
         if "snapshots" in options:
-            runs = RunReader(folder, None if size is None else inputs).runs(options["snapshots"])
+            reader = RunReader(folder, None if size is None else inputs, time.unit)
+            runs = reader.runs(options["snapshots"])
             options = options | {"snapshots": JobSpec.of({"snapshots": runs}).snapshots}
         times = [run.times for run in options.get("snapshots", []) if run.times is not None]
-        dt = info.dt if info else early.dt or min(map(typical_step, times), default=1)
-        files = _Files(folder, inputs, dt)
+        dt = info.dt if info else early.dt or min(map(typical_step, times), default=0)
+        at_end = info is not None and info.inputs_at_end
+        files = _Files(folder, System(dt, inputs, time=time, inputs_at_end=at_end))
         return JobSpec.of({name: files.option(name, value) for name, value in options.items()})
 
 
 @dataclass(frozen=True)
 class _Files:
     folder: Path
-    inputs: tuple[Quantity, ...]
-    dt: float
+    system: System
 
     def option(self, name: str, value: Any) -> Any:
         if name in ("inputs", "validation", "calibration"):
@@ -71,11 +81,13 @@ class _Files:
     def _runs(self, entry: Any) -> list[Any]:
         if (source := Source.of(entry)) is None:
             return [self._parts(entry)]
-        found = (
-            read_inputs(path, self.inputs, self.dt, source.columns, source.name)
-            for path in source.paths(self.folder)
-        )
-        return [each for signals in found for each in (signals if signals.ndim == 3 else [signals])]
+        runs: list[Any] = []
+        for path in source.paths(self.folder):
+            signal = read_signals(path, self.system, source.columns, source.name, hold=source.hold)
+            runs.extend(signal.values if signal.values.ndim == 3 else [signal.values])
+            if signal.note:
+                print(printable(signal.note))
+        return runs
 
     def _parts(self, run: Any) -> Any:
         if not isinstance(run, dict) or "kind" in run:
@@ -91,6 +103,8 @@ class _Files:
     def _array(self, name: str, value: Any) -> Any:
         if name == "parameters" or (source := Source.of(value)) is None:
             return value
+        if source.columns or source.hold:
+            raise InvalidInput(f"`columns` and `hold` are for signals, and not for {name}.")
         path = self.folder / source.file
         sparse = name in ("norm", "outputs") and not is_table(path)
         found = read_matrix(path, source.name) if sparse else read_array(path, source.name)

@@ -102,14 +102,14 @@ def read_inputs(
 
 
 def read_parameters(
-    path: Path, parameters: Sequence[Named], columns: Sequence[str] = ()
+    path: Path, parameters: Sequence[Named], columns: Sequence[str] = (), sheet: str | None = None
 ) -> dict[str, Floats]:
     """The values of each in a table of sets, in its unit. Only a header tells which is which."""
     if not is_table(path):
         raise InvalidInput(f"{path} is no table. Give the parameter sets as CSV, with a header.")
     if not parameters:
         raise InvalidInput(f"Every parameter has its value already, so {path} has no use.")
-    found = Columns(read_table(path), columns or [each.name for each in parameters])
+    found = Columns(read_table(path, sheet), columns or [each.name for each in parameters])
     with about(path):
         values, _ = values_of(found, columns_of(found, parameters, columns), parameters)
     return {each.name: column for each, column in zip(parameters, values.T, strict=True)}

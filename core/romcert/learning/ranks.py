@@ -20,6 +20,11 @@ def fixed_rank(sizing: Sizing) -> int | None:
     return int(sizing.basis.shape[1])
 
 
+def has_tolerance(sizing: Sizing) -> bool:
+    """Whether the job states one, and so does not leave its accuracy to the default."""
+    return bool(sizing.tolerance) or sizing.output_tolerance is not None
+
+
 def error_goal(sizing: Sizing) -> float | None:
     """The relative error that is to decide the rank. None if the job settles it another way."""
     return None if sizing.energy or fixed_rank(sizing) else sizing.tolerance or DEFAULT_TOLERANCE

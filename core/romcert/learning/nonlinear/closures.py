@@ -103,6 +103,6 @@ class ClosureLearner:
     def _improved(self, study: Study) -> bool:
         """Fit to what is now known, and say whether that is enough."""
         self._setting = self._searched(study, study.rank)
-        self._latest = study.fit(study.rank, self._setting, search.CENTRES // 2)
+        self._latest = study.fit(study.rank, self._setting, search.CENTRES)
         self._is_enough = search.meets_aim(study, study.measure(self._latest), AHEAD)
         return self._is_enough

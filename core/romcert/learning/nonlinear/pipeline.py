@@ -21,7 +21,7 @@ from romcert.learning.polynomial.measured import measure
 from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.polynomial.recordings import Recording
 from romcert.learning.polynomial.selection import RolloutScorer, Unstable, rollout
-from romcert.learning.ranks import error_goal, unreachable
+from romcert.learning.ranks import error_goal, has_tolerance, unreachable
 from romcert.learning.scenarios import Experiment
 from romcert.model import Model
 from romcert.signals import Family
@@ -84,8 +84,6 @@ class Contest:
         self._problem, self._oracle, self._supply = problem, oracle, supply
         self._diagnosis, self._runs = diagnosis, Runs([], [])
         self._end = oracle.steps + budget.learning_steps(problem, oracle, diagnosis is not None)
-        sizing = problem.sizing
-        self._has_tolerance = bool(sizing.tolerance) or sizing.output_tolerance is not None
 
     def winner(self) -> Contender:
         self._record()
@@ -155,7 +153,7 @@ class Contest:
 
     def _judged(self, learner: Learner, found: Contender) -> tuple[Contender, bool]:
         problem, families = self._problem, self._supply.families
-        if found.model.provenance["exact"] and not self._has_tolerance:
+        if found.model.provenance["exact"] and not has_tolerance(problem.sizing):
             return found, True
         self._leave_out()
         runs = learner.runs
@@ -166,7 +164,7 @@ class Contest:
         if found.measured.excess(problem.sizing) <= (1 / SAFETY if families else 1):
             return found, True
         # Within twice the projection error only a larger basis helps, if the job can have one.
-        can_grow = self._has_tolerance or (families and error_goal(problem.sizing))
+        can_grow = has_tolerance(problem.sizing) or (families and error_goal(problem.sizing))
         near = found.measured.share <= 2 * projection_error(runs, found.model.rank)
         return found, near and not can_grow
 

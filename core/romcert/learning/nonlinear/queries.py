@@ -17,7 +17,7 @@ from romcert.model.dynamics import Closure
 CHOICE = 6
 """Rehearsed steps to choose from for each query."""
 FAR_SHARE = 0.6
-"""Of the queries go where the data are thinnest. The rest go where runs spend their time."""
+"""Of the queries go where the data are too thin. The rest go where runs spend their time."""
 STRAYED = 2.0
 """Times a coordinate's reach in the solver's runs. Beyond it a rehearsal has gone astray, and its
 states would draw the centres away from those of real runs."""
@@ -58,5 +58,7 @@ def _chosen(study: Study, closure: Closure, rehearsals: list[Experiment], count:
     reach = np.max([np.abs(run.coordinates[:, : study.rank]).max(0) for run in study.kept], axis=0)
     plausible = (np.abs(rows[:, : study.rank]) <= STRAYED * reach).all(axis=1)
     rows = (rows[plausible] if plausible.any() else rows)[: CHOICE * count]
-    far = farthest(rows[:, :-1] @ closure.embedding.T, int(FAR_SHARE * count), closure.centres)
+    points = rows[:, :-1] @ closure.embedding.T
+    needs = study.roughness(closure, points)
+    far = farthest(points, int(FAR_SHARE * count), needs, closure.centres)
     return np.vstack([rows[far], np.delete(rows, far, axis=0)[: count - len(far)]])

@@ -7,7 +7,7 @@ from scipy.linalg import blas, block_diag, cho_factor, cho_solve, cholesky, solv
 
 from romcert.arrays import Indices, Matrix, Vector
 from romcert.learning.polynomial.regression import BLOCK_ROWS
-from romcert.linalg import spectral_radius, triangle
+from romcert.linalg import lengths, spectral_radius, triangle
 from romcert.model.dynamics import Closure, Operators
 from romcert.model.dynamics.monomials import Monomials
 from romcert.model.parameters import Parameter
@@ -16,6 +16,9 @@ RISES = 10.0 ** np.arange(24)
 """Of the affine part's ridge. The last leaves nothing of the linear map."""
 MOST_DIRECTIONS = 80
 """Of the states and their delays, that the kernel sees. Each costs a product for each centre."""
+PILOT, NEIGHBOURS = 4, 24
+"""A fit with one in so many centres shows where they are needed, by its misfit on so many steps
+around each. It passes through a lone step, so the nearest few would show nothing."""
 
 
 @dataclass(frozen=True)
@@ -50,30 +53,50 @@ class Steps:
         rank, firsts = self.changes.shape[1], np.arange(self.lag + 1)[:, None]
         return np.ravel(firsts * (rank + len(self.base_input)) + np.arange(rank))
 
+    def missed_by(self, affine: Operators) -> Matrix:
+        return np.asarray(self.changes - affine.monomials(self.variables) @ affine.coefficients.T)
+
 
 def fit(steps: Steps, setting: Setting, most_centres: int) -> Closure:
     affine, embedding = _stable_affine(steps, setting.damping), _embedding(steps, setting)
-    missed = steps.changes - affine.monomials(steps.variables) @ affine.coefficients.T
-    points = steps.variables @ embedding.T
-    centres = points[farthest(points, most_centres)]
+    points, missed = steps.variables @ embedding.T, steps.missed_by(affine)
+    needs = roughness(points, missed, most_centres, points)
+    centres = points[farthest(points, most_centres, needs)]
     weights = _weights(points, missed, centres, setting.ridge)
     return Closure.of(affine, embedding, centres, weights, steps.base_input)
 
 
-def farthest(points: Matrix, count: int, known: Matrix | None = None) -> Indices:
-    """Each is the farthest from those before it and from the `known` points. None comes twice."""
+def roughness(points: Matrix, targets: Matrix, centres: int, at: Matrix) -> Vector:
+    """How hard the targets are to fit around each point of `at`, as a share of the hardest."""
+    middle = points.mean(axis=0)
+    points, at = points - middle, at - middle
+    few = points[farthest(points, -(-centres // PILOT), np.ones(len(points)))]
+    weights = _weights(points, targets, few, Setting.ridge)
+    misfits = lengths(targets - _kernels(points, few) @ weights.T)
+    near = np.argpartition(_squares(few, points), min(NEIGHBOURS, len(points)) - 1)
+    sizes = lengths(misfits[near[:, :NEIGHBOURS]])
+    # Errors fall with about the third power of the spacing. No part is left without centres.
+    shares = (sizes / (sizes.max() or 1) + 1e-4) ** (2 / 3)
+    return np.asarray(shares[_squares(at, few).argmin(axis=1)])
+
+
+def farthest(points: Matrix, count: int, needs: Vector, known: Matrix | None = None) -> Indices:
+    """Each is the farthest from those before it and from the `known` points. None comes twice.
+
+    Squared distances count `needs` times.
+    """
     middle = points.mean(axis=0)
     rough = (points - middle).astype(np.float32)  # twice as fast, and a choice needs no more
-    sizes = np.vecdot(rough, rough)
+    sizes, needs = np.vecdot(rough, rough), needs.astype(np.float32)
     gaps = sizes + np.float32(1)
     if known is not None:
-        others = (known - middle).astype(np.float32)
-        gaps = sizes + (np.vecdot(others, others) - 2 * rough @ others.T).min(axis=1)
-    chosen = [int(gaps.argmax())]
+        gaps = _squares(rough, (known - middle).astype(np.float32)).min(axis=1)
+    chosen = [int((needs * gaps).argmax())]
     while len(chosen) < count:
         np.minimum(gaps, sizes + sizes[chosen[-1]] - rough @ (2 * rough[chosen[-1]]), out=gaps)
         # Single precision cannot tell closer points apart.
-        if gaps[best := int(gaps.argmax())] <= 1e-6 * sizes[best]:
+        claims = needs * (gaps - 1e-6 * sizes)
+        if claims[best := int(claims.argmax())] <= 0:
             break
         chosen.append(best)
     return np.unique(chosen)
@@ -144,8 +167,13 @@ def _kernels(points: Matrix, centres: Matrix) -> Matrix:
 
     size = len(points) * len(centres)
     padded = np.zeros(size + -size % TILE)
-    left = np.column_stack([points, np.vecdot(points, points), np.ones(len(points))])
-    right = np.column_stack([-2 * centres, np.ones(len(centres)), np.vecdot(centres, centres)])
-    values = np.matmul(left, right.T, out=padded[:size].reshape(len(points), -1))
+    values = _squares(points, centres, padded[:size].reshape(len(points), -1))
     matern(padded)
     return values
+
+
+def _squares(points: Matrix, others: Matrix, out: Matrix | None = None) -> Matrix:
+    """Of the distance between each point and each other."""
+    left = np.column_stack([points, np.vecdot(points, points), np.ones_like(points[:, 0])])
+    right = np.column_stack([-2 * others, np.ones_like(others[:, 0]), np.vecdot(others, others)])
+    return np.asarray(np.matmul(left, right.T, out=out))

@@ -7,11 +7,12 @@ from romcert.learning.nonlinear.regression import Setting
 from romcert.learning.nonlinear.study import Study
 from romcert.learning.polynomial.measured import Measured
 from romcert.learning.polynomial.selection import MUST_GAIN
+from romcert.learning.ranks import has_tolerance
 from romcert.model.dynamics import Closure
 
-TRIAL_CENTRES, CENTRES, COMPANION_CENTRES = 320, 880, 1760
-"""A trial takes a tenth of a second, and the companion a few seconds. With twice the centres it
-errs far less than the model, so their distance shows the model's error."""
+TRIAL_CENTRES, CENTRES, COMPANION_CENTRES = 320, 512, 2048
+"""A trial takes a tenth of a second, and the companion a few seconds. Its error on the hardest runs
+is the floor of the bound, so a model with more than a quarter of its centres has no lower one."""
 LADDERS: dict[str, tuple[float, ...]] = {
     "damping": (1e-13, 1e-9, 1e-7, 1e-5, 1e-3),
     "lag": (0, 1, 2, 4, 8),
@@ -39,9 +40,9 @@ def best_setting(
 ) -> Setting:
     """From `setting`, go along each ladder for as long as the error falls.
 
-    Small fits favour smooth kernels, so the `final` choice is made at the model's own size.
+    Small fits favour smooth kernels, so the `final` choice is made with large ones.
     """
-    centres, sweeps = (CENTRES, 1) if final else (TRIAL_CENTRES, 2)
+    centres, sweeps = (2 * CENTRES, 1) if final else (TRIAL_CENTRES, 2)
 
     @cache
     def score(trial: Setting) -> float:
@@ -65,10 +66,13 @@ def best_setting(
 def smallest(study: Study, setting: Setting) -> Closure:
     """The lowest rank and the fewest centres that meet the aim or, failing that, lose little."""
     rank = _lowest_rank(study, setting)
-    for centres in (CENTRES // 8, CENTRES // 4, CENTRES // 2):
-        if meets_aim(study, study.measure(closure := study.fit(rank, setting, centres))):
-            return closure
-    return study.fit(rank, setting, CENTRES)
+    # Only a tolerance that the job states is worth a model whose error the bound cannot follow.
+    most = CENTRES * (2 if has_tolerance(study.problem.sizing) else 1)
+    centres = CENTRES // 4
+    while not meets_aim(study, study.measure(closure := study.fit(rank, setting, centres))):
+        if (centres := 2 * centres) > most:
+            break
+    return closure
 
 
 def _lowest_rank(study: Study, setting: Setting) -> int:

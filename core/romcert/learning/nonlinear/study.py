@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from romcert.arrays import Matrix, Parameters
-from romcert.learning.nonlinear.regression import Setting, Steps, fit
+from romcert.arrays import Matrix, Parameters, Vector
+from romcert.learning.nonlinear.regression import Setting, Steps, fit, roughness
 from romcert.learning.nonlinear.supply import Runs
 from romcert.learning.oracle import Oracle
 from romcert.learning.polynomial.frames import Projected, find_modes, projection_error
@@ -63,6 +63,13 @@ class Study:
         return fit(
             self._steps(runs, rank, setting.lag, STEPS_PER_CENTRE * centres), setting, centres
         )
+
+    def roughness(self, closure: Closure, at: Matrix) -> Vector:
+        """How hard the step is to fit around these points of the closure's embedding."""
+        centres = 2 * len(closure.centres)
+        steps = self._steps(self.kept, self.rank, closure.lag, STEPS_PER_CENTRE * centres)
+        points = steps.variables @ closure.embedding.T
+        return roughness(points, steps.missed_by(closure.affine), centres, at)
 
     def measure(self, closure: Closure) -> Measured:
         """On the runs left out."""

@@ -31,6 +31,9 @@ from romcert.model.outputs import Outputs
 
 SPOT_STEPS = 6
 """For each calibration run: its first, middle and last step, and three outlying ones."""
+MARGIN = 1.15
+"""On the conformal factor, which covers its share only on average. One calibration in seven draws
+19 easy runs, and covers under 90%. With this margin it is about one in fifty."""
 UNTESTED_MARGINS = " The solver was not asked about states just beyond theirs."
 WHOLE_RUNS = Assumption(
     "The solver gives the same run for the same start, inputs and parameters.",
@@ -99,7 +102,7 @@ def calibrate(
     least = np.maximum(_least_means(problem, model, richer), doubt / MEAN_SHARE)
     scores, errors, measured = _scores(oracle, runs, least, extents.gauges.entries)
     diverged = np.full((len(given) - len(runs), 2), np.inf)
-    factors = conformal_factors(np.vstack([scores, diverged]), coverage)
+    factors = MARGIN * conformal_factors(np.vstack([scores, diverged]), coverage)
     if not np.isfinite(factors).all():
         return _diverging(len(diverged) + int(np.isinf(scores[:, 0]).sum()), len(given)), measured
 

@@ -43,7 +43,7 @@ def jittered(
     candidates: list[Candidate] = []
     for theta in _thetas(problem):
         between = points + theta * np.pad(changes, [(0, 0), (0, points.shape[1] - rank)])
-        name = f"jittered re-projection, θ = {theta:g}"
+        name = f"jittered re-projection, theta = {theta:g}"
         candidates += _ridged(problem, Regression(monomials, between, changes), name, theta=theta)
     return candidates
 

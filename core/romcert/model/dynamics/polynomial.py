@@ -56,7 +56,7 @@ class Operators(Dynamics):
         names = {0: "constant", 1: "affine", 2: "quadratic", 3: "cubic"}
         parts = [names.get(self.degree, f"polynomial of degree {self.degree}")]
         parts += ["in continuous time"] * self.continuous
-        parts += [f"implicit with θ = {self.theta:g}"] * bool(self.theta)
+        parts += [f"implicit with theta = {self.theta:g}"] * bool(self.theta)
         parts += [f"with a memory of {self.lag} steps"] * bool(self.lag)
         return ", ".join(parts)
 

@@ -7,6 +7,7 @@ import pytest
 
 import romcert
 from romcert.learning.nonlinear import search
+from romcert.learning.nonlinear.regression import Setting, Steps, fit
 from romcert.linalg import spectral_radius
 from romcert.model.dynamics import Closure
 from romcert.signals import MixedFamily
@@ -165,3 +166,22 @@ def test_dear_launches_go_to_whole_runs(monkeypatch):
     assert sum(launches) <= 61 * STEPS
     assert model.certificate.kind == "statistical"
     assert judged(model)[0] < 0.02
+
+
+def test_a_polynomial_of_listed_signals_is_judged_on_a_new_run():
+    def gentle(x, u):
+        return x + 0.4 * np.diff(np.concatenate([u, x, x[-1:]]), 2) - 0.02 * np.expm1(x)
+
+    slow, fast = (0.5 + 0.5 * np.sin(np.arange(STEPS) / pace) for pace in (9, 2))
+    solver = romcert.FunctionSolver(gentle, **SIZES)
+    models = [romcert.learn(solver, inputs=[slow, fast], rank=5, seed=seed) for seed in range(3)]
+    assert not any(isinstance(model.dynamics, Closure) for model in models)
+    assert any("1 run(s) that it was not fitted to" in " ".join(repr(m).split()) for m in models)
+
+
+def test_centres_gather_where_the_step_is_hard_to_fit():
+    states = np.random.default_rng(0).uniform(-1, 1, (3000, 2))
+    changes = -0.5 * states + np.exp(-((states[:, :1] / 0.1) ** 2))
+    closure = fit(Steps(states, changes, 0, np.empty(0), ()), Setting(), 200)
+    centres = np.linalg.solve(closure.embedding, closure.centres.T).T
+    assert (np.abs(centres[:, 0]) < 0.25).mean() > 0.35  # evenly spread, it would be 0.25

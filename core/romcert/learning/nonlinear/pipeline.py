@@ -24,6 +24,7 @@ from romcert.learning.polynomial.selection import RolloutScorer, Unstable, rollo
 from romcert.learning.ranks import error_goal, has_tolerance, unreachable
 from romcert.learning.scenarios import Experiment
 from romcert.model import Model
+from romcert.model.dynamics import Closure
 from romcert.signals import Family
 
 FIRST_LEFT_OUT = 4
@@ -43,7 +44,8 @@ def learn(
         diagnose_runs(oracle).require_fit()
     if not problem.info.restarts:
         problem = _from_its_own_start(problem, oracle)
-    contest = Contest(problem, oracle, Supply(problem, oracle, families), diagnosis)
+    supply = Supply(problem, oracle, families)
+    contest = Contest(problem, oracle, supply, diagnosis)
     with oracle.keeping_to(oracle.steps_left - cost.calibrating(problem, bool(diagnosis)).steps):
         winner = contest.winner()
     # No run can be added to those that the job gave, so no budget would help.
@@ -51,7 +53,22 @@ def learn(
     if not (families or problem.max_steps) and measured and measured.share > (tolerance or np.inf):
         cause = "what the training runs show"
         raise unreachable(problem.sizing, cause, measured.share, winner.model.rank)
-    return delivered(problem, oracle, winner, diagnosis)
+    return delivered(problem, oracle, _on_a_new_run(problem, oracle, supply, winner), diagnosis)
+
+
+def _on_a_new_run(
+    problem: PolynomialProblem, oracle: Oracle, supply: Supply, found: Contender
+) -> Contender:
+    """A polynomial that approximates the step may suit only the runs that it was fitted to."""
+    judged = found.unseen or problem.calibration or isinstance(found.model.dynamics, Closure)
+    if judged or found.model.provenance["exact"] or not (found.measured and problem.input_size):
+        return found
+    with suppress(OutOfSteps, SolverError):
+        new = measure(problem, found.model, supply.record(1))
+        # A blend can be milder than the signals themselves, and must not hide their error.
+        if new.share >= found.measured.share:
+            return replace(found, measured=new, unseen=True)
+    return found
 
 
 def _from_its_own_start(problem: PolynomialProblem, oracle: Oracle) -> PolynomialProblem:

@@ -34,7 +34,10 @@ class Runs:
 
 
 class Supply:
-    """The `families` give new signals without end. None is a calibration run's."""
+    """New signals of the `families` or, without one, blends of the job's own.
+
+    None is a calibration run's.
+    """
 
     def __init__(self, problem: PolynomialProblem, oracle: Oracle, families: list[Family]) -> None:
         self._problem, self._oracle, self.families = problem, oracle, families
@@ -51,24 +54,27 @@ class Supply:
         return recordings.record(self._oracle, pinned)
 
     def rehearsals(self) -> list[Experiment]:
-        """New signals or, without a family, blends of the job's own."""
-        problem, rng = self._problem, self._for_models
-        count = np.clip(REHEARSED_STEPS // problem.horizon, FEWEST_REHEARSALS, MOST_REHEARSALS)
-        if self.families:
-            return self._drawn(int(count), rng)
-
-        def blend(first: int, second: int) -> Experiment:
-            run, other = problem.training[first], problem.training[second].inputs
-            shifted = other[(rng.integers(len(other)) + np.arange(len(run.inputs))) % len(other)]
-            return replace(run, inputs=run.inputs + rng.random() * (shifted - run.inputs))
-
-        pairs = rng.integers(len(problem.training), size=(count, 2))
-        return recordings.drawn(problem, [blend(*pair) for pair in pairs], rng)
+        count = REHEARSED_STEPS // self._problem.horizon
+        return self._drawn(min(max(count, FEWEST_REHEARSALS), MOST_REHEARSALS), self._for_models)
 
     def _drawn(self, count: int, rng: np.random.Generator) -> list[Experiment]:
+        runs = self._of_families(count, rng) if self.families else self._blends(count, rng)
+        return recordings.drawn(self._problem, runs, rng)
+
+    def _of_families(self, count: int, rng: np.random.Generator) -> list[Experiment]:
         """Each family has the share that it has in the job."""
         problem, weights = self._problem, np.array([each.count for each in self.families])
         shares = zip(self.families, rng.multinomial(count, weights / weights.sum()), strict=True)
         more = [each.model_copy(update={"count": int(share)}) for each, share in shares if share]
         runs = problem.resolver.runs(more, "inputs", problem.training, rng)
-        return recordings.drawn(problem, [runs[index] for index in rng.permutation(count)], rng)
+        return [runs[index] for index in rng.permutation(count)]
+
+    def _blends(self, count: int, rng: np.random.Generator) -> list[Experiment]:
+        training = self._problem.training
+
+        def blend(first: int, second: int) -> Experiment:
+            run, other = training[first], training[second].inputs
+            shifted = other[(rng.integers(len(other)) + np.arange(len(run.inputs))) % len(other)]
+            return replace(run, inputs=run.inputs + rng.random() * (shifted - run.inputs))
+
+        return [blend(*pair) for pair in rng.integers(len(training), size=(count, 2))]

@@ -102,7 +102,7 @@ def calibrate(
     least = np.maximum(_least_means(problem, model, richer), doubt / MEAN_SHARE)
     scores, errors, measured = _scores(oracle, runs, least, extents.gauges.entries)
     diverged = np.full((len(given) - len(runs), 2), np.inf)
-    factors = MARGIN * conformal_factors(np.vstack([scores, diverged]), coverage)
+    factors = conformal_factors(np.vstack([scores, diverged]), coverage)
     if not np.isfinite(factors).all():
         return _diverging(len(diverged) + int(np.isinf(scores[:, 0]).sum()), len(given)), measured
 
@@ -124,7 +124,7 @@ def calibrate(
     certificate = StatisticalCertificate(
         assumptions=(WHOLE_RUNS if report is None else restart_assumption(report), alike),
         companion=richer,
-        factors=factors,
+        factors=MARGIN * factors,
         least_means=least,
         coverage=coverage,
         runs=len(given),

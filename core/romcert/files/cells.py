@@ -71,7 +71,9 @@ def _separated(lines: list[str], separator: str) -> Iterator[Row]:
     for cells in _reader(lines, separator):
         whole = "".join(cells)
         # A heading may be wrapped, but a stray quote must not swallow rows.
-        if re.search(r"\n[^\n]*[0-9][^\n]*\n|\n[-+−.\s]*[0-9]", whole):
+        if "\n" in whole and re.search(
+            rf"[\n{separator}][-+−. ]*[0-9]", whole[whole.index("\n") :]
+        ):
             raise InvalidInput(f"line {line} opens a quote that it does not close.")
         if lines[line - 1].strip(" "):
             comment = bool(_COMMENT.match(lines[line - 1])) and cells[0] not in ("#", "%")
@@ -97,7 +99,8 @@ def _headings(line: str, width: int) -> list[str] | None:
     """One for each column, although "heat flux (W/m2)" has spaces of its own."""
     for text in line.lstrip("#%! \t").strip(), line.strip():
         with_units = _words(_BEFORE_UNIT.sub("", text))
-        for cells in re.split(r"\s{2,}|\t", text), with_units, re.split("[,;]", text):
+        units = re.split(r"(?<=[\])]) (?=[\[(])", text)
+        for cells in re.split(r"\s{2,}|\t", text), with_units, units, re.split("[,;]", text):
             if len(cells) == width:
                 return [cell.strip('" ') for cell in cells]
     return None

@@ -16,6 +16,7 @@ from romcert.files.columns import Columns, Named, names_time
 from romcert.files.resampling import steps_evenly
 from romcert.files.signal_tables import Driven, Signal, columns_of, noted, signal_in, values_of
 from romcert.files.tables import about, read_table
+from romcert.processes import printable
 
 
 class _Model(Protocol):
@@ -104,14 +105,16 @@ def read_inputs(
 def read_parameters(
     path: Path, parameters: Sequence[Named], columns: Sequence[str] = (), sheet: str | None = None
 ) -> dict[str, Floats]:
-    """The values of each in a table of sets, in its unit. Only a header tells which is which."""
+    """The values of each in a table of sets, by name. It prints what became of other units."""
     if not is_table(path):
         raise InvalidInput(f"{path} is no table. Give the parameter sets as CSV, with a header.")
     if not parameters:
         raise InvalidInput(f"Every parameter has its value already, so {path} has no use.")
     found = Columns(read_table(path, sheet), columns or [each.name for each in parameters])
     with about(path):
-        values, _ = values_of(found, columns_of(found, parameters, columns), parameters)
+        values, notes = values_of(found, columns_of(found, parameters, columns), parameters)
+    if note := noted(path, notes):
+        print(printable(note))
     return {each.name: column for each, column in zip(parameters, values.T, strict=True)}
 
 

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from romcert import limits
-from romcert.arrays import Floats, Matrix, Vector
+from romcert.arrays import Floats, Matrix, Vector, finite
 from romcert.errors import InvalidInput
 from romcert.files.columns import Columns, Named, names_time
 from romcert.files.resampling import resample, steps_evenly, steps_over
@@ -65,6 +65,7 @@ def noted(name: object, notes: Sequence[str]) -> str:
     return f"{name}: {' '.join(filter(None, notes))}" if any(notes) else ""
 
 
+@np.errstate(all="ignore")  # numbers that overflow are refused
 def signal_in(
     table: Table, system: Driven, wanted: Sequence[str], hold: bool, most_bytes: int
 ) -> tuple[Matrix, list[str]]:
@@ -82,7 +83,7 @@ def signal_in(
     if note and not table.header:
         _require_plain_time(table, times, system.dt or 1)
     values, resampled = at_steps(times, values, system, hold, most_bytes)
-    return values, [note, *notes, assumed, resampled]
+    return finite(values, "the resampled signal"), [note, *notes, assumed, resampled]
 
 
 def input_columns(
@@ -201,6 +202,9 @@ def _in_solver_time(times: Vector, unit: str, system: Driven) -> tuple[Vector, s
 
 def _require_no_lost_header(table: Table, names: Sequence[str]) -> None:
     known = {name.casefold() for name in names}
+    for label in table.cells(0)[: len(names) + 1]:
+        if names_time(label) or re.split(r" ?[\[(]", label.casefold())[0] in known:
+            raise InvalidInput(f"{label[:80]!r} heads a row. Give each time a row: transpose it.")
     for title in table.titles[-2:]:
         words = re.findall(r"\w+", title)
         if any(map(names_time, words[:1])) or not known.isdisjoint(map(str.casefold, words)):
@@ -228,7 +232,8 @@ def _require_no_other_time(columns: Columns, inputs: list[int], dt: float, place
     first = next((i for i in table.columns if not columns.counts_rows(i)), None)
     for column in table.columns:
         heading = columns.headings[column]
-        suspect = column == first or re.search("time|zeit|elapsed", heading, re.IGNORECASE)
+        from_zero = column not in inputs and re.fullmatch(r"0[.,]?0*", table.cells(column)[0])
+        suspect = column == first or from_zero or re.search("(?i)time|zeit|elapsed", heading)
         if not suspect or columns.counts_rows(column) or not columns.rises(column):
             continue
         values = table.numbers([column])[:, 0]

@@ -208,8 +208,10 @@ def _is_damaged(row: Row, places: list[int], width: int, has_header: bool) -> bo
         return False
     if all(_GAP.fullmatch(cell) or _STARTS_AS_NUMBER.match(cell) for cell in cells if cell):
         return True
+    if width == 1:  # as in "about 14.5"
+        return has_header and any(map(is_value, " ".join(row.cells).split()))
     values, first = {cell for cell in cells if is_value(cell)}, row.cells[0]
-    units = has_header and values == {"1"} and not any(map(_GAP.fullmatch, cells))
+    units = has_header and values == {"1"} and first.strip("[]()") in ("s", "ms", "min", "h")
     channels = first.lower().startswith("time") and all(map(str.isdigit, values))
     return bool(values) and not (units or channels) and (len(row.cells) >= width or is_value(first))
 

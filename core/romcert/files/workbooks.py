@@ -37,7 +37,7 @@ def sheet_rows(data: bytes, sheet: str | None, most_bytes: int) -> list[Row]:
 
 
 def _sheets(data: bytes, name: str | None, most_bytes: int) -> dict[str, list[Row]]:
-    import openpyxl  # type: ignore[import-untyped,unused-ignore]
+    import openpyxl
 
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         size = sum(member.file_size for member in archive.infolist())

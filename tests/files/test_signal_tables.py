@@ -118,7 +118,7 @@ def test_inputs_without_names(text, system, values):
         ("cpu,ambient,secs¶1,2,0¶3,2,10", BOARD, "rises as time does"),
         ('case,cpu,ambient,note¶a,1,2,"¶b,3,4,"', BOARD, "quote"),
         ("a,b¶ERR,1¶2,3", TWO, "line 2, column 1"),
-        ("u¶about 14.5¶2", ONE, "line 2, column 1"),
+        ("u¶about 14.5¶2", ONE, "line 3 has 1 cell"),
         ("time,u¶0,1e308¶2.5,-1e308", ONE, "infinite"),
         ("time [min],u¶0,1¶1,2¶2,3", ONE, "has no unit"),
         ("time;u¶0;1.000¶0,1;2.500", ONE, "both points and commas"),

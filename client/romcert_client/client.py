@@ -5,7 +5,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, Self, TypedDict, TypeVar, Unpack
 from urllib.parse import quote
 
 from numpy.typing import ArrayLike
@@ -18,8 +18,9 @@ from romcert.model import Model, load
 from romcert.model.history import History
 from romcert.schema import Record, validating
 from romcert.spec import JobSpec, Options, takes_options
-from romcert.wire import api
-from romcert.wire.api import AuditSpec, JobRecord, ModelRecord, Prediction, SolverRecord
+from romcert.wire import api, predictions
+from romcert.wire.api import AuditSpec, JobRecord, ModelRecord, SolverRecord
+from romcert.wire.predictions import Prediction, WorstCase
 from romcert_client.errors import StillRunning
 from romcert_client.transport import PATIENCE, Transport
 
@@ -32,6 +33,21 @@ PAGE = 1000
 POLL_SECONDS = 20.0
 RESTART_SECONDS = 600.0
 """For how long `wait` and a submission outlast a coordinator that was there and is gone."""
+
+
+class Wanted(TypedDict, total=False):
+    """What to send of a run, beside its outputs and their bounds."""
+
+    states: bool
+    entry_bound: bool
+    """A bound for each value of the states."""
+    steps: ArrayLike | None
+    entries: ArrayLike | None
+    """Those two are sent for these steps and entries only."""
+    peaks: bool | str | Sequence[str]
+    """The `highest` and `lowest` of these fields and outputs, or of all."""
+    limits: float | str | Sequence[float | str]
+    """To check, as in "125 °C" or "junction > 0 °C"."""
 
 
 class Client:
@@ -60,8 +76,13 @@ class Client:
     def solver(self, solver: Remote) -> SolverRecord:
         return self._record(SolverRecord, "GET", _route("solvers", solver))
 
-    def solvers(self) -> list[SolverRecord]:
-        return list(self._all(SolverRecord, "solvers"))
+    def solvers(self, *, search: str | None = None) -> list[SolverRecord]:
+        """Those whose name, id, URLs or version hold every word of `search`."""
+        return list(self._all(SolverRecord, "solvers", search=search))
+
+    def rename_solver(self, solver: Remote, name: str) -> SolverRecord:
+        new = api.SolverName.parsed({"name": name}, "solver")
+        return self._record(SolverRecord, "PATCH", _route("solvers", solver), json=dict(new))
 
     def delete_solver(self, solver: Remote) -> None:
         self.transport.send("DELETE", _route("solvers", solver), patience=0)
@@ -135,11 +156,13 @@ class Client:
     def job(self, id: str) -> "Job":
         return Job(self, self._record(JobRecord, "GET", _route("jobs", id)))
 
-    def jobs(self, *, state: api.JobState | None = None) -> list["Job"]:
-        return [Job(self, record) for record in self._all(JobRecord, "jobs", state=state)]
+    def jobs(self, *, state: api.JobState | None = None, search: str | None = None) -> list["Job"]:
+        return [
+            Job(self, each) for each in self._all(JobRecord, "jobs", state=state, search=search)
+        ]
 
-    def models(self) -> list[ModelRecord]:
-        return list(self._all(ModelRecord, "models"))
+    def models(self, *, search: str | None = None) -> list[ModelRecord]:
+        return list(self._all(ModelRecord, "models", search=search))
 
     def model(self, model: ModelRecord | str, *, patience: float = PATIENCE) -> Model:
         """Download a model, waiting so many seconds for a coordinator that does not answer."""
@@ -152,6 +175,11 @@ class Client:
     def delete_model(self, model: ModelRecord | str) -> None:
         self.transport.send("DELETE", _route("models", model), patience=0)
 
+    def exports(self, model: ModelRecord | str) -> list[api.Export]:
+        """Which exports a stored model has, and what each lacks."""
+        found = self.transport.send("GET", _route("models", model, "exports")).json()
+        return [*map(api.Export.model_validate, found)]
+
     def predict(
         self,
         model: ModelRecord | str,
@@ -163,9 +191,9 @@ class Client:
         bound: bool = True,
         times: ArrayLike | None = None,
         method: str = "LSODA",
-        states: bool = False,
+        **wanted: Unpack[Wanted],
     ) -> Prediction:
-        """`Model.predict`, on the coordinator. With `states`, it also sends the full states."""
+        """`Model.predict`, on the coordinator. `Wanted` lists what else it can send."""
         run: dict[str, object] = {
             "inputs": inputs,
             "initial_state": initial_state,
@@ -173,12 +201,21 @@ class Client:
         }
         if history is not None:
             run["history"] = history if isinstance(history, Mapping) else {"states": history}
-        wanted = {"bound": bound, "times": times, "method": method, "states": states}
-        asked = api.PredictRequest.parsed(run | wanted, "prediction")
-        reply = self.transport.send(
-            "POST", _route("models", model, "predict?format=npz"), dict(asked)
-        )
-        return Prediction.model_validate(documents.from_npz(reply.content))
+        run |= {"bound": bound, "times": times, "method": method, **wanted}
+        asked = predictions.PredictRequest.parsed(run, "prediction")
+        return self._ask(Prediction, model, "predict", asked)
+
+    def worst_case(
+        self, model: ModelRecord | str, of: str | Sequence[str] | None = None, **options: Any
+    ) -> WorstCase:
+        """`Model.worst_case`, on the coordinator. It also takes `limits` to check."""
+        asked = predictions.WorstCaseRequest.parsed({"of": of, **options}, "worst case")
+        return self._ask(WorstCase, model, "worst-case", asked)
+
+    def _ask(self, kind: type[R], model: ModelRecord | str, route: str, asked: Record) -> R:
+        given = {name: getattr(asked, name) for name in asked.model_fields_set}
+        reply = self.transport.send("POST", _route("models", model, f"{route}?format=npz"), given)
+        return kind.model_validate(documents.from_npz(reply.content))
 
     def _record(self, kind: type[R], verb: str, route: str, **options: Any) -> R:
         with validating(f"reply from {self.transport.url}"):
@@ -210,6 +247,11 @@ class Job:
 
     def refresh(self) -> Self:
         return self._update("GET")
+
+    def settings(self) -> documents.Tree:
+        """The options that it was submitted with."""
+        route = _route("jobs", self.id, "spec?format=npz")
+        return documents.from_npz(self._client.transport.send("GET", route).content)
 
     def cancel(self) -> Self:
         return self._update("POST", "cancel")

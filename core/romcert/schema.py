@@ -35,6 +35,12 @@ class Record(BaseModel):
             return cls.model_validate(tree)
 
 
+class Tolerant(Record):
+    """A reply. Unknown keys are ignored, so that a client can talk to a newer coordinator."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
 def explain(problems: list[Any]) -> str:
     """Pydantic's problems as one sentence each. Values are left out: they may be secrets."""
 

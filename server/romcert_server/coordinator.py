@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from romcert.wire.api import Conflict, JobRecord, StorageFull
 from romcert_server import logs
+from romcert_server.calculators.pool import Calculators
 from romcert_server.metrics import Metrics
 from romcert_server.queue import TASK, open_docket
 from romcert_server.settings import Settings
@@ -26,6 +27,7 @@ class Coordinator:
         self.settings, self.store = settings, Store(settings.data, settings.cache_bytes)
         self.token = settings.token or self.store.token()
         self.metrics = Metrics(self.store)
+        self.calculators = Calculators(settings)
         self._watchers = defaultdict[str, set[asyncio.Event]](set)
         self._silent: dict[str, int] = {}
         self._queued = asyncio.Event()
@@ -38,7 +40,7 @@ class Coordinator:
                 loop.call_soon_threadsafe(self._wake, job)
 
         self.store.jobs.on_change = announce
-        await asyncio.gather(self._offer_jobs(), self._expire_leases())
+        await asyncio.gather(self._offer_jobs(), self._expire_leases(), self.calculators.run())
 
     async def watch(self, id: str, seconds: float, until: Callable[[JobRecord], bool]) -> JobRecord:
         """The job, as soon as `until` holds or the time is up."""

@@ -46,6 +46,8 @@ class Settings(BaseSettings):
     max_attempts: PositiveInt = 5
     max_queue: PositiveInt = 10_000
     max_body: PositiveInt = 4 * 2**30
+    request_memory: PositiveInt | None = None
+    request_seconds: PositiveFloat = 240
     cache_bytes: NonNegativeInt = 20 * 2**30
 
     @field_validator("redis_url")

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import romcert
+from romcert.files import documents
 from romcert.wire import api
 from romcert_client import Client
 from romcert_server.store import Store
@@ -206,7 +207,9 @@ def test_a_cut_link_between_machines_only_delays_a_job(lab):
 def test_a_store_of_version_1_still_opens_whole(tmp_path):
     store = Store(shutil.copytree(Path(__file__).parent / "version-1", tmp_path / "data"), 10**6)
     (job,) = store.jobs.page(9, 0)
-    assert (job.name, job.state, store.jobs.spec(job.id)["rank"]) == ("kept", "succeeded", 2)
-    assert store.solvers.info(job.solver).state_size == 3
+    spec = documents.from_npz(store.jobs.spec_path(job.id).read_bytes())
+    assert (job.name, job.state, spec["rank"]) == ("kept", "succeeded", 2)
+    info, arrays = store.solvers.stored_info(job.solver)
+    assert info.joined(documents.from_npz(arrays)).state_size == 3
     assert store.answers.listing(job.solver, job.id)
-    assert romcert.verify(store.models.load(job.model), rod(size=3), seed=0).passed
+    assert romcert.verify(romcert.load(store.models.path(job.model)), rod(size=3), seed=0).passed

@@ -129,7 +129,7 @@ def test_schemathesis_finds_no_server_error(api, heat_worker, lab, heat_model):
         @settings(max_examples=25)
         @given(st.one_of(*modes))
         def no_server_error(case):
-            if case.path.endswith("predict"):
+            if case.method.upper() == "POST" and case.path.startswith("/v1/models/{id}/"):
                 case.path_parameters["id"] = known["models"]
             assert case.call(headers=headers).status_code < 500
 

@@ -117,20 +117,26 @@ def run_plan(
     oracle = subject.oracle
     if not plan.stages:
         return plan
-    info, report = oracle.problem.info, subject.checked.report if subject.checked else None
-    timed = subject.checked is None or (info.rollout and oracle.seconds > DEAR * oracle.steps)
-    seconds = (subject.pace if timed else Pace(0, oracle.seconds / oracle.steps)).seconds(
-        plan.stages
-    )
+    seconds, report = _seconds(subject, plan), subject.checked.report if subject.checked else None
     stages = Stage("checking the solver", oracle.steps), *plan.stages
     return replace(
         plan,
         stages=stages,
         report=report,
         horizon=oracle.problem.horizon,
-        seconds=seconds + oracle.seconds,
+        seconds=seconds,
         most=oracle.most or 0,
     )
+
+
+def _seconds(subject: Subject, plan: Plan) -> float | None:
+    """With those of the checks. Nobody can foresee the waits in a cluster's queue."""
+    oracle, info = subject.oracle, subject.oracle.problem.info
+    if info.queued:
+        return None
+    timed = subject.checked is None or (info.rollout and oracle.seconds > DEAR * oracle.steps)
+    pace = subject.pace if timed else Pace(0, oracle.seconds / oracle.steps)
+    return pace.seconds(plan.stages) + oracle.seconds
 
 
 def run_job(

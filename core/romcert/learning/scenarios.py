@@ -1,6 +1,6 @@
 """The runs that a job trains, validates and calibrates on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -45,19 +45,18 @@ class Resolver:
         return shaped(given, "initial_state", "runs", size)
 
     def signals(
-        self, given: Iterable[Floats | Declared], name: str, rng: Generator
+        self, given: Sequence[Floats | Declared], name: str, rng: Generator
     ) -> list[Matrix]:
-        signals, size = [], 0
+        self._require_room(given, name)
+        signals = []
         for index, each in enumerate(given):
             if isinstance(each, np.ndarray):
-                more = [self._signal(each, f"{name}[{index}]")]
-            else:
-                more = each.sample(self._declared_steps(), self.info.input_size, self.info.dt, rng)
+                signals.append(self._signal(each, f"{name}[{index}]"))
+                continue
+            more = each.sample(self._declared_steps(), self.info.input_size, self.info.dt, rng)
+            if self.journal is not None:
                 more = list(pinned(self.journal, f"{name}[{index}]", np.array(more)))
             signals += more
-            size += sum(signal.nbytes for signal in more)
-            limits.within(limits.SIGNALS, len(signals), f"The number of signals in {name}")
-            limits.within(limits.ARRAY_BYTES, size, f"The size of {name} in bytes")
         return signals
 
     def paired(self, signals: list[Matrix], states: Matrix) -> list[Experiment]:
@@ -74,6 +73,9 @@ class Resolver:
         self, given: Sequence[Run], name: str, training: list[Experiment], rng: Generator
     ) -> list[Experiment]:
         """Validation or calibration runs. What one leaves open comes from a random training run."""
+        self._require_room(
+            [each.inputs if isinstance(each, Scenario) else each for each in given], name
+        )
         found = []
         for index, each in enumerate(given):
             run = each if isinstance(each, Scenario) else Scenario.model_construct(inputs=each)
@@ -85,7 +87,6 @@ class Resolver:
                 inputs = like.inputs if signal is None else signal
                 start = like.initial_state if state is None else state
                 found.append(Experiment(inputs, start, dict(run.parameters)))
-            limits.within(limits.SIGNALS, len(found), f"The number of runs in {name}")
         return found
 
     def input_range(self) -> Matrix | None:
@@ -98,6 +99,18 @@ class Resolver:
         if (box[0] > box[1]).any():
             raise InvalidInput("input_range holds (low, high) pairs, but a low is above its high.")
         return box
+
+    def _require_room(self, given: Sequence[Floats | Declared | None], name: str) -> None:
+        """Before any is drawn. None stands for a training signal, which takes no more room."""
+        runs = values = 0
+        for each in given:
+            if each is None or isinstance(each, np.ndarray):
+                runs, values = runs + 1, values + (0 if each is None else each.size)
+            else:
+                steps = each.steps or self._declared_steps() or 0
+                runs, values = runs + each.runs, values + each.runs * steps * self.info.input_size
+        limits.within(limits.SIGNALS, runs, f"The number of signals in {name}")
+        limits.within(limits.ARRAY_BYTES, 8 * values, f"The size of {name} in bytes")
 
     def _signal(self, values: Floats, name: str) -> Matrix:
         if values.ndim == 0:

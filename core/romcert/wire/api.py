@@ -3,18 +3,20 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
-from pydantic import ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import Field, model_validator
 
 from romcert import limits
-from romcert.arrays import Floats
-from romcert.errors import InvalidInput, RomcertError
-from romcert.schema import Array, Record
+from romcert.errors import RomcertError
+from romcert.schema import Array, Record, Tolerant
 from romcert.spec import JobSpec
 from romcert.wire.info import SolverInfo
+from romcert.wire.predictions import Prediction as Prediction
+from romcert.wire.predictions import PredictRequest as PredictRequest
 from romcert.wire.problem import Problem
 
 IDEMPOTENCY_KEY = "Idempotency-Key"
+NOTE = "Romcert-Note"
+"""The header that says what a file lacks."""
 LONGEST_WAIT = 60.0
 """Seconds for which one status request may wait for news."""
 REPLICAS = 256
@@ -53,13 +55,7 @@ class JobCancelled(RomcertError):
     """Someone cancelled the job."""
 
 
-class _Reply(Record):
-    """Unknown keys are ignored, so that a client can talk to a newer coordinator."""
-
-    model_config = ConfigDict(extra="ignore")
-
-
-class Access(_Reply):
+class Access(Tolerant):
     """`GET /v1/access`: what the caller's token may do."""
 
     role: Literal["full", "read"]
@@ -76,7 +72,13 @@ class NewSolver(Record):
     name: str | None = Field(None, max_length=200, description="Default: the worker's own.")
 
 
-class SolverRecord(_Reply):
+class SolverName(Record):
+    """`PATCH /v1/solvers/{id}`."""
+
+    name: str = Field(max_length=200, pattern=r"\S")
+
+
+class SolverRecord(Tolerant):
     id: str
     name: str
     urls: list[str]
@@ -84,6 +86,14 @@ class SolverRecord(_Reply):
     created: datetime
     checks: dict[str, Any] | None = Field(None, description="The latest check report.")
     checked: datetime | None = None
+
+
+class SolverOutline(Tolerant):
+    """`GET /v1/solvers/{id}/outline`: what a form for a job must know beside its `info`."""
+
+    inputs: list[str]
+    outputs: list[str] = Field(description="Labels, with units.")
+    own_inputs: Array | None = Field(description="(K, p): the signal in its deck.")
 
 
 class AuditSpec(Record):
@@ -124,7 +134,7 @@ class NewJob(Record):
         return self
 
 
-class Status(_Reply):
+class Status(Tolerant):
     """How far a job is."""
 
     stage: str = ""
@@ -159,7 +169,7 @@ class JobRecord(Status):
         return self.state not in ("queued", "running")
 
 
-class ModelRecord(_Reply):
+class ModelRecord(Tolerant):
     id: str
     name: str
     job: str | None = Field(description="Null for an uploaded model.")
@@ -169,45 +179,27 @@ class ModelRecord(_Reply):
     summary: dict[str, Any] = Field(description="`Model.summary()`.")
 
 
-class PredictRequest(Record):
-    """`POST /v1/models/{id}/predict`: the arguments of `Model.predict`."""
+class Export(Tolerant):
+    """One form of a model, as `GET /v1/models/{id}/exports` lists it."""
 
-    inputs: Array | None = Field(None, description="A steady model takes none.")
-    initial_state: Array | None = None
-    history: dict[str, Array] | None = Field(
-        None, description="`states`, and `inputs` if it has any."
-    )
-    parameters: dict[str, float | Array] | None = None
-    times: Array | None = None
-    method: str = Field(
-        "LSODA", max_length=100, description="The integrator of a continuous model."
-    )
-    bound: bool = True
-    states: bool = Field(False, description="Also send the full states, (K + 1, N).")
+    suffix: str
+    title: str
+    refusal: str | None = Field(description="Why this model has no such export.")
+    lacks: list[str] = Field(description="What the file will not hold, such as a bound.")
+    needs_parameters: bool = Field(description="It takes `?parameter=NAME=VALUE` for each.")
 
 
-def _with_infinities(value: object) -> Floats:
-    try:
-        return np.asarray(value, np.float64)
-    except (TypeError, ValueError):
-        raise InvalidInput('A bound must hold numbers or "Infinity".') from None
+class TableOptions(Record):
+    """The query of a route that reads a table."""
+
+    name: str = Field("table.csv", max_length=500, description="Its suffix tells a workbook.")
+    column: list[str] = Field([], description="One for each input. Default: by their names.")
+    sheet: str | None = None
+    hold: bool = Field(False, description="Each value holds until the next, in place of a ramp.")
 
 
-Bound = Annotated[
-    Floats,
-    PlainValidator(_with_infinities),
-    WithJsonSchema({"type": "array", "items": {"type": ["number", "string", "array"]}}),
-]
-"""JSON has no infinite number, so it holds the string "Infinity" in its place."""
+class Table(Tolerant):
+    """An uploaded table, as a signal."""
 
-
-class Prediction(_Reply):
-    """The fields of a `Run`. Validate a tree read from JSON or from NPZ."""
-
-    times: Array
-    reduced: Array
-    outputs: Array | None = None
-    states: Array | None = None
-    error_bound: Bound | None = None
-    output_bound: Bound | None = None
-    note: str | None = None
+    inputs: Array = Field(description="(K, p), in the order and the units of the inputs.")
+    note: str = Field(description="How it was converted or resampled. Empty if it was not.")

@@ -6,7 +6,7 @@ import binascii
 import hmac
 import ipaddress
 import logging
-from collections.abc import Awaitable, Callable, MutableMapping
+from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
 from typing import Any
 
 from romcert import errors, limits
@@ -30,6 +30,7 @@ STATUSES: dict[type[errors.RomcertError], int] = {
     api.StorageFull: 507,
     errors.RomcertError: 422,
 }
+INTERNAL_ERROR = Problem(title="Internal error", detail="The server's log has the cause.")
 
 
 def status_of(error: errors.RomcertError) -> int:
@@ -56,7 +57,7 @@ class Guard:
             problem = Problem.of_status(503, "Service Unavailable")
         except Exception:
             logging.getLogger("romcert").exception("A request failed")
-            problem = Problem(title="Internal error", detail="The server's log has the cause.")
+            problem = INTERNAL_ERROR
         await _reply(send, problem, scope["path"])
 
 
@@ -88,14 +89,19 @@ def is_loopback(host: str) -> bool:
 
 
 async def read_body(scope: Message, receive: Receive, limit: int) -> bytes:
-    """The whole body, refused as soon as it is known to be past `limit`."""
-    declared, pieces, size = header(scope, "content-length"), [], 0
+    return b"".join([piece async for piece in body_pieces(scope, receive, limit)])
+
+
+async def body_pieces(scope: Message, receive: Receive, limit: int) -> AsyncIterator[bytes]:
+    """The body, refused as soon as it is known to be past `limit`."""
+    declared, size = header(scope, "content-length"), 0
     limits.within(limit, int(declared) if declared.isdigit() else 0, "The body's size in bytes")
     while (message := await receive())["type"] == "http.request":
-        pieces.append(message.get("body", b""))
-        limits.within(limit, size := size + len(pieces[-1]), "The body's size in bytes")
+        piece = message.get("body", b"")
+        limits.within(limit, size := size + len(piece), "The body's size in bytes")
+        yield piece
         if not message.get("more_body"):
-            return b"".join(pieces)
+            return
     raise errors.InvalidInput("The request was cut short.")
 
 

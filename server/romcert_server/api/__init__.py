@@ -15,8 +15,9 @@ from romcert.schema import explain
 from romcert.wire import guard
 from romcert.wire.api import Forbidden, StorageFull, Unauthorized
 from romcert.wire.problem import PROBLEM_JSON, Problem
-from romcert_server.api import attempts, jobs, models, service, solvers
+from romcert_server.api import attempts, jobs, models, predictions, service, solvers, tables
 from romcert_server.api.bodies import SCHEMAS
+from romcert_server.api.heavy import Tidying
 from romcert_server.coordinator import Coordinator
 
 
@@ -31,8 +32,9 @@ def create_app(coordinator: Coordinator) -> FastAPI:
         responses={"4XX": problem},
     )
     app.state.coordinator = coordinator
-    for part in (jobs, attempts, models, solvers, service):
+    for part in (jobs, attempts, models, predictions, solvers, tables, service):
         app.include_router(part.router)
+    app.add_middleware(Tidying)
     app.add_middleware(guard.Guard, admit=lambda scope: _admit(scope, coordinator))
     app.add_middleware(_Observed, coordinator=coordinator)
     app.openapi = _with_bodies(app.openapi)  # type: ignore[method-assign]
@@ -60,7 +62,8 @@ def _admit(scope: guard.Message, coordinator: Coordinator) -> None:
         scope["role"] = "full"
     elif guard.presents(scope, coordinator.settings.read_token):
         scope["role"] = "read"
-        predicting = scope["method"] == "POST" and fnmatchcase(path, "/v1/models/*/predict")
+        # Nothing that is posted to a model changes it.
+        predicting = scope["method"] == "POST" and fnmatchcase(path, "/v1/models/*/*")
         if not (reading or predicting) or path.startswith(attempts.router.prefix):
             raise Forbidden("This token may only fetch and predict.")
     else:

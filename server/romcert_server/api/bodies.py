@@ -2,13 +2,13 @@
 
 from typing import Annotated, Any, Literal, NamedTuple
 
-from fastapi import Depends, Query, Request, Response
-from pydantic_core import to_json
+from fastapi import Depends, Query, Request
 
 from romcert.files import documents
 from romcert.files.documents import NPZ, Tree
 from romcert.schema import Record
 from romcert.wire import guard
+from romcert_server.calculators.parcels import IN_MEMORY, Parcel
 from romcert_server.coordinator import Coordinator
 
 JSON_BYTES = 2**29
@@ -33,10 +33,24 @@ class Body(NamedTuple):
         return (documents.from_npz if self.zipped else documents.from_json)(self.content)
 
 
+def is_zipped(scope: guard.Message) -> bool:
+    return guard.media_type(scope) in ZIPPED
+
+
+def body_limit(scope: guard.Message, service: Coordinator) -> int:
+    limit = service.settings.max_body
+    return limit if is_zipped(scope) else min(limit, JSON_BYTES)
+
+
 async def _body(request: Request, service: Service) -> Body:
-    kind, limit = guard.media_type(request.scope), service.settings.max_body
-    limit = limit if kind in ZIPPED else min(limit, JSON_BYTES)
-    return Body(await guard.read_body(request.scope, request.receive, limit), kind in ZIPPED)
+    scope = request.scope
+    content = await guard.read_body(scope, request.receive, body_limit(scope, service))
+    return Body(content, is_zipped(scope))
+
+
+async def _short_body(request: Request) -> Tree:
+    content = await guard.read_body(request.scope, request.receive, IN_MEMORY)
+    return Parcel(content, zipped=False).tree()
 
 
 async def _wants_npz(request: Request, format: Literal["json", "npz"] | None = None) -> bool:
@@ -44,16 +58,14 @@ async def _wants_npz(request: Request, format: Literal["json", "npz"] | None = N
 
 
 Posted = Annotated[Body, Depends(_body)]
+"""Held whole, which only a runner's body may be."""
+Short = Annotated[Tree, Depends(_short_body)]
 WantsNpz = Annotated[bool, Depends(_wants_npz)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, le=2**31)]
-
-
-def reply(tree: Tree, npz: bool) -> Response:
-    if npz:
-        return Response(documents.to_npz(tree), media_type=NPZ)
-    text = to_json(tree, fallback=lambda array: array.tolist(), inf_nan_mode="strings")
-    return Response(text, media_type="application/json")
+Search = Annotated[
+    str, Query(max_length=200, description="Words that must all occur, in any letter case.")
+]
 
 
 def takes(body: type[Record] | None) -> dict[str, Any]:

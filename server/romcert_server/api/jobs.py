@@ -1,38 +1,44 @@
 """Routes for jobs."""
 
-import hashlib
+import asyncio
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Response
+from fastapi.responses import FileResponse
 
-from romcert.arrays import as_signal
-from romcert.files import documents
-from romcert.learning import validate_job
+from romcert.files.documents import NPZ, Tree
 from romcert.wire.api import IDEMPOTENCY_KEY, LONGEST_WAIT, JobRecord, JobState, NewJob
 from romcert_server import logs
-from romcert_server.api.bodies import Limit, Offset, Posted, Service, WantsNpz, reply, takes
+from romcert_server.api.bodies import Limit, Offset, Search, Service, WantsNpz, takes
+from romcert_server.api.heavy import Delegate, Submitting, Writing
+from romcert_server.calculators import jobs as work
+from romcert_server.calculators.parcels import Parcel, opened
 from romcert_server.coordinator import Coordinator
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 
 
 @router.post("", status_code=201, openapi_extra=takes(NewJob))
-def submit_job(
-    body: Posted,
+async def submit_job(
+    delegate: Submitting,
     service: Service,
     response: Response,
     key: Annotated[str | None, Header(alias=IDEMPOTENCY_KEY, max_length=200)] = None,
 ) -> JobRecord:
     """Check a job against its solver, and queue it."""
-    store = service.store
-    new = NewJob.parsed(body.tree(), "job")
-    digest = _digest(new)
-    if earlier := store.jobs.repeated(key, digest):
+    read = await delegate.result(work.read, await delegate.body())
+    new, jobs = read.facts, service.store.jobs
+    if earlier := jobs.repeated(key, new["digest"]):
         response.status_code = 200
         return earlier
-    _admit(service, new.solver)
-    name = _vetted_name(service, new)
-    job = store.jobs.add(new, name, key, digest, lambda: _admit(service, new.solver))
+    admit = partial(_admit, service, new["solver"])
+    admit()
+    name = await _vetted_name(delegate, service, new, Parcel(read.content))
+    with opened(read.content) as options:
+        job = await asyncio.to_thread(
+            jobs.add, new["kind"], new["solver"], name, options, key, new["digest"], admit
+        )
     logs.event("job submitted", job=job.id, kind=job.kind, solver=job.solver)
     return job
 
@@ -42,10 +48,11 @@ def list_jobs(
     service: Service,
     state: JobState | None = None,
     solver: str | None = None,
+    search: Search = "",
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> list[JobRecord]:
-    return service.store.jobs.page(limit, offset, state=state, solver=solver)
+    return service.store.jobs.page(limit, offset, search, state=state, solver=solver)
 
 
 @router.get("/{id}")
@@ -62,8 +69,16 @@ async def get_job(
 
 
 @router.get("/{id}/spec")
-def get_spec(id: str, service: Service, npz: WantsNpz) -> Response:
-    return reply(service.store.jobs.spec(id), npz)
+async def get_spec(id: str, delegate: Writing, service: Service, npz: WantsNpz) -> Response:
+    """Its options in full, as another job can take them."""
+    path = service.store.jobs.spec_path(id)
+    return FileResponse(path, media_type=NPZ) if npz else await delegate.reply(work.as_json, path)
+
+
+@router.get("/{id}/settings")
+async def get_settings(id: str, delegate: Writing, service: Service) -> Response:
+    """Its options to read: `{"omitted": shape}` stands for each large array."""
+    return await delegate.reply(work.settings, service.store.jobs.spec_path(id))
 
 
 @router.post("/{id}/cancel")
@@ -92,20 +107,13 @@ def _admit(service: Coordinator, solver: str | None) -> None:
         service.store.solvers.get(solver)
 
 
-def _vetted_name(service: Coordinator, new: NewJob) -> str:
+async def _vetted_name(delegate: Delegate, service: Coordinator, new: Tree, options: Parcel) -> str:
     """The job's name, unless it cannot work."""
-    store = service.store
-    if new.audit is not None:
-        model = store.models.get(new.audit.model)
-        if new.audit.inputs is not None:
-            as_signal(new.audit.inputs, "inputs", model.summary["input_size"])
+    solvers, solver = service.store.solvers, new["solver"]
+    if new["kind"] == "verify":
+        model = service.store.models.get(new["model"])
+        await delegate.result(work.vet_audit, options, model.summary["input_size"])
         return model.name
-    info = None if new.solver is None else store.solvers.info(new.solver)
-    checked, _ = validate_job(info, new.spec, checking=new.kind == "check")
-    return new.spec.name or (store.solvers.get(new.solver) if new.solver else checked).name
-
-
-def _digest(new: NewJob) -> str:
-    """The same for the same job, whether it came as JSON or as NPZ."""
-    tree = {"solver": new.solver, "kind": new.kind, "spec": new.options.to_tree()}
-    return hashlib.sha256(documents.to_npz(tree)).hexdigest()
+    info = solver and await asyncio.to_thread(solvers.stored_info, solver)
+    vetted = await delegate.result(work.vet, options, info, new["kind"] == "check")
+    return str(new["name"] or (solvers.get(solver).name if solver else vetted.facts["name"]))

@@ -1,11 +1,11 @@
 """A folder of files named by id. A file is on disk before its row is, and goes after it."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import IO
 
-from romcert.files import documents
 from romcert.files.atomic import replacing
-from romcert.files.documents import Tree
 from romcert_server.store.database import disk_space
 
 
@@ -19,20 +19,16 @@ class Folder:
     def path(self, id: str) -> Path:
         return self._path / f"{id}.npz"
 
-    def write(self, id: str, tree: Tree) -> int:
+    def write(self, id: str, fill: Callable[[IO[bytes]], None]) -> int:
         """Return its size in bytes."""
         with disk_space(), replacing(self.path(id)) as stream:
-            documents.write_npz(tree, stream)
+            fill(stream)
         folder = os.open(self._path, os.O_RDONLY)
         try:
             os.fsync(folder)  # makes the rename last
         finally:
             os.close(folder)
         return self.path(id).stat().st_size
-
-    def read(self, id: str) -> Tree:
-        with self.path(id).open("rb") as stream:
-            return documents.read_npz(stream)
 
     def delete(self, id: str) -> None:
         self.path(id).unlink(missing_ok=True)

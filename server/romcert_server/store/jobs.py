@@ -5,16 +5,16 @@ attempt. Queuing the job again draws a new ticket, and so shuts out the attempt 
 """
 
 import secrets
+import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from romcert.errors import RomcertError
-from romcert.files.documents import Tree
-from romcert.wire.api import Conflict, JobCancelled, JobRecord, NewJob, QueueFull
+from romcert.wire.api import Conflict, JobCancelled, JobKind, JobRecord, QueueFull
 from romcert.wire.problem import Problem
 from romcert_server.store.database import Database, new_id
 from romcert_server.store.files import Folder
@@ -45,15 +45,23 @@ class Jobs(Table[JobRecord]):
             raise QueueFull(f"The queue length is at its limit of {limit:,} jobs. Try again later.")
 
     def add(
-        self, new: NewJob, name: str, request: str | None, digest: str, admit: Callable[[], None]
+        self,
+        kind: JobKind,
+        solver: str | None,
+        name: str,
+        options: IO[bytes],
+        request: str | None,
+        digest: str,
+        admit: Callable[[], None],
     ) -> JobRecord:
         """`admit` runs inside the transaction, and may refuse."""
         id, now = new_id(), datetime.now(UTC)
-        given = new.model_dump(include={"kind", "solver"})
-        job = JobRecord(id=id, name=name, state="queued", revision=0, created=now, **given)
+        job = JobRecord(
+            id=id, kind=kind, name=name, solver=solver, state="queued", revision=0, created=now
+        )
         with ExitStack() as undo:
             undo.callback(self._specs.delete, id)
-            self._specs.write(id, new.options.to_tree())
+            self._specs.write(id, partial(shutil.copyfileobj, options))
             with self.database.transaction():
                 if earlier := self.repeated(request, digest):
                     return earlier
@@ -66,9 +74,6 @@ class Jobs(Table[JobRecord]):
 
     def spec_path(self, id: str) -> Path:
         return self._specs.path(self.get(id).id)
-
-    def spec(self, id: str) -> Tree:
-        return self._specs.read(self.get(id).id)
 
     def tickets(self, state: str, limit: int = -1) -> list[str]:
         """Oldest first."""

@@ -1,5 +1,6 @@
 """What solvers, jobs and models share: a row with an id and a record."""
 
+from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
 from romcert.schema import Record
@@ -14,6 +15,7 @@ class Table(Generic[R]):
 
     noun: str
     record: type[R]
+    searched: tuple[str, ...] = ("id", "name", "solver", "kind", "state")
 
     def __init__(self, database: Database) -> None:
         self.database = database
@@ -23,15 +25,20 @@ class Table(Generic[R]):
             return found
         raise NotFound(f"There is no {self.noun} {id[:80]!r}.")
 
-    def page(self, limit: int, offset: int, **columns: str | None) -> list[R]:
-        """Newest first."""
+    def page(self, limit: int, offset: int, search: str = "", **columns: str | None) -> list[R]:
+        """Newest first. Each word of `search` must occur in one of the `searched` keys."""
         wanted = {name: value for name, value in columns.items() if value is not None}
         where = " AND ".join(f"{name} = ?" for name in wanted) or "1"
-        query = (
-            f"SELECT record FROM {self.noun}s WHERE {where} ORDER BY rowid DESC LIMIT ? OFFSET ?"
-        )
-        rows = self.database.rows(query, *wanted.values(), limit, offset)
-        return [self.record.model_validate_json(text) for (text,) in rows]
+        source = f"FROM {self.noun}s WHERE {where} ORDER BY rowid DESC"
+        if words := search.casefold().split():
+            keys = ", ".join(f"json_extract(record, '$.{key}')" for key in self.searched)
+            # SQLite knows the letter case of ASCII only.
+            rows = self.database.rows(f"SELECT record, {keys} {source}", *wanted.values())
+            rows = [row for row in rows if _holds(row[1:], words)][offset : offset + limit]
+        else:
+            query = f"SELECT record {source} LIMIT ? OFFSET ?"
+            rows = self.database.rows(query, *wanted.values(), limit, offset)
+        return [self.record.model_validate_json(text) for text, *_ in rows]
 
     def insert(self, record: R, **columns: object) -> None:
         row = columns | {"record": record.model_dump_json()}
@@ -50,3 +57,8 @@ class Table(Generic[R]):
     def delete(self, id: str) -> None:
         self.get(id)
         self.database.write(f"DELETE FROM {self.noun}s WHERE id = ?", id)
+
+
+def _holds(values: Sequence[str | None], words: list[str]) -> bool:
+    text = " ".join(filter(None, values)).casefold()
+    return all(word in text for word in words)

@@ -1,0 +1,70 @@
+"""A calculator. It takes one order at a time, and ends when its input closes."""
+
+import logging
+import os
+import pickle
+import queue
+import signal
+import threading
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import IO
+
+from romcert.errors import LimitExceeded, RomcertError
+from romcert.wire.guard import INTERNAL_ERROR, status_of
+from romcert.wire.problem import Problem
+from romcert_server import logs
+from romcert_server.calculators.parcels import IN_MEMORY, LENGTH, Order, Result, framed, spill
+
+NO_MEMORY = "The request needs more memory than the coordinator's machine gives it."
+
+
+def main() -> None:
+    source, sink = _private_pipes()
+    orders = queue.SimpleQueue[bytes]()
+
+    def listen() -> None:
+        while head := source.read(LENGTH.size):
+            orders.put(source.read(*LENGTH.unpack(head)))
+        os._exit(0)
+
+    def send(message: object) -> None:
+        sink.write(framed(message))
+        sink.flush()
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the coordinator's to handle
+    threading.Thread(target=listen, daemon=True).start()
+    logs.configure()
+    import_module("romcert.learning")  # it takes a second, which no request should wait for
+    send(os.getpid())  # on Windows, the process that was started may be only a launcher
+    while True:
+        send(_outcome(pickle.loads(orders.get())))
+
+
+def _private_pipes() -> tuple[IO[bytes], IO[bytes]]:
+    """Standard input and output, out of the reach of libraries and compilers."""
+    pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return pipes
+
+
+def _outcome(order: Order) -> Result | Problem:
+    try:
+        result = order.work()
+        if isinstance(result.content, Path) or len(result.content) <= IN_MEMORY:
+            return result
+        spill(order.overflow, result.content)
+        return replace(result, content=order.overflow)
+    except RomcertError as error:
+        return Problem.of(error, status_of(error))
+    except MemoryError:
+        return Problem.of(LimitExceeded(NO_MEMORY), 413)
+    except Exception:
+        logging.getLogger("romcert").exception("A request failed")
+        return INTERNAL_ERROR
+
+
+if __name__ == "__main__":
+    main()

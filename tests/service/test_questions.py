@@ -1,0 +1,143 @@
+"""What the API answers about a stored model, and how its lists are searched."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import romcert
+from romcert.wire.predictions import Outline, Prediction
+from romcert_client import Client
+from tests.support.checks import trajectory
+from tests.support.models import FORMS, random_model
+from tests.support.plate import IDS, plate
+from tests.support.processes import TOKEN
+
+INPUTS = np.sin(np.arange(20) / 3)[:, None]
+SOLVER = plate(
+    input_names=["power [W]"], units={"time": "s"}, outputs=np.eye(31)[:1], output_names=["tip [K]"]
+)
+TRUTH = trajectory(SOLVER, INPUTS)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return romcert.learn(SOLVER, horizon=20, input_range=(-1, 1), rank=3)
+
+
+@pytest.fixture(scope="module")
+def stored(coordinator, model):
+    with Client(coordinator.url, token=TOKEN) as client:
+        return client.add_model(model)
+
+
+@pytest.fixture
+def reader(coordinator):
+    with Client(coordinator.url, token="reader") as client:
+        yield client
+
+
+@pytest.fixture
+def ask(reader, stored):
+    def send(route, **options):
+        verb = "POST" if options.keys() & {"json", "content"} else "GET"
+        return reader.transport.send(verb, f"/v1/models/{stored.id}/{route}", **options)
+
+    return send
+
+
+@pytest.mark.parametrize(
+    "chosen", [{}, {"steps": [-1, 4]}, {"entries": np.array([30, 2])}, {"steps": 7, "entries": 5}]
+)
+def test_chosen_entries_come_with_bounds_that_hold(reader, stored, model, chosen):
+    found = reader.predict(stored, INPUTS, states=True, entry_bound=True, **chosen)
+    rows, columns = chosen.get("steps", range(21)), chosen.get("entries", range(31))
+    part = np.ix_(np.atleast_1d(rows), np.atleast_1d(columns))
+    assert_allclose(found.entry_bound, model.predict(INPUTS).entry_bound()[part])
+    assert found.states.shape == TRUTH[part].shape
+    assert (np.abs(found.states - TRUTH[part]) <= found.entry_bound).all()
+
+
+def test_an_entry_is_found_by_its_node_and_a_wrong_one_is_refused(reader, stored, ask):
+    label = f"T at node {IDS[3]} [K]"
+    assert ask("entries", params={"search": f"t {IDS[3]}"}).json() == [{"index": 3, "label": label}]
+    assert reader.predict(stored, INPUTS, states=True, entries=[3]).entry_labels == [label]
+    for wrong, cause in ({"steps": 21}, "no step 21"), ({"entries": 31}, "no entry 31"):
+        with pytest.raises(romcert.InvalidInput, match=cause):
+            reader.predict(stored, INPUTS, states=True, **wrong)
+
+
+def test_peaks_and_limits_agree_with_the_solver(ask):
+    top = TRUTH[:, :12].max()
+    limits = [f"T < {top + 5 - 273.15} degC", f"T < {top - 5} K"]
+    body = {"inputs": INPUTS.tolist(), "peaks": True, "limits": limits}
+    found = Prediction.model_validate(ask("predict", json=body).json())
+    assert [each.name for each in found.highest] == ["T", "q", "clock", "tip"]
+    assert found.highest[0].low <= top <= found.highest[0].high
+    assert found.lowest[3].low <= TRUTH[:, 0].min() <= found.lowest[3].high
+    assert [each.answer for each in found.limits] == ["holds", "fails"]
+
+
+def test_the_worst_input_takes_the_solver_to_the_worst_case(reader, stored):
+    found = reader.worst_case(stored, limits="T < 1000 K")
+    assert (found.names, bool(found.limits[0])) == (["tip", "T"], True)
+    reached = trajectory(SOLVER, found.high_inputs[0])[:, 0].max()
+    assert 0.99 * found.high[0] <= reached <= found.high[0]
+
+
+def test_the_outline_and_the_exports_say_what_a_model_has(client, stored, ask):
+    outline = Outline.model_validate(ask("outline").json())
+    assert [(each.key, each.first, each.on) for each in outline.fields] == [
+        ("field:T", 0, "nodes"),
+        ("field:q", 12, "cells"),
+        ("field:clock", 30, None),
+    ]
+    assert not any(outline.refusals.values())
+    (mat,) = [each for each in client.exports(stored) if each.suffix == "mat"]
+    assert "bound" in ask("export/mat").headers["Romcert-Note"] == " ".join(mat.lacks)
+
+    other = client.add_model(random_model(**FORMS["parametric"]))
+    assert all(client.transport.send("GET", f"/v1/models/{other.id}/outline").json()["refusals"])
+    exports = {each.suffix: each for each in client.exports(other)}
+    assert (exports["c"].refusal, exports["mat"].needs_parameters) == (None, True)
+    assert "only linear models" in exports["mat"].refusal
+
+
+def test_a_table_is_converted_and_resampled_for_a_model_or_a_solver(client, lab, ask):
+    table = b"time [s];Power [kW]\n0;0\n1;0,002\n2;0,002\n"
+    found = ask("table", content=table, params={"name": "duty.csv", "hold": True}).json()
+    assert_allclose(found["inputs"][:4], [[0], [0], [2], [2]])
+    assert found["note"].startswith("duty.csv")
+    with pytest.raises(romcert.InvalidInput, match=r"table.csv.*power"):
+        ask("table", content=b"time,fan\n0,1\n1,2\n")
+
+    solver = client.add_solver(lab.rod(input_names=["cpu [W]"]).url)
+    sent = client.transport.send(
+        "POST", f"/v1/solvers/{solver.id}/table", content=b"CPU [mW]\n5\n7"
+    )
+    assert_allclose(sent.json()["inputs"], [[0.005], [0.007]])
+    outline = client.transport.send("GET", f"/v1/solvers/{solver.id}/outline").json()
+    assert outline == {"inputs": ["cpu [W]"], "outputs": [], "own_inputs": None}
+
+
+def test_solvers_keep_their_names_and_lists_are_searched(client, heat_worker):
+    solver = client.add_solver(heat_worker.url)
+    before, _ = solver.name, client.rename_solver(solver, "Kühler 100%")
+    try:
+        assert client.add_solver(heat_worker.url).name == "Kühler 100%"
+        assert [each.id for each in client.solvers(search="% KÜH")] == [solver.id]
+        assert client.solvers(search="kühler other") == []
+        inputs = np.linspace(0, 1, 300)
+        job = client.learn(solver, inputs=[inputs], input_range=(0, 2), rank=2).cancel()
+        assert [each.id for each in client.jobs(search="kühler")] == [job.id]
+    finally:
+        client.rename_solver(solver, before)
+    with pytest.raises(romcert.InvalidInput, match="name"):
+        client.rename_solver(solver, " ")
+    shown = client.transport.send("GET", f"/v1/jobs/{job.id}/settings").json()
+    assert shown == {"input_range": [0, 2], "inputs": [{"omitted": [300]}], "rank": 2}
+    assert_array_equal(job.settings()["inputs"][0], inputs)
+
+    ids = [client.add_model(random_model(f"Großer Flügel {i}")).id for i in range(3)]
+    assert [each.id for each in client.models(search="grosser")] == ids[::-1]
+    page = {"search": "flügel", "limit": 1, "offset": 1}
+    assert client.transport.send("GET", "/v1/models", params=page).json()[0]["id"] == ids[1]

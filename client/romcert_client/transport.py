@@ -9,6 +9,7 @@ import stamina
 from romcert.errors import InvalidInput
 from romcert.files import documents
 from romcert.files.documents import NPZ, Tree
+from romcert.wire import network
 from romcert.wire.guard import is_loopback
 from romcert.wire.local import find
 from romcert.wire.problem import RESTARTING, Problem
@@ -37,8 +38,10 @@ class Transport:
                 timeout=httpx.Timeout(300, connect=10),
                 # A proxy must not see a local token, and loading certificates is slow.
                 trust_env=not is_loopback(address.host),
-                verify=address.scheme == "https",
+                verify=address.scheme == "https" and network.trusting(httpx.create_ssl_context()),
             )
+        except InvalidInput:
+            raise
         except (httpx.InvalidURL, ValueError):
             raise InvalidInput(
                 "The coordinator needs a URL like http://HOST:PORT, and an ASCII token."
@@ -78,12 +81,19 @@ class Transport:
         except httpx.LocalProtocolError as error:  # its text may quote the token
             cause = type(error).__name__
         except httpx.TransportError as error:
-            cause = str(error) or "timed out"
+            cause = network.cause_of(error)
         else:
             if reply.is_success:
                 return reply
-            if reply.status_code not in RESTARTING:
-                raise Problem.read(reply.status_code, reply.content).error()
+            status = reply.status_code
+            problem = Problem.read(status, reply.content)
+            network.check_size(status, problem, self.url, request.headers)
+            if status == 504:
+                raise CoordinatorUnreachable(
+                    network.gave_up(self.url, reply.elapsed.total_seconds())
+                )
+            if status not in RESTARTING:
+                raise problem.error()
             cause = reply.reason_phrase
         raise CoordinatorUnreachable(
             f"No coordinator answers at {self.url}: {cause}. "

@@ -1,22 +1,20 @@
 """What the pool is asked, and the pieces of it that go into single requests."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from romcert.arrays import Floats, Matrix, Parameters, Vector
-from romcert.retrying import Ask, Retries
+from romcert.retrying import Retries
 from romcert.solver import answer_rows
-from romcert.wire.info import SolverInfo
-from romcert_server.remote import RemoteWorker
+from romcert_server.replicas import Caller, Replica
 from romcert_server.witnesses import Witness
 
 BATCH_BYTES = 8 * 2**20
 BATCH_SECONDS = 0.5
 """What a lost batch may cost, and how long a cancelled job may go on."""
-LOST_CALLS = 8
-"""A query that takes its worker down this often is the cause."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,14 +51,16 @@ class Piece:
     start: int
     stop: int
     lost: int = 0
+    outlasted_proxy: bool = False
 
     @property
     def rows(self) -> slice:
         return slice(self.start, self.stop)
 
-    def cut(self, info: SolverInfo, seconds_per_row: float | None, slots: int) -> "list[Piece]":
+    def cut(self, replica: Replica, slots: int) -> "list[Piece]":
         """Shorten it to one request for this worker. Return the rest, if that can go at once."""
-        call, stop = self.call, self.stop
+        call, stop, info = self.call, self.stop, replica.info
+        assert info is not None
         if call.method == "run":  # nothing could continue a part of it
             return []
         count = min(stop - self.start, info.max_batch or stop)
@@ -68,8 +68,9 @@ class Piece:
             share = -(-(stop - self.start) // slots)
             if call.is_run:
                 share = count if info.chain else 1
-            in_time = BATCH_SECONDS / seconds_per_row if seconds_per_row else 1
-            count = max(1, int(min(count, share, in_time, BATCH_BYTES / (8 * info.state_size))))
+            in_time = BATCH_SECONDS / replica.seconds_per_row if replica.seconds_per_row else 1
+            in_size = min(replica.most_rows, BATCH_BYTES / (8 * info.state_size))
+            count = max(1, int(min(count, share, in_time, in_size)))
         self.stop = self.start + count
         return [] if call.is_run else self._up_to(stop)
 
@@ -77,16 +78,17 @@ class Piece:
         """The rest of a run, once this piece is answered."""
         return self._up_to(len(self.answers)) if self.call.is_run else []
 
-    def ask(
-        self, worker: RemoteWorker, info: SolverInfo, retries: Retries, control: Ask | None
-    ) -> float:
-        """Fill in its rows of the answers, and return the seconds that each took."""
-        request, started = partial(self._request, worker, info), time.perf_counter()
+    def ask(self, caller: Caller, retries: Retries) -> list[Matrix]:
+        """Its answers, in parts. It changes nothing, since two replicas may be asked at once."""
+        request = partial(self._request, caller, parts := list[Matrix]())
         if self.call.is_whole:
-            retries.whole(partial(request, self.rows), control)
+            retries.whole(partial(request, self.rows), caller.control)
         else:
-            retries.rows(request, self.rows, control)
-        return (time.perf_counter() - started) / (self.stop - self.start)
+            retries.rows(request, self.rows, caller.control)
+        return parts
+
+    def fill(self, parts: list[Matrix]) -> None:
+        np.concatenate(parts, out=self.answers[self.rows])
 
     def witness(self) -> Witness:
         """Once it is answered: its beginning if it is a whole run, or else its last row."""
@@ -97,12 +99,15 @@ class Piece:
         query = self._state(row), call.inputs[row], call.parameters
         return Witness.of_row("step" if call.is_run else call.method, *query, self.answers[row])
 
-    def _request(self, worker: RemoteWorker, info: SolverInfo, rows: slice) -> None:
+    def _request(self, caller: Caller, parts: list[Matrix], rows: slice) -> None:
         call, method = self.call, self.call.method
-        states = self._state(rows.start) if call.is_run else call.states[rows]
-        if method == "chain" and not info.chain:
+        if not call.is_run:
+            states = call.states[rows]
+        else:
+            states = parts[-1][-1] if parts else self._state(rows.start)
+        if method == "chain" and not caller.info.chain:
             method, states = "step", states[None]
-        self.answers[rows] = worker.call(method, info, states, call.inputs[rows], call.parameters)
+        parts.append(caller.ask((method, states, call.inputs[rows], call.parameters)))
 
     def _state(self, row: int) -> Vector:
         """The state that this row starts from."""

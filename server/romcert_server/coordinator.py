@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,16 +9,19 @@ from contextlib import suppress
 from romcert.wire.api import Conflict, JobRecord, StorageFull
 from romcert_server import logs
 from romcert_server.calculators.pool import Calculators
+from romcert_server.dispatch import Dispatcher
 from romcert_server.metrics import Metrics
-from romcert_server.queue import TASK, open_docket
 from romcert_server.settings import Settings
 from romcert_server.store import Store
+from romcert_server.store.disk import FULL
+from romcert_server.uploads import Uploads
 
-OFFERED = 256
-"""Of the waiting jobs, the oldest so many are on the queue."""
-REMIND_SECONDS = 2.0
-ROUNDS = 8
-"""A lease lasts so many rounds of looking for silent attempts."""
+SILENT_SECONDS = 5.0
+"""After which an attempt's silence shows on its job. A heartbeat takes less than half of it."""
+SILENT = (
+    "Its runner gives no sign of life: it is stopped, frozen or cut off from the coordinator. "
+    "Unless it recovers, the job will resume on another."
+)
 
 
 class Coordinator:
@@ -29,8 +31,10 @@ class Coordinator:
         self.metrics = Metrics(self.store)
         self.calculators = Calculators(settings)
         self._watchers = defaultdict[str, set[asyncio.Event]](set)
-        self._silent: dict[str, int] = {}
-        self._queued = asyncio.Event()
+        self.dispatcher = Dispatcher(self.store.jobs, settings.redis_url)
+        self.uploads = Uploads(settings.max_body)
+        self.suspect_after = min(settings.lease / 2, SILENT_SECONDS)
+        self._silent: dict[str, float] = {}
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
@@ -40,11 +44,11 @@ class Coordinator:
                 loop.call_soon_threadsafe(self._wake, job)
 
         self.store.jobs.on_change = announce
-        await asyncio.gather(self._offer_jobs(), self._expire_leases(), self.calculators.run())
+        await asyncio.gather(self.dispatcher.run(), self._expire_leases(), self.calculators.run())
 
     async def watch(self, id: str, seconds: float, until: Callable[[JobRecord], bool]) -> JobRecord:
         """The job, as soon as `until` holds or the time is up."""
-        if until(job := self.store.jobs.get(id)) or not seconds:
+        if until(job := self._shown(id)) or not seconds:
             return job
         self._watchers[id].add(changed := asyncio.Event())
         try:
@@ -53,7 +57,7 @@ class Coordinator:
                     while not until(job):
                         await changed.wait()
                         changed.clear()
-                        job = self.store.jobs.get(id)
+                        job = self._shown(id)
         finally:
             self._watchers[id].discard(changed)
             if not self._watchers[id]:
@@ -70,39 +74,35 @@ class Coordinator:
         job = self.store.jobs.release(ticket, cause, self.settings.max_attempts)
         logs.event("attempt lost", logging.WARNING, job=job.id, cause=cause, state=job.state)
 
+    def _shown(self, id: str) -> JobRecord:
+        """On a disk with no room at all, not even the job's failure can be written."""
+        job = self.store.jobs.get(id)
+        if job.done or not self.store.disk.exhausted:
+            return job
+        return job.model_copy(update={"notice": FULL, "seconds_left": None})
+
     def _wake(self, job: JobRecord) -> None:
         for changed in self._watchers.get(job.id, ()):
             changed.set()
-        if job.state == "queued":
-            self._queued.set()
-
-    async def _offer_jobs(self) -> None:
-        """Offer each queued job at once, and again and again, in case the queue has lost it."""
-        while True:
-            try:
-                async with open_docket(self.settings.redis_url) as docket:
-                    offered, reminded = set[str](), time.monotonic()
-                    while True:
-                        self._queued.clear()
-                        tickets = self.store.jobs.tickets("queued", OFFERED)
-                        if time.monotonic() > reminded + REMIND_SECONDS:
-                            offered, reminded = offered - set(tickets[:16]), time.monotonic()
-                        for ticket in (each for each in tickets if each not in offered):
-                            await asyncio.wait_for(docket.add(TASK, key=ticket)(ticket), 10)
-                        offered = set(tickets)
-                        with suppress(TimeoutError):
-                            await asyncio.wait_for(self._queued.wait(), REMIND_SECONDS)
-            except Exception as error:
-                logs.event("queue unreachable", logging.WARNING, cause=type(error).__name__)
-                await asyncio.sleep(1)
+        self.dispatcher.note(job)
 
     async def _expire_leases(self) -> None:
-        """Count rounds, not seconds: a restart or pause of the coordinator is no runner's fault."""
+        """Count rounds, not the clock: a pause of the coordinator is no runner's fault."""
+        pause = self.suspect_after / 4
         while True:
-            await asyncio.sleep(self.settings.lease / ROUNDS)
+            await asyncio.sleep(pause)
             running = self.store.jobs.tickets("running")
-            self._silent = {ticket: self._silent.get(ticket, 0) + 1 for ticket in running}
-            for ticket in [each for each in running if self._silent[each] > ROUNDS]:
+            self.uploads.keep_only(running)
+            self._silent = {ticket: self._silent.get(ticket, 0) + pause for ticket in running}
+            for ticket in running:
                 with suppress(Conflict, StorageFull):
-                    await asyncio.to_thread(self.release, ticket, "Its runner stopped answering.")
-            await asyncio.to_thread(self.store.hold_reserve)
+                    await asyncio.to_thread(self._judge, ticket)
+
+    def _judge(self, ticket: str) -> None:
+        jobs, silence = self.store.jobs, self._silent[ticket]
+        if silence > self.settings.lease:
+            self.release(ticket, "Its runner stopped answering.")
+        elif silence > self.suspect_after:
+            jobs.report(ticket, notice=SILENT, seconds_left=None)
+        elif jobs.running(ticket).notice == SILENT:
+            jobs.report(ticket, notice=None)

@@ -1,10 +1,9 @@
 """One worker, over HTTP. Nothing that it sends is trusted."""
 
-import socket
-import ssl
-from collections.abc import Sequence
-from contextlib import suppress
-from functools import cache
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain
 from typing import Any
 
 import httpx
@@ -16,69 +15,65 @@ from romcert.errors import InvalidInput, RomcertError, SolverError, SolverUnreac
 from romcert.files import npy
 from romcert.schema import validating
 from romcert.solver import answer_rows, checked_answer
+from romcert.wire import network
 from romcert.wire.info import SolverInfo
 from romcert.wire.problem import RESTARTING, Problem
-from romcert.wire.queries import NPY
+from romcert.wire.queries import NPY, PULSE, PULSES, Pulse
 from romcert_server import policy
+from romcert_server.lines import Line
+from romcert_server.watch import Watch
 
 INFO_BYTES = 2**29
 SMALL_BYTES = 2**16
 BUSY = (429, *RESTARTING)
-# A step may take hours, so replies have no timeout. The kernel's probes find a dead host.
-_KEEP_ALIVE = {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 3, "TCP_KEEPCNT": 5, "TCP_NODELAY": 1}
-
-
-def connection(timeout: httpx.Timeout, **options: Any) -> httpx.Client:
-    """A client that follows no redirect, uses no proxy, and notices a cut link."""
-    known = [
-        (socket.IPPROTO_TCP, getattr(socket, n), v)
-        for n, v in _KEEP_ALIVE.items()
-        if hasattr(socket, n)
-    ]
-    transport = httpx.HTTPTransport(
-        verify=_certificates(),
-        limits=httpx.Limits(
-            max_connections=None, max_keepalive_connections=None, keepalive_expiry=4
-        ),
-        socket_options=[(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1), *known],
-    )
-    return httpx.Client(transport=transport, timeout=timeout, trust_env=False, **options)
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
+SERVING = ("name", "binary", "chain", "max_batch", "concurrency", "queued")
+"""The items of an info that say how a solver is served."""
+CONNECT_SECONDS = 30.0
+SHORTEST_IDLE_LIMIT = 1.0
+"""Seconds. A 504 that comes sooner only means "try again later"."""
 
 
 class RemoteWorker:
     def __init__(self, url: str, token: str | None, allowed: Sequence[str] = ()) -> None:
         self._url, self._token, self._allowed = policy.parse(url), token, allowed
-        self.url = str(self._url)
-        headers = {"Host": self._url.netloc.decode(), "Accept-Encoding": "identity"}
-        headers |= {"Authorization": f"Bearer {token}"} if token else {}
-        self._http = connection(httpx.Timeout(None, connect=5), headers=headers)
-        self._base = self.url
+        self.url = self._base = str(self._url)
+        self.pulses = False
+        """It sends signs of life during a slow call."""
+        host = self._url.netloc.decode()
+        self._headers = {"Host": host, "Accept-Encoding": "identity", "Prefer": PULSE}
+        self._headers |= {"Authorization": f"Bearer {token}"} if token else {}
+        self._idle: list[Line] = []
 
     def close(self) -> None:
-        self._http.close()
+        idle, self._idle = self._idle, []
+        for line in idle:
+            line.http.close()
 
-    def connect(self, seconds: float = 30) -> SolverInfo:
+    def connect(self, seconds: float = CONNECT_SECONDS, watch: Watch | None = None) -> SolverInfo:
         """Look the worker up afresh, and ask what it is."""
         *others, last = policy.permitted_addresses(self._url, self._allowed)
         for address in others:
             with suppress(SolverUnreachable):
-                return self._describe(address, seconds)
-        return self._describe(last, seconds)
+                return self._describe(address, seconds, watch or Watch())
+        return self._describe(last, seconds, watch or Watch())
 
     def call(
-        self, method: str, info: SolverInfo, states: Floats, inputs: Matrix, values: Parameters
+        self,
+        method: str,
+        info: SolverInfo,
+        states: Floats,
+        inputs: Matrix,
+        values: Parameters,
+        watch: Watch | None = None,
     ) -> Matrix:
         start = {} if method == "run" else {"state" if states.ndim == 1 else "states": states}
         arrays = {} if method == "solve" else start | {"inputs": inputs}
         options = (_as_npy if info.binary else _as_json)(arrays, values)
         rows = answer_rows(method, len(inputs))
         longest_number = 8 if info.binary else 64  # bytes; JSON may be indented
-        reply = self._send("POST", method, longest_number * rows * info.state_size, **options)
+        size = len(inputs) if method in ("rollout", "run") else 1
+        longest = longest_number * rows * info.state_size
+        reply = self._send(method, size, longest, watch or Watch(), **options)
         try:
             answer = npy.decode(reply, 1)[0] if info.binary else from_json(reply)["states"]
         except (ValueError, LookupError, TypeError) as error:
@@ -87,43 +82,93 @@ class RemoteWorker:
             checked_answer(answer, rows, info.state_size), requirements=["C", "W", "A"]
         )
 
-    def _describe(self, address: str, seconds: float) -> SolverInfo:
+    def _describe(self, address: str, seconds: float, watch: Watch) -> SolverInfo:
         self._base = str(self._url.copy_with(host=address))
-        reply = self._send("GET", "info", INFO_BYTES, timeout=httpx.Timeout(seconds, connect=5))
+        reply = self._send("info", 0, INFO_BYTES, watch, timeout=httpx.Timeout(seconds, connect=5))
         try:
             with validating("info"):
                 return SolverInfo.model_validate_json(reply)
         except InvalidInput as error:
             raise self._error(f"is no romcert worker. {error}") from None
 
-    def _send(self, verb: str, route: str, expected: int, **options: Any) -> bytearray:
-        body, name = bytearray(), {"sni_hostname": self._url.host}
+    def _send(self, route: str, size: int, longest: int, watch: Watch, **options: Any) -> bytearray:
+        verb, started = "POST" if size else "GET", time.monotonic()
+        with self._line() as line, watch.over(line, size, self.pulses):
+            options["extensions"] = {"sni_hostname": self._url.host, "trace": line.trace}
+            with line.http.stream(verb, f"{self._base}/v1/{route}", **options) as reply:
+                status, body = self._read(reply, longest, watch)
+            if not httpx.codes.is_success(status):
+                raise self._failure(reply, status, bytes(body), time.monotonic() - started)
+        if not size:
+            self.pulses = reply.headers.get("Preference-Applied") == PULSE
+        return body
+
+    @contextmanager
+    def _line(self) -> Iterator[Line]:
         try:
-            with self._http.stream(
-                verb, f"{self._base}/v1/{route}", extensions=name, **options
-            ) as reply:
-                for piece in reply.iter_raw():
-                    body += piece
-                    if len(body) > SMALL_BYTES + expected * reply.is_success:
-                        break
+            line = self._idle.pop()
+        except IndexError:
+            line = Line(self.url, self._headers)
+        try:
+            yield line
         except httpx.TransportError as error:
-            cause = str(error) or type(error).__name__
+            cause = network.cause_of(error)
             raise self._error(f"is unreachable: {cause}.", SolverUnreachable) from None
-        if reply.is_success and len(body) > SMALL_BYTES + expected:
-            raise self._error("sent a reply of the wrong shape: it is longer than was asked for.")
-        if reply.is_success:
-            return body
-        if reply.is_redirect:
-            raise self._error("redirects, and romcert follows no redirect. Give its own address.")
-        problem = Problem.read(reply.status_code, bytes(body))
-        if reply.status_code in BUSY or problem.title == "SolverUnreachable":
-            raise self._error(f"is unavailable. {problem.detail}", SolverUnreachable)
-        raise self._error(f"failed. {problem.detail or problem.title}")
+        finally:
+            if line.cut:
+                line.http.close()
+            else:
+                self._idle.append(line)
+
+    def _read(self, reply: httpx.Response, longest: int, watch: Watch) -> tuple[int, bytearray]:
+        status, pieces, body = reply.status_code, reply.iter_raw(), bytearray()
+        if reply.headers.get("Content-Type") == PULSES:
+            status, pieces = self._after_pulses(pieces, watch)
+        for piece in pieces:
+            watch.hear()
+            body += piece
+            if len(body) > SMALL_BYTES and not httpx.codes.is_success(status):
+                break
+            if len(body) > SMALL_BYTES + longest:
+                raise self._error(
+                    "sent a reply of the wrong shape: it is longer than was asked for."
+                )
+        return status, body
+
+    def _after_pulses(self, pieces: Iterator[bytes], watch: Watch) -> tuple[int, Iterator[bytes]]:
+        rest = b""
+        for piece in pieces:
+            rest += piece
+            while b"\n" in rest or len(rest) > SMALL_BYTES:
+                line, _, rest = rest.partition(b"\n")
+                try:
+                    pulse = Pulse.model_validate_json(line)
+                except ValueError:
+                    raise self._error("sent a pulse that cannot be read.") from None
+                watch.hear(pulse.queued and self._masked(pulse.queued))
+                if pulse.status is not None:
+                    return pulse.status, chain([rest], pieces)
+        raise self._error("is unreachable: it hung up during a call.", SolverUnreachable)
+
+    def _failure(
+        self, reply: httpx.Response, status: int, body: bytes, seconds: float
+    ) -> RomcertError:
+        if httpx.codes.is_redirect(status):
+            return self._error("redirects, and romcert follows no redirect. Give its own address.")
+        problem = Problem.read(status, body)
+        network.check_size(status, problem, self.url, reply.request.headers)
+        if status == 504 and seconds >= SHORTEST_IDLE_LIMIT and not problem.title:
+            return network.ProxyGaveUp(network.gave_up(self.url, seconds))
+        if status in BUSY or problem.title == "SolverUnreachable":
+            return self._error(f"is unavailable. {problem.detail}", SolverUnreachable)
+        return self._error(f"failed. {problem.detail or problem.title}")
 
     def _error(self, text: str, kind: type[RomcertError] = SolverError) -> RomcertError:
+        return kind(self._masked(f"The worker at {self.url} {text}"))
+
+    def _masked(self, text: str) -> str:
         """A worker may echo its token, as debug pages do."""
-        text = f"The worker at {self.url} {text}"
-        return kind((text.replace(self._token, "[token]") if self._token else text)[:5000])
+        return (text.replace(self._token, "[token]") if self._token else text)[:5000]
 
 
 def _as_npy(arrays: dict[str, Floats], values: Parameters) -> dict[str, Any]:
@@ -142,8 +187,16 @@ def _as_json(arrays: dict[str, Floats], values: Parameters) -> dict[str, Any]:
 def disagreement(ours: SolverInfo, theirs: SolverInfo) -> str | None:
     """The first item in which two replicas differ. How each is served may differ."""
     for name in SolverInfo.model_fields:
-        a, b = getattr(ours, name), getattr(theirs, name)
-        same = np.array_equal(a, b) if np.ndarray in (type(a), type(b)) else a == b
-        if not same and name not in ("name", "binary", "chain", "max_batch", "concurrency"):
+        if name not in SERVING and not _same(getattr(ours, name), getattr(theirs, name)):
             return name
     return None
+
+
+def _same(a: Any, b: Any) -> bool:
+    return bool(np.array_equal(a, b) if np.ndarray in (type(a), type(b)) else a == b)
+
+
+def identity(info: SolverInfo) -> dict[str, Any]:
+    """What tells one solver from another. An edit changes its version or fingerprint, not this."""
+    sizes = {name: getattr(info, name) for name in ("state_size", "input_size", "dt")}
+    return {"name": info.name, **sizes, "parameters": sorted(info.parameters)}

@@ -16,6 +16,7 @@ from romcert_solvers import starters
 from romcert_solvers.app import create_app
 from romcert_solvers.dry_run import dry_run
 from romcert_solvers.guardian import guardian
+from romcert_solvers.hosting import open_served
 from romcert_solvers.loading import open_solver
 
 app = plain_app()
@@ -45,7 +46,8 @@ def worker(
     guardian.adopt_all()
     options = {"dt": dt, "scheme": scheme, "state_size": state_size, "input_size": input_size}
     with ExitStack() as resources:
-        solver = open_solver(target, {k: v for k, v in options.items() if v is not None}, resources)
+        given = {name: value for name, value in options.items() if value is not None}
+        solver = (open_solver if dry else open_served)(target, given, resources)
         if dry:
             dry_run(solver, lambda text: print(printable(text)))
             return

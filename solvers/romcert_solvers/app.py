@@ -5,6 +5,7 @@ import contextvars
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,18 +15,20 @@ from starlette.exceptions import HTTPException
 
 import romcert
 from romcert import limits
-from romcert.arrays import Floats, Matrix, Parameters, Vector, finite, shaped
+from romcert.arrays import Floats, Matrix, finite, shaped
 from romcert.errors import InvalidInput
 from romcert.files import npy
 from romcert.schema import validating
-from romcert.solver import NO_ROW, OWN_START, Solver, chained
+from romcert.solver import NO_ROW, OWN_START, Solver
 from romcert.wire import guard
 from romcert.wire.api import Forbidden, NotFound, Unauthorized
 from romcert.wire.info import SolverInfo
 from romcert.wire.problem import PROBLEM_JSON, Problem
 from romcert.wire.queries import NPY, Reply, RolloutRequest, RunRequest, SolveRequest, StepRequest
-from romcert_solvers.cancellation import abandoned
-from romcert_solvers.stepping import require_parameters
+from romcert_solvers.cancellation import abandoned, report_queued
+from romcert_solvers.hosting import HostedSolver
+from romcert_solvers.pulses import Pulsing
+from romcert_solvers.stepping import answer, require_parameters
 
 BODY_BYTES = 2**30
 """Of a request, and of the states of a reply that the caller could ask for in parts."""
@@ -39,7 +42,9 @@ def create_app(solver: Solver, token: str | None = None) -> FastAPI:
         title="romcert worker", version=romcert.__version__, docs_url=None, redoc_url=None
     )
     app.add_middleware(guard.Guard, admit=lambda scope: _admit(scope, token))
+    app.add_middleware(Pulsing)
     threads = ThreadPoolExecutor(info.concurrency)
+    ask = solver.answer if isinstance(solver, HostedSolver) else partial(answer, solver)
 
     @app.exception_handler(HTTPException)
     async def no_route(_: Request, error: HTTPException) -> Response:
@@ -54,36 +59,28 @@ def create_app(solver: Solver, token: str | None = None) -> FastAPI:
     def describe() -> Response:
         return Response(info.model_dump_json(exclude_none=True), media_type="application/json")
 
-    def chain(state: Vector, inputs: Matrix, values: Parameters) -> Matrix:
-        return chained(lambda x, u: solver.step(x, u, values), state, inputs)
-
-    def run(_: Vector, inputs: Matrix, values: Parameters) -> Matrix:
-        return solver.run(inputs, values)
-
-    def solve(_: Matrix, __: Matrix, values: Parameters) -> Matrix:
-        return solver.solve([values])
-
-    def route(method: str, body: Body, adapted: Callable[..., Matrix] | None = None) -> None:
+    def route(method: str, body: Body) -> None:
         @app.post(f"/v1/{method}", name=method, response_model=Reply, openapi_extra=_takes(body))
-        async def answer(request: Request) -> Response:
+        async def reply(request: Request) -> Response:
             if method not in info.methods:
                 raise NotFound(info.lacks(method))
             content = await guard.read_body(request.scope, request.receive, BODY_BYTES)
             binary = guard.media_type(request.scope) == NPY
 
             def work() -> Response:
+                report_queued(None)
                 query = (_binary if binary else _json)(request, content, body)
-                ask = adapted or getattr(solver, method)
-                return _encoded(ask(*_checked(info, method, *query)), binary)
+                return _encoded(ask(method, *_checked(info, method, *query)), binary)
 
+            report_queued("It is busy with other calls.")
             return await _unless_abandoned(request, threads, work)
 
     route("step", StepRequest)
     route("rhs", StepRequest)
     route("rollout", RolloutRequest)
-    route("chain", RolloutRequest, chain)
-    route("run", RunRequest, run)
-    route("solve", SolveRequest, solve)
+    route("chain", RolloutRequest)
+    route("run", RunRequest)
+    route("solve", SolveRequest)
     return app
 
 
@@ -103,14 +100,14 @@ async def _unless_abandoned(
 ) -> Response:
     gone, context = threading.Event(), contextvars.copy_context()
     context.run(abandoned.set, gone)
-    answer = asyncio.get_running_loop().run_in_executor(threads, context.run, work)
+    reply = asyncio.get_running_loop().run_in_executor(threads, context.run, work)
     leaving: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
     try:
-        await asyncio.wait([answer, leaving], return_when=asyncio.FIRST_COMPLETED)
-        return answer.result() if answer.done() else Response(status_code=499)
+        await asyncio.wait([reply, leaving], return_when=asyncio.FIRST_COMPLETED)
+        return reply.result() if reply.done() else Response(status_code=499)
     finally:
         gone.set()
-        answer.cancel()
+        reply.cancel()
         leaving.cancel()
 
 

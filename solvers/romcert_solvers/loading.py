@@ -8,11 +8,19 @@ from romcert.errors import InvalidInput
 from romcert.files.toml import read_toml
 from romcert.schema import validating
 from romcert.solver import Solver
-from romcert_solvers.adapters import KINDS
+from romcert_solvers.adapters import KINDS, adapter_of
+from romcert_solvers.adapters.base import Adapter
 
 
 def open_solver(target: str | Path, options: dict[str, Any], resources: ExitStack) -> Solver:
     """`options` override a TOML file's. What the solver holds open ends with `resources`."""
+    adapter, folder = read_adapter(target, options)
+    with validating(f"worker {target}"):
+        return adapter.open(folder, resources)
+
+
+def read_adapter(target: str | Path, options: dict[str, Any]) -> tuple[Adapter, Path]:
+    """The worker's options, and the folder that its paths start from."""
     path, folder = Path(target), Path.cwd()
     if path.suffix.lower() == ".toml":
         table, folder = read_toml(path), path.absolute().parent
@@ -27,4 +35,4 @@ def open_solver(target: str | Path, options: dict[str, Any], resources: ExitStac
     if not isinstance(kind, str) or kind not in KINDS:
         raise InvalidInput(f"{target} needs a `kind` at its top: one of {', '.join(KINDS)}.")
     with validating(f"worker {target}"):
-        return KINDS[kind].model_validate(table | options).open(folder, resources)
+        return adapter_of(kind).model_validate(table | options), folder

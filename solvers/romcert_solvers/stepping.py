@@ -6,7 +6,7 @@ from typing import Any
 
 from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.errors import InvalidInput
-from romcert.solver import FunctionSolver, chained
+from romcert.solver import FunctionSolver, Solver, chained
 
 Stepper = Callable[..., Floats]
 Ranges = Mapping[str, tuple[float, float]]
@@ -19,6 +19,20 @@ def stepping(step: Stepper, **info: Any) -> FunctionSolver:
         return chained(partial(step, **parameters), state, inputs)
 
     return FunctionSolver(step, rollout=rollout, batched=True, **info)
+
+
+def answer(
+    solver: Solver, method: str, states: Floats, inputs: Matrix, values: Parameters
+) -> Matrix:
+    """To a query for any of a worker's routes."""
+    if method == "chain":
+        return chained(lambda x, u: solver.step(x, u, values), states, inputs)
+    if method == "run":
+        return solver.run(inputs, values)
+    if method == "solve":
+        return solver.solve([values])
+    rows: Matrix = getattr(solver, method)(states, inputs, values)
+    return rows
 
 
 def require_parameters(ranges: Ranges, values: Parameters) -> None:

@@ -14,7 +14,7 @@ from scipy import sparse
 
 import romcert
 from romcert_solvers import starters
-from romcert_solvers.adapters import KINDS
+from romcert_solvers.adapters import KINDS, adapter_of
 from tests.support.processes import free_port
 from tests.support.programs import require
 
@@ -209,7 +209,7 @@ def test_a_feedthrough_is_left_out_on_request(opened, tmp_path):
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_starting_file_is_valid_and_never_overwrites(kind, tmp_path):
     table = tomllib.loads(starters.write(kind, tmp_path / "worker.toml").read_text())
-    assert KINDS[table.pop("kind")].model_validate(table).dt == 0.01
+    assert adapter_of(table.pop("kind")).model_validate(table).dt == 0.01
     with pytest.raises(romcert.InvalidInput, match="exists"):
         starters.write(kind, tmp_path / "worker.toml")
 

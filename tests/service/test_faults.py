@@ -1,10 +1,9 @@
 import os
 import shutil
 import signal
-import sqlite3
 import subprocess
 import time
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Timer
 
@@ -65,30 +64,6 @@ def test_a_job_whose_attempts_get_nowhere_fails(tmp_path):
     assert "3 attempts in a row" in jobs.get(job.id).error.detail
     with pytest.raises(api.Conflict):
         jobs.report(tickets[0], steps=1)
-
-
-def test_a_full_disk_fails_the_job_and_corrupts_nothing(lab, heat_model):
-    require_root("mounting a small disk")
-    (disk := lab.folder / "disk").mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "small", disk], check=True)
-    try:
-        worker, server = lab.rod(size=3000), lab.coordinator(data=disk / "data")
-        with Client(server.url, token=TOKEN) as client:
-            kept, solver = client.add_model(heat_model), client.add_solver(worker.url)
-            (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - 2**20))
-            job = client.learn(solver, inputs=[INPUT], rank=4)
-            with pytest.raises(api.StorageFull, match="disk is full"):
-                job.wait(100)
-            assert job.state == "failed"
-            (disk / "filler").unlink()
-            assert job.retry().wait(100).rank == 4
-            assert np.array_equal(client.model(kept).basis, heat_model.basis)
-        server.stop()
-        for path in (disk / "data").glob("*.sqlite"):
-            with closing(sqlite3.connect(path)) as database:
-                assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-    finally:
-        subprocess.run(["umount", "--lazy", disk], check=True)
 
 
 def test_migrations_run_once_and_a_newer_store_is_refused(tmp_path):

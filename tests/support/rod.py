@@ -1,6 +1,7 @@
 """A small solver for workers, which can be slow, keep a log, fail, or change while it runs."""
 
 import hashlib
+import threading
 import time
 from pathlib import Path
 
@@ -27,6 +28,12 @@ def rod(seconds=0.0, log=None, switch=None, cubic=0.0, size=SIZE, flaky=0.0, flo
             left = int(setting.split()[-1]) - 1
             Path(switch).write_text(f"outage of {left}" if left else "1")
             raise OSError("no licence is free")
+        if setting.startswith("stall for") and x.any():
+            flip(switch, "1")
+            Path(f"{switch}.stalled").write_text(f"{job:g}")
+            time.sleep(float(setting.split()[-1]))
+        if setting.startswith("stall for"):
+            setting = "1"
         if rng.random() < flaky:
             raise OSError("no licence is free")
         if floor is not None and x.min() < floor:
@@ -49,7 +56,7 @@ def rod(seconds=0.0, log=None, switch=None, cubic=0.0, size=SIZE, flaky=0.0, flo
 
 def flip(switch, setting):
     """At one stroke, so that no step reads half of it."""
-    (draft := Path(f"{switch}.draft")).write_text(setting)
+    (draft := Path(f"{switch}.{threading.get_ident()}")).write_text(setting)
     draft.replace(switch)
 
 

@@ -4,9 +4,25 @@ In JSON, bodies are the records below. In binary (`NPY`), a request is its array
 files back to back, with parameters in the query string, and the reply is one `.npy` file.
 """
 
+from pydantic import ConfigDict
+
 from romcert.schema import Array, Record
 
 NPY = "application/x-npy"
+PULSE = "pulse"
+"""The value of the header `Prefer` that asks for pulses, and of `Preference-Applied`."""
+PULSES = "application/x-romcert-pulses"
+"""A slow reply: a `Pulse` on each line until one has a status, and then the reply's own body."""
+
+
+class Pulse(Record):
+    """A sign of life. It keeps proxies waiting, and tells a slow worker from a frozen one."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    queued: str | None = None
+    """Why the call has not begun."""
+    status: int | None = None
 
 
 class StepRequest(Record):

@@ -13,7 +13,7 @@ import romcert
 from romcert.errors import InvalidInput
 from romcert.schema import explain
 from romcert.wire import guard
-from romcert.wire.api import Forbidden, StorageFull, Unauthorized
+from romcert.wire.api import Forbidden, Unauthorized
 from romcert.wire.problem import PROBLEM_JSON, Problem
 from romcert_server.api import attempts, jobs, models, predictions, service, solvers, tables
 from romcert_server.api.bodies import SCHEMAS
@@ -73,7 +73,7 @@ def _admit(scope: guard.Message, coordinator: Coordinator) -> None:
 
 
 class _Observed:
-    """Times each request, marks its reply as private, and reacts to a full disk."""
+    """Times each request, and marks its reply as private."""
 
     HEADERS = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff"))
 
@@ -91,8 +91,6 @@ class _Observed:
                 route = getattr(scope.get("route"), "name", "none")
                 timer = self._coordinator.metrics.requests.labels(route, message["status"])
                 timer.observe(time.perf_counter() - started)
-                if message["status"] == guard.STATUSES[StorageFull]:
-                    self._coordinator.store.release_reserve()
             await send(message)
 
         await self._app(scope, receive, observe)

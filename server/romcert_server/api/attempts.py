@@ -1,21 +1,47 @@
-"""Routes for runners. Each needs the ticket of a live attempt as well as the token."""
+"""Routes for runners. All but the first need the ticket of a live attempt as well as the token."""
 
 import asyncio
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import FileResponse
 
 from romcert.files.documents import NPZ
 from romcert.model import Model
 from romcert.wire.api import JobRecord, Status
 from romcert_server import entries, logs
-from romcert_server.api.bodies import Posted, Service
-from romcert_server.attempt.messages import PREFIX, Assignment, Outcome
+from romcert_server.api.bodies import Body, Posted, Service
+from romcert_server.attempt.messages import PREFIX, Assignment, Greeting, Outcome
 from romcert_server.coordinator import Coordinator
+from romcert_server.remote import identity
 
 router = APIRouter(prefix=PREFIX, include_in_schema=False)
 BYTES = "application/octet-stream"
+Start = Annotated[int, Query(ge=0)]
+
+
+async def _whole(
+    ticket: str, body: Posted, service: Service, upload: str | None = None, offset: Start = 0
+) -> Body:
+    """With the parts that came before it, if any."""
+    if upload is None:
+        return body
+    await add_part(ticket, upload, offset, body, service)
+    return body._replace(content=service.uploads.take(ticket, upload))
+
+
+Whole = Annotated[Body, Depends(_whole)]
+
+
+@router.post("/runners/greeting")
+async def greet(greeting: Greeting, service: Service) -> None:
+    service.dispatcher.greet(greeting)
+
+
+@router.post("/{ticket}/parts")
+async def add_part(ticket: str, upload: str, offset: Start, body: Posted, service: Service) -> None:
+    service.hear(ticket)
+    service.uploads.add(ticket, upload, offset, body.content)
 
 
 @router.post("/{ticket}/claim")
@@ -24,11 +50,13 @@ def claim(ticket: str, claimant: str, service: Service) -> Assignment:
     job = store.jobs.claim(ticket, claimant)
     service.metrics.attempts.inc()
     logs.event("attempt began", job=job.id, attempt=job.attempts)
+    solver = store.solvers.get(job.solver) if job.solver else None
     return Assignment(
         job=job.id,
         kind=job.kind,
         name=job.name,
-        urls=store.solvers.get(job.solver).urls if job.solver else [],
+        urls=solver.urls if solver else [],
+        identity=identity(solver.info) if solver else {},
         worker_token=store.solvers.column(job.solver, "token") if job.solver else None,
         allowed_workers=settings.allowed_workers,
         worker_patience=settings.worker_patience,
@@ -37,12 +65,10 @@ def claim(ticket: str, claimant: str, service: Service) -> Assignment:
 
 @router.post("/{ticket}/heartbeat")
 async def heartbeat(ticket: str, service: Service) -> None:
-    """Answers after a quarter of the lease, or with a conflict as soon as the attempt is over."""
+    """Answers after a short while, or with a conflict as soon as the attempt is over."""
     job = service.hear(ticket)
-    await service.watch(
-        job.id, min(service.settings.lease / 4, 5), lambda now: now.state != "running"
-    )
-    service.hear(ticket)
+    await service.watch(job.id, 0.4 * service.suspect_after, lambda now: now.state != "running")
+    service.store.jobs.running(ticket)
 
 
 @router.post("/{ticket}/release")
@@ -71,11 +97,12 @@ def status(ticket: str, given: Status, service: Service) -> None:
 @router.get("/{ticket}/answers")
 def list_answers(ticket: str, service: Service) -> Response:
     job = service.hear(ticket)
+    service.store.disk.require()  # before a step is paid for that could not be kept
     return Response(service.store.answers.listing(job.solver or "", job.id), media_type=BYTES)
 
 
 @router.post("/{ticket}/answers/fetch")
-def fetch_answers(ticket: str, body: Posted, service: Service) -> Response:
+def fetch_answers(ticket: str, body: Whole, service: Service) -> Response:
     starts = range(0, len(body.content), entries.KEY_BYTES)
     keys = (body.content[start : start + entries.KEY_BYTES] for start in starts)
     found = service.store.answers.fetch(service.hear(ticket).solver or "", keys)
@@ -83,7 +110,7 @@ def fetch_answers(ticket: str, body: Posted, service: Service) -> Response:
 
 
 @router.post("/{ticket}/answers")
-def add_answers(ticket: str, body: Posted, service: Service) -> None:
+def add_answers(ticket: str, body: Whole, service: Service) -> None:
     job, store = service.hear(ticket), service.store
     store.answers.add(
         job.solver or "", job.id, list(entries.unpack(body.content)), store.jobs.unfinished
@@ -99,7 +126,7 @@ def forget_answers(ticket: str, service: Service) -> None:
 
 
 @router.post("/{ticket}/model")
-def deliver_model(ticket: str, body: Posted, service: Service) -> None:
+def deliver_model(ticket: str, body: Whole, service: Service) -> None:
     store, job, model = service.store, service.hear(ticket), Model.from_tree(body.tree())
     with store.models.adding(model, job) as record:
         job = store.jobs.finish(ticket, model=record.id, text=model.shortfall)
@@ -108,7 +135,7 @@ def deliver_model(ticket: str, body: Posted, service: Service) -> None:
 
 
 @router.post("/{ticket}/outcome")
-def deliver_outcome(ticket: str, body: Posted, service: Service) -> None:
+def deliver_outcome(ticket: str, body: Whole, service: Service) -> None:
     given = Outcome.parsed(body.tree(), "outcome")
     with service.store.jobs.database.transaction():
         outcome = {"error": given.error, "result": given.result, "text": given.text}

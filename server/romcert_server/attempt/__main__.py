@@ -1,4 +1,7 @@
-"""The process that runs attempts. It takes one order a line, and ends when its input closes."""
+"""The process that runs attempts.
+
+It takes one order a line, echoes empty lines, and ends when its input closes.
+"""
 
 import json
 import os
@@ -14,7 +17,7 @@ from romcert.model.dynamics.polynomial import Operators
 from romcert_server import logs
 from romcert_server.attempt.execution import execute
 from romcert_server.attempt.link import Link
-from romcert_server.attempt.messages import Assignment
+from romcert_server.attempt.messages import DONE, Assignment
 
 
 def main() -> None:
@@ -22,7 +25,10 @@ def main() -> None:
 
     def listen() -> None:
         for line in sys.stdin:
-            orders.put(line)
+            if line.strip():
+                orders.put(line)
+            else:
+                os.write(1, b"\n")
         os._exit(0)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the runner's to handle
@@ -34,7 +40,7 @@ def main() -> None:
         order = json.loads(orders.get())
         with closing(Link(*order["link"])) as link:
             execute(Assignment(**order["assignment"]), link)
-        print("done", flush=True)
+        os.write(1, DONE + b"\n")
 
 
 if __name__ == "__main__":

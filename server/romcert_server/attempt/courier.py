@@ -11,6 +11,8 @@ from romcert_server.entries import Entry
 
 PAUSE = 0.2
 """Seconds between two deliveries."""
+RESEND = 3.0
+"""Seconds. The coordinator may have put a notice of its own in place of ours."""
 LONGEST_DELAY = 0.6
 """No further solver call starts while an answer has waited this long."""
 LARGEST_LOAD = 2**24
@@ -22,7 +24,7 @@ LARGEST_BACKLOG = 3 * LARGEST_LOAD
 class Courier:
     def __init__(self, link: Link) -> None:
         self.status = Status()
-        self._link, self._sent = link, self.status
+        self._link, self._sent, self._sent_at = link, self.status, time.monotonic()
         self._changed = threading.Condition()
         self._waiting: list[tuple[float, Entry]] = []
         self._bytes, self._urgent, self._stopped = 0, False, False
@@ -83,6 +85,6 @@ class Courier:
                 del self._waiting[: len(load)]
                 self._bytes -= sum(len(entry.value) for entry in load)
                 self._changed.notify_all()
-        if status != self._sent:
+        if status != self._sent or time.monotonic() > self._sent_at + RESEND:
             self._link.call("POST", "status", json=dict(status))
-            self._sent = status
+            self._sent, self._sent_at = status, time.monotonic()

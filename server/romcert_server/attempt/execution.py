@@ -1,5 +1,6 @@
 """Run one claimed job to its end, and deliver the result."""
 
+import json
 import logging
 import time
 from collections.abc import Callable
@@ -46,7 +47,7 @@ def execute(assignment: Assignment, link: Link) -> None:
             if isinstance(error, UnfitSolver) and not isinstance(error, WrongWorker):
                 link.call("DELETE", "answers")  # the job's own, which no one solver may have given
             outcome = Outcome(error=_problem(error), checks=getattr(error, "checks", None))
-            link.call("POST", "outcome", json=outcome.model_dump())
+            _conclude(link, outcome)
 
 
 def _work(assignment: Assignment, link: Link) -> Work:
@@ -87,8 +88,11 @@ def _with_solver(assignment: Assignment, work: Work, link: Link, *, alone: bool 
         ]
         patience = assignment.worker_patience
         pool = resources.enter_context(
-            Pool(workers, patience, min(patience, FIRST_CONTACT), meter.waiting)
+            Pool(
+                workers, patience, min(patience, FIRST_CONTACT), meter.waiting, assignment.identity
+            )
         )
+        meter.aside = lambda: pool.roster.absence
         journal = RemoteJournal(assignment.job, pool, link, courier, meter.count)
         if alone:
             journal.stand_alone()
@@ -119,7 +123,13 @@ def _deliver(link: Link, result: Result) -> None:
     tree = result.to_tree()
     checks = tree if isinstance(result, Report) else tree.get("checks")
     outcome = Outcome(result=tree, text=repr(result), checks=checks)
-    link.call("POST", "outcome", json=outcome.model_dump())
+    _conclude(link, outcome)
+
+
+def _conclude(link: Link, outcome: Outcome) -> None:
+    link.call(
+        "POST", "outcome", [json.dumps(outcome.model_dump()).encode()], kind="application/json"
+    )
 
 
 def _problem(error: Exception) -> Problem:
@@ -134,7 +144,9 @@ class Meter:
     """Keeps the status that the courier sends."""
 
     def __init__(self, courier: Courier) -> None:
-        self._courier, self._began = courier, time.monotonic()
+        self.aside: Callable[[], str | None] = lambda: None
+        """The notice while the job is not waiting."""
+        self._courier, self._began, self._waiting = courier, time.monotonic(), False
 
     def progress(self, progress: Progress) -> None:
         self._update(stage=progress.stage, planned=progress.planned, steps=progress.steps)
@@ -143,14 +155,17 @@ class Meter:
         status = self._courier.status
         steps, reused = status.steps + paid + reused, status.reused + reused
         left = None
-        if status.planned is not None and steps > reused:
+        if status.planned is not None and steps > reused and not self._waiting:
             pace = (time.monotonic() - self._began) / (steps - reused)
             left = pace * max(0, status.planned - steps)
         self._update(steps=steps, reused=reused, seconds_left=left)
 
     def waiting(self, notice: str | None) -> None:
-        if notice != self._courier.status.notice:
-            self._update(notice=notice)
+        """No time left is stated meanwhile, since nobody knows it."""
+        self._waiting, status = notice is not None, self._courier.status
+        notice, left = notice or self.aside(), None if self._waiting else status.seconds_left
+        if (notice, left) != (status.notice, status.seconds_left):
+            self._update(notice=notice, seconds_left=left)
 
     def _update(self, **changes: object) -> None:
         self._courier.status = self._courier.status.model_copy(update=changes)

@@ -55,7 +55,9 @@ class RemoteJournal:
 
         Those have compared the earlier answers with the solver as it is now.
         """
-        return self._just_ran_tests and not (self.rechecks.any_reused or self._pool.interrupted)
+        return self._just_ran_tests and not (
+            self.rechecks.any_reused or self._pool.roster.interrupted
+        )
 
     def stand_alone(self) -> None:
         """Share nothing, in this attempt and in any later one: the version has proved wrong."""

@@ -9,6 +9,16 @@ from romcert.wire.api import JobKind
 from romcert.wire.problem import Problem
 
 PREFIX = "/v1/attempts"
+DONE = b"done"
+"""The line by which an attempt's process tells its runner that it is free."""
+
+
+class Greeting(Record):
+    """What a runner says every second."""
+
+    name: str = Field(max_length=100)
+    slots: int = Field(ge=0)
+    trouble: str | None = Field(max_length=2000)
 
 
 class Assignment(Record):
@@ -16,6 +26,7 @@ class Assignment(Record):
     kind: JobKind
     name: str
     urls: list[str]
+    identity: dict[str, Any]
     worker_token: str | None = Field(repr=False)
     allowed_workers: list[str]
     worker_patience: float

@@ -22,7 +22,7 @@ class Rechecks:
         return bool(self._reused)
 
     def note(self, payer: bytes, reused: Witness) -> None:
-        self._pool.control = self._pool.control or reused.copy()
+        self._pool.roster.control = self._pool.roster.control or reused.copy()
         self._reused[payer].note(reused)
 
     def of_new_payers(self) -> None:

@@ -13,7 +13,7 @@ from pydantic_core import PydanticSerializationError, to_json
 from romcert.errors import InvalidInput
 from romcert.files import documents
 from romcert.files.documents import NPZ, Tree
-from romcert_server.store.database import disk_space
+from romcert_server.store.disk import disk_space
 
 IN_MEMORY = 2**20
 """The most bytes of a body or a reply that the coordinator holds. Hundreds may be waiting."""

@@ -28,6 +28,8 @@ class Answers:
         self, solver: str, job: str, entries: list[Entry], in_use: Callable[[], list[str]]
     ) -> None:
         query = "INSERT OR IGNORE INTO answers VALUES (?, ?, ?, ?, ?, ?)"
+        # Once in the log, and once in the file.
+        self._database.disk.require(2 * sum(len(each.value) + ROW_BYTES for each in entries))
         with self._database.transaction() as connection:
             size = self.size
             for key, private, value in entries:
@@ -43,8 +45,8 @@ class Answers:
         self._forget("job = ? AND private >= ?", job, not shared_too)
 
     def _forget(self, condition: str, *values: object) -> None:
+        self._database.purge("answers", condition, *values)
         with self._database.transaction():
-            self._database.write(f"DELETE FROM answers WHERE {condition}", *values)
             self.size = self._measure()
 
     def _evict(self, in_use: list[str]) -> int:

@@ -1,28 +1,72 @@
 """A consistent copy of a coordinator's data, made while it runs."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-from romcert.errors import InvalidInput
+from romcert.errors import InvalidInput, RomcertError
+from romcert.files.atomic import sync_folder
+
+UNFINISHED = "unfinished-backup"
+"""A file that marks the copy until all of it is on disk, in case the backup is killed."""
+FILES = {"jobs": "specs", "models": "models"}
+"""The folder with a file for each row of a table."""
 
 
 def back_up(source: Path, target: Path) -> None:
-    """The databases first: a file is written before its row, so each copied row has its file."""
     if not (source / "romcert.sqlite").is_file():
         raise InvalidInput(f"{source} holds no coordinator's data. Name it with --data.")
+    refuse_unfinished(source)
     if target.exists():
         raise InvalidInput(f"{target} exists. Name a new folder.")
     target.mkdir(mode=0o700, parents=True)
+    try:
+        (target / UNFINISHED).touch()
+        _copy(source, target)
+        for folder in filter(Path.is_dir, [*target.iterdir(), target]):
+            sync_folder(folder)
+        (target / UNFINISHED).unlink()
+        sync_folder(target)
+    except BaseException as error:
+        shutil.rmtree(target, ignore_errors=True)
+        if isinstance(error, OSError | sqlite3.Error):
+            raise RomcertError(f"The backup failed, and {target} is removed: {error}.") from None
+        raise
+
+
+def refuse_unfinished(folder: Path) -> None:
+    if (folder / UNFINISHED).exists():
+        raise InvalidInput(f"{folder} is a backup that did not finish. Use another one.")
+
+
+def _copy(source: Path, target: Path) -> None:
+    """The databases first: a file is written before its row, so each copied row has its file."""
     for path in source.glob("*.sqlite"):
         (target / path.name).touch(mode=0o600)
-        with (
-            closing(sqlite3.connect(path)) as live,
-            closing(sqlite3.connect(target / path.name)) as copy,
-        ):
+        with _opened(path) as live, _opened(target / path.name) as copy:
             live.backup(copy)
-    for path in [*source.glob("token"), *source.glob("*/*.npz")]:
+    files = [path for folder in FILES.values() for path in source.glob(f"{folder}/*.npz")]
+    for path in [*source.glob("token"), *files]:
         (copied := target / path.relative_to(source)).parent.mkdir(exist_ok=True)
         with suppress(FileNotFoundError):  # someone has deleted it meanwhile
             shutil.copy(path, copied)
+            with copied.open("r+b") as stream:
+                os.fsync(stream.fileno())
+    _drop_deleted(source, target)
+
+
+def _drop_deleted(source: Path, target: Path) -> None:
+    """The rows whose files were deleted before they could be copied."""
+    with _opened(source / "romcert.sqlite") as live, _opened(target / "romcert.sqlite") as copy:
+        for table, folder in FILES.items():
+            listing = f"SELECT id FROM {table}"
+            for (id,) in set(copy.execute(listing)) - set(live.execute(listing)):
+                if not (target / folder / f"{id}.npz").exists():
+                    copy.execute(f"DELETE FROM {table} WHERE id = ?", (id,))
+        copy.commit()
+
+
+def _opened(path: Path) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(path))

@@ -6,12 +6,12 @@ attempt. Queuing the job again draws a new ticket, and so shuts out the attempt 
 
 import secrets
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from romcert.errors import RomcertError
 from romcert.wire.api import Conflict, JobCancelled, JobKind, JobRecord, QueueFull
@@ -21,6 +21,13 @@ from romcert_server.store.files import Folder
 from romcert_server.store.table import Table
 
 UNFINISHED = "state IN ('queued', 'running')"
+EXPLAINED = 500
+"""Notices that are written at one time, so that other writers never wait long."""
+
+
+class Turn(NamedTuple):
+    ticket: str
+    solver: str | None
 
 
 class Jobs(Table[JobRecord]):
@@ -75,10 +82,29 @@ class Jobs(Table[JobRecord]):
     def spec_path(self, id: str) -> Path:
         return self._specs.path(self.get(id).id)
 
-    def tickets(self, state: str, limit: int = -1) -> list[str]:
+    def tickets(self, state: str) -> list[str]:
         """Oldest first."""
-        query = "SELECT ticket FROM jobs WHERE state = ? ORDER BY rowid LIMIT ?"
-        return [ticket for (ticket,) in self.database.rows(query, state, limit)]
+        query = "SELECT ticket FROM jobs WHERE state = ? ORDER BY rowid"
+        return [ticket for (ticket,) in self.database.rows(query, state)]
+
+    def turns(self) -> tuple[list[Turn], list[Turn]]:
+        """Of the queued jobs and of the running ones, oldest first."""
+        query = f"SELECT state, ticket, solver FROM jobs WHERE {UNFINISHED} ORDER BY rowid"
+        found: dict[str, list[Turn]] = {"queued": [], "running": []}
+        for state, ticket, solver in self.database.rows(query):
+            found[state].append(Turn(ticket, solver))
+        return found["queued"], found["running"]
+
+    def explain_waiting(self, notice: str, but: Collection[str]) -> None:
+        """Give queued jobs this notice, `but` for those with these tickets."""
+        query = """SELECT ticket FROM jobs WHERE state = 'queued'
+            AND json_extract(record, '$.notice') IS NOT ? ORDER BY rowid DESC LIMIT ?"""
+        found = self.database.rows(query, notice, EXPLAINED)
+        if tickets := [ticket for (ticket,) in found if ticket not in but]:
+            with self.database.transaction():
+                for ticket in tickets:
+                    for job in self.page(1, 0, ticket=ticket, state="queued"):
+                        self._change(job, notice=notice)
 
     def counts(self) -> dict[str, int]:
         return dict(self.database.rows("SELECT state, count(*) FROM jobs GROUP BY state"))
@@ -105,7 +131,9 @@ class Jobs(Table[JobRecord]):
 
     def report(self, ticket: str, **progress: Any) -> JobRecord:
         with self.database.transaction():
-            job = self._change(self.running(ticket), **progress)
+            if (job := self.running(ticket)) == job.model_copy(update=progress):
+                return job
+            job = self._change(job, **progress)
             if job.steps > job.reused:
                 self.update(job.id, fruitless=0)
             return job

@@ -1,20 +1,21 @@
 """The kinds of solver that a worker's TOML file can describe. docs/solvers.md explains each."""
 
-from romcert_solvers.adapters.base import Adapter
-from romcert_solvers.adapters.command import Command
-from romcert_solvers.adapters.fmu import Fmu
-from romcert_solvers.adapters.function import PythonFunction
-from romcert_solvers.adapters.library import Library
-from romcert_solvers.adapters.matrices import Matrices
-from romcert_solvers.adapters.process import Process
-from romcert_solvers.adapters.umbridge import UmBridge
+from pkgutil import resolve_name
 
-KINDS: dict[str, type[Adapter]] = {
-    "command": Command,
-    "fmu": Fmu,
-    "library": Library,
-    "matrices": Matrices,
-    "process": Process,
-    "python": PythonFunction,
-    "umbridge": UmBridge,
+from romcert_solvers.adapters.base import Adapter
+
+KINDS = {
+    "command": "command:Command",
+    "fmu": "fmu:Fmu",
+    "library": "library:Library",
+    "matrices": "matrices:Matrices",
+    "process": "process:Process",
+    "python": "function:PythonFunction",
+    "umbridge": "umbridge:UmBridge",
 }
+"""The module and class of each. A worker imports only its own."""
+
+
+def adapter_of(kind: str) -> type[Adapter]:
+    adapter: type[Adapter] = resolve_name(f"{__name__}.{KINDS[kind]}")
+    return adapter

@@ -1,0 +1,88 @@
+"""The child process in which a worker runs a Python solver, and the messages between the two.
+
+A message is a line of JSON, and then the arrays whose shapes it lists.
+"""
+
+import json
+import os
+import pickle
+import sys
+import threading
+import traceback
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import IO, Any
+
+import numpy as np
+
+from romcert.arrays import Floats
+from romcert.errors import RomcertError, SolverError
+from romcert.schema import validating
+from romcert.solver import Solver
+from romcert.wire.problem import Problem
+from romcert_solvers.stepping import answer
+
+Message = tuple[dict[str, Any], list[Floats]]
+
+
+def send(stream: IO[bytes], head: dict[str, Any], arrays: list[Floats]) -> None:
+    stream.write(json.dumps(head | {"shapes": [each.shape for each in arrays]}).encode() + b"\n")
+    for array in arrays:
+        stream.write(np.ascontiguousarray(array, np.float64).reshape(-1).view(np.uint8).data)
+    stream.flush()
+
+
+def received(stream: Any) -> Iterator[Message]:
+    while (line := stream.readline()).endswith(b"\n"):
+        head = json.loads(line)
+        arrays = [np.empty(shape) for shape in head["shapes"]]
+        if any(stream.readinto(each.reshape(-1).view(np.uint8)) < each.nbytes for each in arrays):
+            return
+        yield head, arrays
+
+
+def _serve(solver: Solver, queries: IO[bytes], replies: IO[bytes]) -> None:
+    threads, turn = ThreadPoolExecutor(solver.info.concurrency), threading.Lock()
+
+    def reply(head: dict[str, Any], arrays: list[Floats]) -> None:
+        found: Message
+        try:
+            rows = answer(solver, head["method"], arrays[0], arrays[1], head["values"])
+            found = {}, [np.asarray(rows, np.float64)]
+        except RomcertError as error:
+            found = _failure(error), []
+        except BaseException as error:
+            traceback.print_exc()
+            found = _failure(SolverError(f"The solver raised {type(error).__name__}: {error}")), []
+        with turn:
+            send(replies, found[0] | {"number": head["number"]}, found[1])
+
+    for query in received(queries):
+        threads.submit(reply, *query)
+
+
+def _failure(error: RomcertError) -> dict[str, Any]:
+    return {"problem": dict(Problem.of(error, 500))}
+
+
+def main() -> None:
+    # The solver may print, and read its input.
+    queries, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    adapter, folder = pickle.load(queries)  # from the worker that started this process
+    with ExitStack() as resources:
+        try:
+            with validating("worker"):
+                solver = adapter.open(folder, resources)
+        except RomcertError as error:
+            send(replies, _failure(error) | {"number": 0}, [])
+            return
+        send(replies, {"number": 0, "info": solver.info.model_dump_json(exclude_none=True)}, [])
+        _serve(solver, queries, replies)
+
+
+if __name__ == "__main__":
+    main()

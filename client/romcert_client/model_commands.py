@@ -1,16 +1,25 @@
 """Subcommands that work on a model file."""
 
 import gc
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import romcert
-from romcert.commands import InitialState, ModelFile, Values, output_option
+from romcert.commands import (
+    ColumnNames,
+    Hold,
+    InitialState,
+    ModelFile,
+    Sheet,
+    Values,
+    output_option,
+)
 from romcert.errors import InvalidInput
 from romcert.processes import printable
+from romcert_client import answer_commands
+from romcert_client.answer_commands import Limits, States, conclude, limits_of, require_output
 
 if TYPE_CHECKING:
     from romcert.arrays import Floats
@@ -24,36 +33,45 @@ Inputs = Annotated[
 def predict(
     model: ModelFile,
     inputs: Inputs = None,
-    output: Annotated[Path | None, output_option(".csv, .npy or .npz.")] = None,
+    output: Annotated[
+        Path | None, output_option(".csv, .npy, .npz or, for ParaView, .pvd.")
+    ] = None,
+    limit: Limits = None,
     steps: Annotated[int | None, typer.Option(min=1, help="For a model with no input.")] = None,
-    column: Annotated[list[str] | None, typer.Option(help="A column of the table to use.")] = None,
+    column: ColumnNames = None,
+    sheet: Sheet = None,
+    hold: Hold = False,
     initial_state: InitialState = None,
+    history: Annotated[
+        Path | None,
+        typer.Option(help="The states up to the start, the oldest first, and their inputs."),
+    ] = None,
     parameter: Values = None,
-    states: Annotated[bool, typer.Option("--states", help="Write states, not outputs.")] = False,
+    states: States = False,
     bound: Annotated[bool, typer.Option(help="Compute the error bound.")] = True,
 ) -> None:
     """Run a model on an input signal, or a steady one on sets of parameters."""
     gc.disable()  # the run is short, and most of it is imports
-    from romcert.files.options import named_values, read_inputs, read_state
+    from romcert.export import results
+    from romcert.files.options import named_values, read_state
     from romcert.model.steady import refuse_time
-    from romcert_client import results
+    from romcert_client.histories import read_history
 
-    if output is not None:
-        results.require_known(output)
-        _keep_sources(output, model, inputs, initial_state)
+    require_output(output, results.OF_RUNS, model, inputs, initial_state, history)
+    if limit and not bound:
+        raise InvalidInput("A limit is decided by the bound. Leave out --no-bound.")
     loaded = romcert.load(model)
-    system, values = loaded.system, named_values(parameter)
+    system, values, asked = loaded.system, named_values(parameter), limits_of(loaded, limit)
     sets = None
     if system.steady:
-        refuse_time(steps=steps, initial_state=initial_state)
-        sets = _parameter_sets(loaded, inputs, values, column or [])
+        refuse_time(steps=steps, initial_state=initial_state, history=history)
+        sets = _parameter_sets(loaded, inputs, values, column or [], sheet)
         run = loaded.predict(parameters=sets, bound=bound)
-    elif (inputs is None) == (steps is None) or (steps and loaded.input_size):
-        raise InvalidInput("Give a file of inputs or, for a model with no input, --steps.")
     else:
         run = loaded.predict(
-            read_inputs(inputs, system.inputs, system.dt, column or ()) if inputs else steps or 0,
+            _signal(system, inputs, steps, column or [], sheet, hold),
             initial_state=read_state(initial_state) if initial_state else None,
+            history=read_history(history, loaded) if history else None,
             parameters=values,
             bound=bound,
         )
@@ -66,8 +84,7 @@ def predict(
         f"{len(run.reduced)} parameter set(s)" if system.steady else f"{len(run.times) - 1} steps"
     )
     print(f"{extent}.{largest} {where}")
-    if run.note:
-        print(printable(run.note), file=sys.stderr)
+    conclude(run, asked)
 
 
 def show(model: ModelFile) -> None:
@@ -88,20 +105,49 @@ def export(
     model: ModelFile,
     output: Annotated[Path, typer.Argument(help="Its suffix names the form, such as .fmu.")],
     parameter: Values = None,
+    fmi: Annotated[int | None, typer.Option(help="For an FMU: 2, the default, or 3.")] = None,
 ) -> None:
     """Write a model for another tool. A .mat file needs a value for each parameter."""
     from romcert.export import export
     from romcert.files.options import named_values
 
-    note = export(romcert.load(model), output, named_values(parameter))
+    note = export(romcert.load(model), output, named_values(parameter), fmi=fmi)
     print(f"Wrote {output}", note or "", sep="\n" if note else "")
 
 
-COMMANDS = (predict, show, report, export)
+COMMANDS = (predict, *answer_commands.COMMANDS, show, report, export)
+
+
+def _signal(
+    system: "romcert.System",
+    table: Path | None,
+    steps: int | None,
+    columns: list[str],
+    sheet: str | None,
+    hold: bool,
+) -> "Floats | int":
+    """The table's, or else the deck's own. A model with no input takes its number of steps."""
+    from romcert.files.options import read_signals
+
+    if table and not steps:
+        signal = read_signals(table, system, columns, sheet, hold=hold)
+        if signal.note:
+            print(printable(signal.note))
+        return signal.values
+    if steps and not (table or system.inputs):
+        return steps
+    if table or steps or system.own_inputs is None:
+        raise InvalidInput("Give a file of inputs or, for a model with no input, --steps.")
+    print("The inputs are the deck's own loads.")
+    return system.own_inputs
 
 
 def _parameter_sets(
-    model: "romcert.Model", table: Path | None, given: dict[str, float], columns: list[str]
+    model: "romcert.Model",
+    table: Path | None,
+    given: dict[str, float],
+    columns: list[str],
+    sheet: str | None,
 ) -> "dict[str, Floats]":
     """The values of each parameter in each set. The table holds those that are not `given`."""
     from romcert.files.options import read_parameters
@@ -110,11 +156,6 @@ def _parameter_sets(
     parameters = model.dynamics.parameters
     pairs = zip(model.system.parameters, parameters, strict=True)
     free = [label for label, each in pairs if each.low < each.high and each.name not in given]
-    listed = read_parameters(table, free, columns) if table else {}
+    listed = read_parameters(table, free, columns, sheet) if table else {}
     sets = parameter_sets(parameters, {**given, **listed}).reshape(-1, len(parameters))
     return {each.name: column for each, column in zip(parameters, sets.T, strict=True)}
-
-
-def _keep_sources(output: Path, *sources: Path | None) -> None:
-    if any(source and source.resolve() == output.resolve() for source in sources):
-        raise InvalidInput(f"{output} is read by this command. Write to another file.")

@@ -7,6 +7,7 @@ from .errors import SolverChanged as SolverChanged
 from .errors import SolverError as SolverError
 from .errors import SolverUnreachable as SolverUnreachable
 from .errors import UnfitSolver as UnfitSolver
+from .files.options import read_signal as read_signal
 from .learning import Audit as Audit
 from .learning import Plan as Plan
 from .learning import Report as Report
@@ -16,6 +17,7 @@ from .learning import learn as learn
 from .learning import plan as plan
 from .learning import verify as verify
 from .model import Extremes as Extremes
+from .model import FrequencyResponse as FrequencyResponse
 from .model import LimitCheck as LimitCheck
 from .model import Model as Model
 from .model import Peak as Peak

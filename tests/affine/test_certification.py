@@ -11,7 +11,6 @@ from romcert.learning.affine import growth
 from romcert.learning.affine.evidence import Evidence, certify
 from romcert.learning.noise import Noise
 from romcert.model.certificates.growth import GrowthBound
-from romcert.model.certificates.two_level import Position
 
 SIZE, HORIZON = 8, 30
 RNGS = st.integers(0, 10**6).map(np.random.default_rng)
@@ -41,7 +40,7 @@ def test_the_tail_bounds_the_distance_from_a_noisy_solver(rng, rank, noise):
     inputs, states = rng.uniform(-1, 1, (HORIZON, 1)), [np.zeros(SIZE)]
     for (u,) in inputs:
         states.append(matrix @ states[-1] + forcing @ [1, u] + noise / SIZE**0.5)
-    ((_, reduced, tail),) = rich.trace(Position(np.zeros(rank)), inputs)
+    reduced, tail = rich.trace(np.zeros(rank), inputs)
     assert (np.linalg.norm(states - reduced @ basis.T, axis=1) <= tail).all()
     assert tail.max() < (1e-11 if rank == SIZE and not noise else 1e3)
 

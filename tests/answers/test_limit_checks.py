@@ -55,7 +55,7 @@ def test_texts(run, text, name, value, lower):
     [
         ("125 W", r"does not suit T \[K\]"),
         ("125 bananas", "unknown"),
-        *((text, "is no limit") for text in ("125,5 K", "1 000", "1.2.3", "", "T=5", "1e999")),
+        *((text, "is no number") for text in ("125,5 K", "1 000", "1.2.3", "", "T=5", "1e999")),
         ("0 < T < 5", "no field or output '0 < T'"),
         (np.nan, "NaN"),
     ],

@@ -1,6 +1,7 @@
 """The worst case, against the solver's own responses to a pulse in every step."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from numpy.testing import assert_allclose
 
 import romcert
 from romcert.files.documents import to_json
+from romcert.model.peaks import Subject
+from tests.support import networks
 from tests.support.answers import BOX, HORIZON, KINDS, subject
 from tests.support.checks import solver_of, trajectory
 from tests.support.models import random_model
@@ -119,3 +122,19 @@ def test_other_models_are_refused():
     for model in cubic, random_model(degree=1):
         with pytest.raises(romcert.InvalidInput, match="only a linear solver earns"):
             model.worst_case(input_range=(0, 1), horizon=5)
+
+
+def test_a_parametric_model_at_one_design():
+    step, design = networks.network(0), {"k": 0.37, "h": 1.2}
+    job = {"horizon": networks.HORIZON, "input_range": networks.BOX, "output_tolerance": 0.02}
+    model = romcert.learn(networks.solver_of(step), parameters={"k": (0.3, 1), "h": 1.2}, **job)
+    model, run = romcert.load(to_json(model.to_tree())), partial(networks.run_of(step), **design)
+    found = model.worst_case(Subject.fields(model)[0].full_name, parameters=design)
+    assert_attained(None, found, lambda states, _: states, run)
+    ours = model.predict(inputs := found.high_inputs[0], parameters=design)
+    assert (np.abs(run(inputs) - ours.states()) <= ours.entry_bound()).all()
+    assert ours.entry_bound().max() < ours.error_bound.max()
+    outputs = model.worst_case(parameters=design)
+    assert_attained(None, outputs, lambda states, i: states @ networks.INFO["outputs"][i], run)
+    with pytest.raises(romcert.InvalidInput, match="needs a value for 'k'"):
+        model.worst_case()

@@ -19,9 +19,9 @@ from numpy.testing import assert_allclose
 import romcert
 from romcert.export import export, lacks, refusal, to_control, to_scipy
 from romcert.export.c_text import identifier
+from romcert.export.results import write_run
 from romcert.lifts import Quadratic
 from romcert.model.parameters import Parameter
-from romcert_client.results import write_run
 from tests.support.fmus import HOSTILE, INPUTS, labelled, simulate
 from tests.support.models import FORMS, random_model
 from tests.support.programs import require

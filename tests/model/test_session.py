@@ -5,6 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import romcert
+from romcert.linalg import lengths
+from tests.support.answers import KINDS, signals, subject
 from tests.support.models import FORMS, random_model, values_for
 from tests.support.rod import rod
 
@@ -25,6 +27,9 @@ def assert_matches(model, inputs, tolerance=1e-9, **options):
         return 0
     assert_allclose([now.error_bound for now in moments], run.error_bound, 1e3 * tolerance)
     assert_allclose([now.output_bound for now in moments], run.output_bound, 1e3 * tolerance, 1e-14)
+    assert_allclose(
+        [now.entry_bound() for now in moments], run.entry_bound(), 1e3 * tolerance, 1e-14
+    )
     return np.isfinite(run.error_bound[1:]).sum()
 
 
@@ -57,3 +62,31 @@ def test_a_refused_input_changes_nothing(heat_model):
     with pytest.raises(romcert.InvalidInput, match="NaN"):
         session.step(np.nan)
     assert session.step(3.0).error_bound == heat_model.predict([3.0]).error_bound[-1]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_either_linear_certificate_in_any_norm(kind):
+    assert assert_matches(subject(kind).model, signals(0)[0]) == 40
+
+
+def test_the_compiled_bound_is_that_of_the_theorem():
+    model, inputs = subject("rounded").model, signals(1, 1, 90)[0]
+    known, run = model.certificate, model.predict(inputs)
+    rich, tail = known.rich.trace(np.zeros(known.rich.operators.rank), inputs)
+    rounding = known.rounding[0] + known.rounding[1] * (lengths(rich) + lengths(run.reduced))
+    rich[:, : model.rank] -= run.reduced
+    assert_allclose(run.error_bound, lengths(rich) + tail + rounding, 1e-9)
+
+
+def test_a_session_sees_an_entry_leave_its_range_when_a_prediction_does():
+    options = {"rank": 4, "outputs": np.eye(40)[:2], "growth": "contraction"}
+    model = romcert.learn(rod(), horizon=20, input_range=(0, 1), **options)
+    assert 20 < assert_matches(model, np.ones((300, 1))) < 300
+
+
+def test_a_batch_is_its_runs_even_if_one_leaves_the_scope():
+    model, batch = subject("plain").model, signals(2, 12)
+    batch[7, 30] = 9
+    run = model.predict(batch)
+    assert_allclose(run.error_bound, [model.predict(each).error_bound for each in batch], 1e-6)
+    assert run.note.startswith("Run 7: The bound is infinite from step 31")

@@ -2,9 +2,20 @@
 
 from romcert.model.extremes import Extremes
 from romcert.model.limit_checks import LimitCheck
+from romcert.model.long_run import FrequencyResponse
 from romcert.model.model import Model, load
 from romcert.model.peaks import Peak
 from romcert.model.run import Run
 from romcert.model.session import Moment, Session
 
-__all__ = ["Extremes", "LimitCheck", "Model", "Moment", "Peak", "Run", "Session", "load"]
+__all__ = [
+    "Extremes",
+    "FrequencyResponse",
+    "LimitCheck",
+    "Model",
+    "Moment",
+    "Peak",
+    "Run",
+    "Session",
+    "load",
+]

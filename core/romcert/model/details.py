@@ -65,6 +65,7 @@ class Details:
         start, parameters, inputs = given
         tracker = self.certificate.tracker(model, start, parameters)
         assert tracker is not None
+        tracker.retraces = True
         for begin in range(0, max(len(inputs), 1), PIECE):
             rows = slice(begin, begin + PIECE + 1)
             found = tracker.advance(inputs[begin : begin + PIECE], reduced[rows], spread.width)

@@ -10,7 +10,7 @@ from romcert import limits
 from romcert.arrays import EPS, Floats, Indices, Matrix, Vector, finite, shaped
 from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
-from romcert.model.certificates.base import Cover, note_on
+from romcert.model.certificates.base import Cover, note_on, range_text
 from romcert.model.certificates.spread import Spread
 from romcert.model.limit_checks import Limit, LimitCheck
 from romcert.model.linear_form import Reach
@@ -50,6 +50,14 @@ class Extremes:
         """Nor higher."""
         return np.array([each.high for each in self.highest])
 
+    @property
+    def peaks(self) -> list[Peak]:
+        return [peak for pair in zip(self.highest, self.lowest, strict=True) for peak in pair]
+
+    @property
+    def ranges(self) -> str:
+        return range_text(self.input_range.T, self.model.system.inputs)
+
     def check_limit(
         self, limit: float | str, of: str | None = None, *, lower: bool = False
     ) -> LimitCheck:
@@ -73,14 +81,14 @@ class Extremes:
         } | {name: getattr(self, name) for name in arrays}
 
     def __repr__(self) -> str:
-        lines = [str(peak) for pair in zip(self.highest, self.lowest, strict=True) for peak in pair]
-        return "\n".join([*lines, *filter(None, [self.note])])
+        return "\n".join(map(str, filter(None, [*self.peaks, self.note])))
 
 
 def subjects_of(model: Surrogate, of: str | Sequence[str] | None) -> list[Subject]:
     if of is None or not len(of):
         return Subject.outputs(model) or Subject.fields(model)
-    return [Subject.named(model, name) for name in ([of] if isinstance(of, str) else of)]
+    names = [of] if isinstance(of, str) else of
+    return [*dict.fromkeys(Subject.named(model, name) for name in names)]
 
 
 def box_of(model: Surrogate, input_range: ArrayLike) -> Matrix:
@@ -104,7 +112,7 @@ def worst_case(model: Surrogate, cover: Cover, subjects: list[Subject], kind: st
 
     peaks, rows, times = [], [], model.dt * np.arange(reach.steps + 1.0)
     for subject in subjects:
-        spread = cover.entries if subject.output is None else cover.outputs
+        spread = cover.richer.entries if subject.output is None else cover.richer.outputs
         if subject.output is not None:
             searches = found[subject.output]
         elif spread.blocks:
@@ -128,7 +136,7 @@ def _of_outputs(
     if model.outputs is None or not outputs:
         return []
     chosen, offsets = np.array(outputs), model.outputs.offset
-    middle, swing, bounds = _ranges(cover.reach, cover.outputs, offsets, tails, chosen)
+    middle, swing, bounds = _ranges(cover.reach, cover.richer.outputs, offsets, tails, chosen)
     searches = [[Search(lowest=True), Search(lowest=False)] for _ in outputs]
     for at, pair in enumerate(searches):
         for each in pair:

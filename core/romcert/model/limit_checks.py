@@ -1,6 +1,5 @@
 """Whether the solver keeps to a limit, as far as a peak and its bound can tell."""
 
-import math
 import re
 from dataclasses import dataclass
 from typing import Literal
@@ -8,12 +7,10 @@ from typing import Literal
 from romcert.arrays import shaped
 from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
-from romcert.files.numerals import DECIMAL
+from romcert.model.amounts import amount_of
 from romcert.model.peaks import Peak, Subject, plain
 from romcert.model.surrogate import Surrogate
 
-# A unit starts with no digit or separator, or "1,5 K" and "1 000 K" would be read as 1.
-_AMOUNT = re.compile(rf"([-+]?(?>{DECIMAL}))\s*((?:1/|[^\d\s,.'\u2019_]).*)?")
 _RELATION = re.compile(r"(.*)([<≤>≥])=?(.*)", re.DOTALL)
 
 
@@ -37,30 +34,8 @@ class Limit:
             if (name and of not in (None, name)) or (lower and sign in "<≤"):
                 raise InvalidInput(f"The limit {limit!r} contradicts `of` or `lower`.")
             of, lower = name or of, sign in ">≥"
-        found = _AMOUNT.fullmatch(amount.strip().replace("−", "-"))
-        if not found or not math.isfinite(value := float(found[1])):
-            raise InvalidInput(
-                f'{limit!r} is no limit. Write it as in 125.5, "125 °C" or "junction > 0 °C".'
-            )
         subject = Subject.named(model, of)
-        return cls(subject, _converted(value, (found[2] or "").strip("[] "), subject), lower)
-
-
-def _converted(value: float, unit: str, subject: Subject) -> float:
-    name, wanted = subject.quantity.name, subject.quantity.unit
-    if unit in ("", wanted):
-        return value
-    if not wanted:
-        raise InvalidInput(
-            f"The limit is in {unit}, but the model does not know the unit of {name}. "
-            "Give the bare number, in the solver's unit."
-        )
-    from romcert.files.units import convert
-
-    try:
-        return float(convert(shaped(value, "The limit"), unit, wanted))
-    except InvalidInput as error:
-        raise InvalidInput(f"The limit does not suit {subject.quantity.label}. {error}") from None
+        return cls(subject, amount_of(amount, subject.quantity), lower)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -56,6 +56,10 @@ class LinearForm:
             continuous=operators.continuous,
         )
 
+    def around(self, base_input: Vector) -> "LinearForm":
+        """The same system, with its inputs measured from another base."""
+        return replace(self, constant=self.load(base_input), base_input=base_input)
+
     def read(self, states: Matrix) -> Matrix:
         return states if self.readout is None else states @ self.readout.T
 

@@ -8,22 +8,24 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from romcert import limits
-from romcert.arrays import Parameters, shaped
+from romcert.arrays import Matrix, Parameters, shaped
 from romcert.errors import InvalidInput
 from romcert.files import documents
 from romcert.files.atomic import replacing
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
-from romcert.model import extremes, prediction, steady, summary
+from romcert.model import extremes, long_run, prediction, steady, summary
 from romcert.model.certificates import KINDS, Certificate, Uncertified
 from romcert.model.certificates.base import read_assumptions
 from romcert.model.dynamics import SteadyMap, read_dynamics
 from romcert.model.extremes import Extremes
 from romcert.model.frame import Frame
 from romcert.model.history import History, start_of, starts
+from romcert.model.long_run import FrequencyResponse
 from romcert.model.outputs import Outputs
 from romcert.model.parameters import named
 from romcert.model.run import Run
@@ -46,6 +48,11 @@ class Model(Surrogate):
     def __post_init__(self) -> None:
         named_inputs = replace(self.certificate, inputs=self.system.inputs)
         object.__setattr__(self, "certificate", named_inputs)
+
+    @property
+    def input_range(self) -> Matrix:
+        """(p, 2): the lowest and the highest value of each input in the job."""
+        return self._job("input_range").array("input_range", 2, self.input_size).T
 
     def predict(
         self,
@@ -109,24 +116,38 @@ class Model(Surrogate):
         """
         if self.system.steady:
             raise InvalidInput("A steady model has no input signals, and so no worst one.")
-        job, subjects = Reader(self.provenance), extremes.subjects_of(self, of)
-        if (horizon is None and not job.has("horizon")) or (
-            input_range is None and not job.has("input_range")
-        ):
-            raise InvalidInput("This model has no record of a job: give input_range and horizon.")
-        steps = (job if horizon is None else Reader({"horizon": horizon})).count(
-            "horizon", 1, limits.HORIZON
-        )
-        box = (
-            job.array("input_range", 2, self.input_size)
-            if input_range is None
-            else extremes.box_of(self, input_range)
-        )
+        subjects, steps = extremes.subjects_of(self, of), self._horizon(horizon)
+        box = self.input_range.T if input_range is None else extremes.box_of(self, input_range)
         start, values = starts(self, initial_state), _one_design(parameters)
         # These refuse a start or a parameter that the model cannot take.
         self.start(start), self.dynamics.at(values)
         cover = self.certificate.cover(self, start, values, box, steps)
         return extremes.worst_case(self, cover, subjects, self.certificate.kind)
+
+    def steady_state(self, inputs: ArrayLike = (), *, parameters: Parameters | None = None) -> Run:
+        """Where a linear model settles if these inputs, (p,), are held: a run of one state."""
+        return long_run.steady_state(self, self.certificate, inputs, _one_design(parameters))
+
+    def frequency_response(
+        self,
+        frequencies: ArrayLike | None = None,
+        *,
+        entries: ArrayLike | None = None,
+        parameters: Parameters | None = None,
+    ) -> FrequencyResponse:
+        """The gain and phase of a linear model's outputs, or of these `entries` of its state.
+
+        `frequencies` are in cycles per unit of time. By default they reach from a tenth of a cycle
+        in the horizon to a cycle in two steps. A model without outputs gives all its entries.
+        """
+        values = _one_design(parameters)
+        long_run.form_of(self, values, "frequency response")
+        if frequencies is None:
+            frequencies = np.geomspace(0.1 / self._horizon(None), 0.5, 200) / self.dt
+        if entries is None and self.outputs is None:
+            entries = np.arange(self.state_size)
+        chosen = None if entries is None else self.entries(entries)
+        return long_run.frequency_response(self, self.certificate, frequencies, chosen, values)
 
     def summary(self) -> dict[str, Any]:
         """The main facts, as plain values."""
@@ -194,6 +215,15 @@ class Model(Surrogate):
         kind = certificate.choice("form" if certificate.has("form") else "kind", KINDS)
         found = kind.read(certificate, calibrated)
         return replace(model, certificate=replace(found, assumptions=read_assumptions(certificate)))
+
+    def _job(self, option: str) -> Reader:
+        if not (record := Reader(self.provenance)).has(option):
+            raise InvalidInput(f"This model has no record of its job's {option}. Give your own.")
+        return record
+
+    def _horizon(self, given: int | None) -> int:
+        source = self._job("horizon") if given is None else Reader({"horizon": given})
+        return source.count("horizon", 1, limits.HORIZON)
 
     def __repr__(self) -> str:
         return summary.text(self.summary())

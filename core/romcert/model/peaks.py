@@ -9,6 +9,7 @@ import numpy as np
 from romcert.arrays import Indices, Matrix, Vector
 from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
+from romcert.model.amounts import with_bound
 from romcert.model.certificates.spread import Spread
 from romcert.model.frame import Frame
 from romcert.model.outputs import CHUNK_VALUES, row_chunks
@@ -98,6 +99,10 @@ class Peak:
         """On the distance of the solver's extreme from `value`."""
         return max(self.high - self.value, self.value - self.low)
 
+    @property
+    def amount(self) -> str:
+        return with_bound(self.value, self.bound, self.quantity.unit)
+
     def to_tree(self) -> Tree:
         """Plain values, with None for a number that is not finite."""
         own = {name: each for name, each in vars(self).items() if name != "quantity"}
@@ -107,11 +112,7 @@ class Peak:
         return named | own | numbers | {"position": position, "text": str(self)}
 
     def __str__(self) -> str:
-        unit, bound = f" {self.quantity.unit}".rstrip(), self.bound
-        # The printed interval holds the true one.
-        value = f"{self.value:.{_digits(self.value, bound)}g}"
-        doubt = _upwards(bound + abs(float(value) - self.value))
-        parts = [f"{value} ± {doubt}{unit}" if bound < math.inf else f"{value}{unit} with no bound"]
+        parts = [self.amount]
         where = "" if self.position is None else ", ".join(f"{x:.4g}" for x in self.position)
         parts += [f"{self.place}" + f" ({where})" * bool(where)] * (self.place is not None)
         if self.time is not None:
@@ -125,21 +126,6 @@ class Peak:
 
 def plain(number: float) -> float | None:
     return float(number) if math.isfinite(number) else None
-
-
-def _digits(value: float, bound: float) -> int:
-    """One more than the bound leaves certain, from four to ten."""
-    if not (value and 0 < bound < math.inf):
-        return 6
-    return min(max(math.ceil(math.log10(abs(value)) - math.log10(bound)) + 2, 4), 10)
-
-
-def _upwards(bound: float) -> str:
-    """With two digits."""
-    text = f"{bound:.2g}"
-    if float(text) >= bound:
-        return text
-    return f"{float(text) + 10 ** (math.floor(math.log10(bound)) - 1):.2g}"
 
 
 class Search:

@@ -44,11 +44,12 @@ def predict(
             return fixed.between_steps(first, signal, model.dt, moments, method)
         return fixed.advance(first, signal, model.dt, (followed or Start.at(model, start)).past)
 
-    runs = [(index,) for index in range(len(signals))] if batch else [()]
-    if model.dynamics.continuous or remembers or any(value.ndim for value in values.values()):
-        reduced = _stacked([solved(*given[run]) for run in runs], batch)
-    else:
+    runs: list[tuple[int, ...]] = [*np.ndindex(batch)]
+    varied = any(value.ndim for value in values.values())
+    if together := not (model.dynamics.continuous or remembers or varied):
         reduced = solved(states, given[runs[0]][1], signals)
+    else:
+        reduced = _stacked([solved(*given[run]) for run in runs], batch)
     predicted = model, moments, reduced, model.observe(reduced)
     if certificate is None or isinstance(certificate, Uncertified):
         guessed = (
@@ -57,18 +58,28 @@ def predict(
         note = certificate.promise + AT_REST * bool(guessed) if certificate else None
         return Run(*predicted, note=note)
 
-    if times is None:
-        found = [
-            _bounds(certificate, Case(model, *given[at], reduced[at]), followed) for at in runs
-        ]
+    def bounded(run: tuple[int, ...]) -> tuple[Matrix, str | None]:
+        if times is None:
+            return _bounds(certificate, Case(model, *given[run], reduced[run]), followed)
+        case = Case.of(model, *given[run])
+        return _bounds_between(certificate, case, reduced[run], moments, method)
+
+    if batch:
+        bounds, left = np.empty((*reduced.shape[:-1], 1 + len(model.system.outputs))), runs
+        if together and states.ndim == 1:
+            tracker = certificate.tracker(model, *given[runs[0]][:2])
+            assert tracker is not None
+            bounds, doubted = tracker.batch(signals, reduced)
+            left = [runs[index] for index in doubted]
+        note = None
+        for run in left:
+            bounds[run], own = bounded(run)
+            note = note or (own and f"Run {run[0]}: {own}")
     else:
-        cases = ((Case.of(model, *given[at]), reduced[at]) for at in runs)
-        found = [_bounds_between(certificate, *case, moments, method) for case in cases]
-    bounds = _stacked([each for each, _ in found], batch)
-    notes = (f"Run {index}: " * len(batch) + note for index, (_, note) in enumerate(found) if note)
+        bounds, note = bounded(())
     on_outputs = None if model.outputs is None else bounds[..., 1:]
     details = Details(certificate, given.kept(model))
-    return Run(*predicted, bounds[..., 0], on_outputs, next(notes, None), details)
+    return Run(*predicted, bounds[..., 0], on_outputs, note, details)
 
 
 def _bounds(

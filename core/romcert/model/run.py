@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from romcert.arrays import Floats, Matrix, Vector
 from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
-from romcert.model.certificates.spread import Spread
+from romcert.model.certificates.spread import ALL, Spread
 from romcert.model.details import Details, in_pieces, picked
 from romcert.model.limit_checks import Limit, LimitCheck
+from romcert.model.outputs import row_chunks
 from romcert.model.peaks import Peak, Search, Subject, search_states
 from romcert.model.surrogate import Surrogate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+Steps: TypeAlias = int | slice | list[int]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,18 +42,32 @@ class Run:
     details: Details | None = None
     """What `entry_bound` needs."""
 
-    def states(self, steps: int | slice | list[int] = slice(None)) -> Floats:
-        """The full states, (K + 1, N), or only those of `steps`."""
-        return self.model.frame.expand(self.reduced[..., steps, :])
+    @property
+    def steady(self) -> bool:
+        """It holds one state, which does not change with time."""
+        return self.model.system.steady or bool(np.isinf(self.times[0]))
 
-    def entry_bound(self, steps: int | slice | list[int] = slice(None)) -> Floats | None:
-        """A bound on the error of each value of `states(steps)`, in that entry's own unit."""
+    def states(self, steps: Steps = ALL, entries: ArrayLike | None = None) -> Floats:
+        """The full states, (K + 1, N), or only those of `steps`, or only these `entries`."""
+        frame, reduced = self.model.frame, self.reduced[..., steps, :]
+        if entries is None:
+            return frame.expand(reduced)
+        chosen = self.model.entries(entries)
+        if frame.lift is None:
+            return np.asarray(reduced @ frame.basis[chosen].T + frame.reference[chosen])
+        chunks = row_chunks(reduced.reshape(-1, frame.rank), len(frame.basis))
+        found = [np.empty((0, len(chosen))), *(frame.expand(each)[:, chosen] for each in chunks)]
+        return np.concatenate(found).reshape(*reduced.shape[:-1], len(chosen))
+
+    def entry_bound(self, steps: Steps = ALL, entries: ArrayLike | None = None) -> Floats | None:
+        """A bound on the error of each value of `states(steps, entries)`, in its own unit."""
         if self.error_bound is None:
             return None
         spread, pieces = self._details()
         wanted = np.arange(self.error_bound.size).reshape(self.error_bound.shape)[..., steps]
-        bounds = spread(picked(pieces, wanted, spread.width))
-        return bounds.reshape(*wanted.shape, self.model.state_size)
+        chosen = ALL if entries is None else self.model.entries(entries)
+        bounds = spread(picked(pieces, wanted, spread.width), chosen)
+        return bounds.reshape(*wanted.shape, bounds.shape[1])
 
     def peak(self, of: str | None = None, *, lowest: bool = False) -> Peak:
         """The highest value of a field or an output over all places and steps, and all runs of a
@@ -82,7 +100,7 @@ class Run:
         """The outputs in their error bands, and the bound on the state."""
         from romcert.report.plots import plot_run
 
-        if self.model.system.steady:
+        if self.steady:
             raise InvalidInput("A steady run has no time to plot against. Plot its `states()`.")
         if self.reduced.ndim == 3:
             raise InvalidInput("A batch cannot be plotted. Predict the one run that you want.")
@@ -115,5 +133,5 @@ class Run:
         runs = f"{len(self.reduced)} runs of " if self.reduced.ndim == 3 else ""
         bound = "no bound" if self.error_bound is None else f"bound {np.max(self.error_bound):.3g}"
         note = f". {self.note}" if self.note else ""
-        span = "one steady state" if self.model.system.steady else f"{len(self.times) - 1} steps"
+        span = "one steady state" if self.steady else f"{len(self.times) - 1} steps"
         return f"<Run of {self.model.name!r}: {runs}{span}, {bound}{note}>"

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from romcert.arrays import Floats, Matrix, Vector
+from romcert.arrays import Floats, Indices, Matrix, Vector
 from romcert.errors import InvalidInput
+from romcert.files.reader import Reader
 from romcert.model.dynamics import Dynamics, Operators
 from romcert.model.frame import Frame
 from romcert.model.outputs import Outputs
@@ -60,6 +62,10 @@ class Surrogate:
         if not np.isfinite(start).all():
             raise InvalidInput("The initial state is too large, or outside the lift's domain.")
         return start
+
+    def entries(self, given: ArrayLike) -> Indices:
+        """A user's indices into the state."""
+        return Reader({"entries": given}).indices("entries", "count", high=self.state_size - 1)
 
     def observe(self, reduced: Floats) -> Floats | None:
         """The outputs at these coordinates."""

@@ -15,7 +15,7 @@ from romcert.learning.aims import Aim, Reached
 from romcert.learning.balancing import balanced, worst_case
 from romcert.linalg import lengths, signed, spectral_radius, triangle
 from romcert.model.certificates.growth import GrowthBound
-from romcert.model.certificates.two_level import Position, RichModel
+from romcert.model.certificates.two_level import RichModel
 from romcert.model.dynamics.polynomial import Operators
 
 
@@ -102,11 +102,7 @@ class Draft:
 
     def trace(self, run: DraftRun, rich: RichModel) -> tuple[Matrix, Vector]:
         """y and the tail."""
-        start, inputs = run.first(self.evidence, self.basis), run.inputs
-        states, tails = np.empty((len(inputs) + 1, len(start))), np.empty(len(inputs) + 1)
-        for rows, chunk, tail in rich.trace(Position(start), inputs):
-            states[rows], tails[rows] = chunk, tail
-        return states, tails
+        return rich.trace(run.first(self.evidence, self.basis), run.inputs)
 
     @property
     def round_off(self) -> Vector:

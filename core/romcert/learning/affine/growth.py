@@ -4,9 +4,10 @@ import numpy as np
 from scipy.optimize import linprog
 from scipy.special import gammaincinv
 
-from romcert.arrays import Indices, Matrix, Vector
+from romcert.arrays import EPS, Indices, Matrix, Vector
 from romcert.errors import InvalidInput
 from romcert.learning.affine.evidence import Evidence
+from romcert.linalg import triangle
 from romcert.model.certificates.growth import GrowthBound
 from romcert.spec.values import Growth
 
@@ -18,6 +19,10 @@ BLOCKS = 512
 """Of powers that share a bound. Closing it costs their square, and more gain under 1%."""
 HUGE = 1e100
 """As good as infinite, while its square is still a number."""
+FADED = 1e-12
+"""A power of the step matrix so small that all later ones add nothing to a sum."""
+SLOWEST = 10_000
+"""Horizons to wait for that. A slower solver would settle far outside its tested states."""
 
 
 def probe_factor(probes: int, horizon: int) -> float:
@@ -47,6 +52,31 @@ def probed_growth(evidence: Evidence) -> GrowthBound | None:
         return GrowthBound(rates, weights, horizon)
     only_last = np.append(0 * weights, lasting[0])
     return GrowthBound(np.append(rates, lasting[1]), np.append(weights, 0), horizon, only_last)
+
+
+def probed_total(evidence: Evidence) -> float | None:
+    """A bound on the sum of ‖A^l‖ over all l, by Theorem 5. None if the probes prove none.
+
+    The sums of g and ρ go in blocks of doubling length, each bounded by its sum of squares.
+    """
+    size, probes = evidence.queried, evidence.probes
+    power, outward = evidence.image[:size], evidence.image[size:]
+    factor, noise = 2 * probe_factor(probes.shape[1], 2), np.linalg.norm(evidence.column_noise)
+    block, count = probes[:size], 1
+    seen = np.linalg.norm(block)
+    faults = np.linalg.norm(outward @ block) + noise * seen
+    while (shrink := np.linalg.norm(power)) > FADED:
+        if not factor * faults < 1 or count > SLOWEST * evidence.horizon:
+            return None
+        later = power @ block
+        length = count**0.5 * np.linalg.norm(later)
+        # Each squaring doubles the round-off of the power.
+        faults += count**0.5 * np.linalg.norm(outward @ later) + (noise + count * EPS) * length
+        seen, count = seen + length, 2 * count
+        block, power = triangle(np.hstack([block, later]).T).T, power @ power
+    rest = seen * shrink / (1 - shrink)
+    feedback = factor * (faults + (np.linalg.norm(outward) + noise) * rest)
+    return max(float(factor * (seen + rest) / (1 - feedback)), 1.0) if feedback < 1 else None
 
 
 @np.errstate(over="ignore", invalid="ignore")

@@ -14,7 +14,13 @@ from romcert.learning.affine.compression import compress
 from romcert.learning.affine.defects import CONFIRMED
 from romcert.learning.affine.draft import Draft, DraftRun, Reduction, by_training, ordered
 from romcert.learning.affine.exploration import Explorer
-from romcert.learning.affine.growth import STAGES, declared_growth, probe_factor, probed_growth
+from romcert.learning.affine.growth import (
+    STAGES,
+    declared_growth,
+    probe_factor,
+    probed_growth,
+    probed_total,
+)
 from romcert.learning.affine.krylov import Krylov
 from romcert.learning.affine.problem import LinearProblem
 from romcert.learning.affine.reach import Sketch
@@ -98,6 +104,8 @@ def learn(
     diagnosis.recheck(oracle)
     surplus = max([swept.surplus.absolute, *(run.surplus for run in runs)])
     evidence = krylov.evidence(Noise(surplus, swept.surplus.relative))
+    if not problem.promises.growth:
+        growth = replace(growth, probed_total=probed_total(evidence))
     draft = replace(draft, evidence=evidence, growth=growth, measured=measured)
     for run in runs:
         run.require_bounded(draft)

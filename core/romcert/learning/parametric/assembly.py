@@ -56,6 +56,7 @@ def assemble(family: Family, aim: Aim, evidence: Evidence) -> Outcome:
         coverage=evidence.coverage,
         draws=evidence.draws,
         corners=evidence.corners,
+        further_basis=family.basis[:, chosen.rank :].copy(),
     )
     basis = family.basis[:, : chosen.rank].copy()
     frame = Frame(problem.reference, basis, problem.norm, restarts=False)

@@ -8,7 +8,7 @@ from scipy.signal import fftconvolve
 
 from romcert.arrays import EPS, Floats, Matrix, Vector
 from romcert.learning import noise
-from romcert.model.certificates.superposition import activities
+from romcert.model.certificates.summed import activities
 
 DOUBTS = 6.0
 """Standard deviations of rounding noise by which a fitted response may be off, in its Euclidean

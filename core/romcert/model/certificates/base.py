@@ -1,18 +1,19 @@
 """What all kinds of certificate share."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from romcert.arrays import Matrix, Parameters, Vector
+from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.model.case import Case
 from romcert.model.certificates.spread import Spread
-from romcert.model.linear_form import Reach
+from romcert.model.linear_form import LinearForm, Reach
 from romcert.model.surrogate import Surrogate
 from romcert.system import Quantity
 
@@ -36,13 +37,20 @@ def note_on(end: End | None) -> str | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Cover:
-    """All runs of a richer linear model y, and what bounds its error in any of them."""
+class Richer:
+    """A linear certificate's richer model y. With y as the gap, a `Spread` reads its changes."""
 
-    reach: Reach
+    form: LinearForm
     entries: Spread
     outputs: Spread
-    """These take y as the gap, and give the state's change and the outputs'."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cover:
+    """All runs of a richer model, and what bounds its error in any of them."""
+
+    richer: Richer
+    reach: Reach
     tails: Matrix
     """At each step, the largest that any input gives."""
     ends: list[End]
@@ -60,6 +68,8 @@ class Tracker(ABC):
         self.columns = 1 + len(model.system.outputs)
         """Those of the bounds. Any further ones are for details."""
         self.end: End | None = None
+        self.retraces = False
+        """The caller knows where the bound ends, so costly tests of the scope may be left out."""
 
     @property
     def note(self) -> str | None:
@@ -71,18 +81,56 @@ class Tracker(ABC):
 
         `reduced` holds the model's latest state, and then that after each of the `inputs`.
         """
-        bounds = np.full((len(reduced), self.columns + details), np.inf)
-        if self.end is None:
-            ends = self.fill(bounds, inputs, reduced)
+        bounds = np.empty((len(reduced), self.columns + details))
+        bounds.fill(np.inf)  # np.full would take a tenth of a session's step
+        if self.end is None and (ends := self.fill(bounds, inputs, reduced)):
             self.end = earliest(ends, self.step + len(inputs))
         if self.end is not None:
             bounds[max(0, self.end[0] - self.step) :] = np.inf
         self.step += len(inputs)
         return bounds
 
+    def batch(self, inputs: Floats, reduced: Floats) -> tuple[Floats, list[int]]:
+        """The bounds of many runs from here, but for those listed, which need their own tracker."""
+        return np.empty((*reduced.shape[:-1], self.columns)), [*range(len(inputs))]
+
     @abstractmethod
     def fill(self, bounds: Matrix, inputs: Matrix, reduced: Matrix) -> list[End]:
         """Write the bounds, at least up to the first of the ends that it returns."""
+
+
+class CompiledTracker(Tracker):
+    """One of `linear_kernels` writes the bounds. Only a run that it doubts is looked at again."""
+
+    state: Matrix
+
+    @abstractmethod
+    def follow(self, state: Matrix, inputs: Matrix, reduced: Matrix, bounds: Matrix) -> bool:
+        """Move `state` along, and say whether the run is plainly in scope."""
+
+    def batch(self, inputs: Floats, reduced: Floats) -> tuple[Floats, list[int]]:
+        from concurrent.futures import ThreadPoolExecutor
+
+        from romcert.model.linear_kernels import copied
+
+        bounds, inputs = super().batch(inputs, reduced)[0], np.ascontiguousarray(inputs)
+
+        def doubted(runs: range) -> list[int]:
+            state, found = copied(self.state), []
+            for run in runs:
+                state[:] = self.state
+                if not self.follow(state, inputs[run], reduced[run], bounds[run]):
+                    found.append(run)
+            return found
+
+        cores = min(os.cpu_count() or 1, len(inputs))
+        shares = [range(first, len(inputs), cores) for first in range(cores)]
+        with ThreadPoolExecutor(cores) as pool:
+            return bounds, sorted(run for share in pool.map(doubted, shares) for run in share)
+
+    def overflow(self, bounds: Matrix) -> list[End]:
+        step = first(~np.isfinite(bounds[:, 0]), self.step)
+        return [] if step is None else [(step, "it overflows")]
 
 
 def first(flags: np.typing.NDArray[np.bool], shift: int = 0) -> int | None:
@@ -141,6 +189,10 @@ class Certificate(ABC):
     def spread(self, model: Surrogate) -> Spread:
         """By default, any one entry may hold the whole error."""
         return Spread((), model.frame.metric.entry_gains(model.state_size)[None])
+
+    def richer(self, model: Surrogate, parameters: Parameters) -> Richer | None:
+        """None unless the bound holds for every input."""
+        return None
 
     def cover(
         self, model: Surrogate, start: Vector, parameters: Parameters, box: Matrix, steps: int

@@ -21,6 +21,16 @@ class GrowthBound:
     weights: Vector
     horizon: int
     lasting: Vector | None = None
+    probed_total: float | None = None
+    """A bound on the sum of all ‖A^l‖, which the probes may give where `lasting` is not known."""
+
+    @property
+    def total(self) -> float:
+        """The best bound on that sum. If it is finite, the solver settles."""
+        found = [np.inf if self.probed_total is None else self.probed_total]
+        if self.lasting is not None and (self.rates[used := self.lasting > 0] < 1).all():
+            found.append(float((self.lasting[used] / (1 - self.rates[used])).sum()))
+        return min(found)
 
     def __call__(self, powers: Vector) -> Vector:
         """γ at powers within the horizon."""
@@ -34,4 +44,5 @@ class GrowthBound:
         rates = tree.array("rates", "terms", low=1e-300)
         lasting = tree.array("lasting", len(rates), low=0) if tree.has("lasting") else None
         horizon = tree.count("horizon", 1, limits.HORIZON)
-        return cls(rates, tree.array("weights", len(rates), low=0), horizon, lasting)
+        total = tree.number("probed_total", low=1) if tree.has("probed_total") else None
+        return cls(rates, tree.array("weights", len(rates), low=0), horizon, lasting, total)

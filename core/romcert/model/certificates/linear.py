@@ -6,23 +6,36 @@ V is the first n columns of W, so the first term costs no more than y and z. It 
 error. The second, the tail, is made small by learning and is bounded by `RichModel`.
 """
 
-from contextlib import suppress
+import sys
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from romcert.arrays import Matrix, Parameters, Vector
-from romcert.errors import Diverged
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.linalg import lengths
-from romcert.model.certificates.base import Certificate, Cover, End, Tracker, first, leaves_range
+from romcert.model.certificates.base import (
+    Certificate,
+    CompiledTracker,
+    Cover,
+    End,
+    Richer,
+    Tracker,
+    first,
+    leaves_range,
+)
 from romcert.model.certificates.scope import Scope
 from romcert.model.certificates.spread import Spread
-from romcert.model.certificates.two_level import Position, RichModel
+from romcert.model.certificates.two_level import CHUNK, Position, RichModel
 from romcert.model.linear_form import Reach
 from romcert.model.outputs import row_chunks
 from romcert.model.surrogate import Surrogate
+
+if TYPE_CHECKING:
+    from romcert.model.linear_kernels import TwoLevel
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -92,22 +105,48 @@ class LinearCertificate(Certificate):
         whole = model.rank + self.further_basis.shape[1] == self.rich.operators.rank
         if self.entry_gains is None or not whole:
             return super().spread(model)
-        return Spread((model.basis, self.further_basis), self.entry_gains[None])
+        return Spread(
+            (model.basis, self.further_basis),
+            np.broadcast_to(self.entry_gains, (2, model.state_size)),
+        )
+
+    def richer(self, model: Surrogate, parameters: Parameters) -> Richer:
+        outputs = Spread((self.output_matrix,), np.tile(self.output_gains, (2, 1)))
+        return Richer(self.rich.form, self.spread(model), outputs)
 
     def cover(
         self, model: Surrogate, start: Vector, parameters: Parameters, box: Matrix, steps: int
     ) -> Cover:
-        (position, swept), entries = self.start(model, start), self.spread(model)
-        reach = Reach(self.rich.form, position.coordinates, box, steps)
+        (position, swept), richer = self.start(model, start), self.richer(model, parameters)
+        reach = Reach(richer.form, position.coordinates, box, steps)
         tail, sizes = self.rich.worst_tail(reach, position.tail), lengths(reach.sizes)
-        rest = tail + self.rounding[0] + self.rounding[1] * sizes
+        tails = np.column_stack([tail, self.rounding[0] + self.rounding[1] * sizes])
         ends = self.known_ends(model, box[np.arange(steps) % 2], 0)
-        if (overflow := first(~np.isfinite(rest))) is not None:
+        if (overflow := first(~np.isfinite(tails.sum(axis=1)))) is not None:
             ends.append((overflow, "it overflows"))
         if self.tested is not None and steps > swept:
-            ends += self.tested.ends_of_reach(model, reach, entries, tail, swept + bool(swept))
-        outputs = Spread((self.output_matrix,), self.output_gains[None])
-        return Cover(reach, entries, outputs, rest[:, None], ends)
+            unswept = swept + bool(swept)
+            ends += self.tested.ends_of_reach(model, reach, richer.entries, tail, unswept)
+        return Cover(richer, reach, tails, ends)
+
+    @cached_property
+    def packed(self) -> "TwoLevel":
+        from romcert.model.linear_kernels import Stepping, TwoLevel, norm_panels, wide
+
+        rich, growth = self.rich, self.rich.growth
+        order = np.append(0, np.roll(np.arange(1, len(rich.noise)), -rich.operators.rank))
+        weights = [rich.with_feedback(each) for each in (growth.weights, growth.lasting)]
+        return TwoLevel(
+            Stepping.of(rich.form, self.input_range),
+            norm_panels(rich.residual[:, order]),
+            wide(rich.noise[order]),
+            wide(np.array([growth.rates, *weights])),
+            wide(np.column_stack([self.output_matrix, self.output_gains])),
+            float(rich.relative_noise),
+            float(self.rounding[0]),
+            float(self.rounding[1]),
+            int(growth.horizon),
+        )
 
     def known_ends(self, model: Surrogate, inputs: Matrix, step: int) -> list[End]:
         """Those that need no state, of a run whose `inputs` start at this step."""
@@ -117,6 +156,28 @@ class LinearCertificate(Certificate):
             ends.append((growth.horizon + 1, reason))
         why = "where the solver was tested to be linear. Learn with a wider `input_range`"
         return ends if box is None else ends + leaves_range(model, inputs, box, step, why)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def untested(
+        self, model: Surrogate, rich: Matrix, tail: Vector, step: int
+    ) -> tuple[list[End], float]:
+        """The first of these states, from `step` on, that may lie where no test went. And the
+        slack of the last: states that near to it need no such test.
+
+        A step can saturate its result, so that too must lie in the tested range.
+        """
+        scope, gains, sizes = self.tested, self.entry_gains, lengths(rich)
+        assert scope is not None
+        row, slack = first(sizes + tail > scope.radius, step), float(scope.radius - sizes[-1])
+        ends = [] if row is None else [(row, scope.too_far)]
+        if gains is None:
+            return ends, slack
+        for rows in row_chunks(np.column_stack([rich, tail]), model.state_size):
+            changes = self.changes(model, rows[:, :-1])
+            if place := scope.first_untested(changes, rows[:, -1:] * gains):
+                return [(step + place[0], scope.left_by(model, place[1])), *ends], -1.0
+            step += len(rows)
+        return ends, min(slack, scope.slack(changes[-1], gains))
 
     def start(self, model: Surrogate, state: Vector | None) -> tuple[Position, int]:
         """Of a run from `state`, or from the model's own: y₀ with what it misses, and the number
@@ -179,51 +240,57 @@ class LinearCertificate(Certificate):
         )
 
 
-class LinearTracker(Tracker):
+class LinearTracker(CompiledTracker):
     def __init__(self, certificate: LinearCertificate, model: Surrogate, start: Vector) -> None:
+        from romcert.model import linear_kernels as kernels
+
         super().__init__(model)
-        self._certificate = certificate
-        self._position, swept = certificate.start(model, start)
-        self._first_unswept = swept + bool(swept)
+        self._certificate, known = certificate, certificate.packed
+        self._known, self._kernel = kernels.bare(known), kernels.two_level
+        position, swept = certificate.start(model, start)
+        self._first_unswept = swept + bool(swept) if certificate.tested else sys.maxsize
+        self.state = known.stepping.state(position.coordinates, known.growth.shape[1])
+        self.state[kernels.SUMS] = position.tail * (1 - known.relative_noise)
+        self.state[kernels.NUMBERS, kernels.TAIL] = position.tail
+        self.state[kernels.NUMBERS, kernels.SLACK] = -1
 
-    @np.errstate(over="ignore", invalid="ignore")
+    def follow(self, state: Matrix, inputs: Matrix, reduced: Matrix, bounds: Matrix) -> bool:
+        return self._kernel(self._known, self._first_unswept, state, inputs, reduced, bounds)
+
     def fill(self, bounds: Matrix, inputs: Matrix, reduced: Matrix) -> list[End]:
-        certificate = self._certificate
-        ends = certificate.known_ends(self.model, inputs, self.step)
-        with suppress(Diverged):  # the steps that were not reached stay infinite
-            for rows, rich, tail in certificate.rich.trace(self._position, inputs):
-                rest = tail + certificate.rounding[0]
-                rest += certificate.rounding[1] * (lengths(rich) + lengths(reduced[rows]))
-                gap = rich.copy()
-                gap[:, : self.model.rank] -= reduced[rows]
-                bounds[rows, 0] = lengths(gap) + rest
-                outputs = np.abs(gap @ certificate.output_matrix.T)
-                bounds[rows, 1 : self.columns] = outputs + rest[:, None] * certificate.output_gains
-                if bounds.shape[1] > self.columns:
-                    bounds[rows, self.columns :] = np.column_stack([gap, rest])
-                step = self.step + rows.start
-                swept = max(0, self._first_unswept - step)
-                if untested := self._untested(rich[swept:], tail[swept:], step + swept):
-                    ends += untested
-                    break
-        overflow = first(~np.isfinite(bounds[:, 0]), self.step)
-        return ends if overflow is None else [*ends, (overflow, "it overflows")]
+        inputs, reduced = np.ascontiguousarray(inputs), np.ascontiguousarray(reduced)
+        if bounds.shape[1] > self.columns or self.step + len(inputs) < self._first_unswept:
+            if self.follow(self.state, inputs, reduced, bounds):
+                return []
+            ends = self._untested(bounds, reduced, self.step)
+        else:
+            ends = self._fill_unswept(bounds, inputs, reduced)
+        known = self._certificate.known_ends(self.model, inputs, self.step)
+        return known + ends + self.overflow(bounds)
 
-    def _untested(self, rich: Matrix, tail: Vector, step: int) -> list[End]:
-        """The first of these states, from `step` on, that may lie where no test went.
+    def _fill_unswept(self, bounds: Matrix, inputs: Matrix, reduced: Matrix) -> list[End]:
+        """The test of its states needs their details, so this goes in pieces."""
+        width = self.columns + self._certificate.rich.operators.rank + 2
+        details = np.empty((min(len(reduced), CHUNK + 1), width))
+        for begin in range(0, max(len(inputs), 1), CHUNK):
+            rows = slice(begin, begin + CHUNK + 1)
+            found = details[: len(reduced[rows])]
+            plain = self.follow(self.state, inputs[begin : begin + CHUNK], reduced[rows], found)
+            bounds[rows] = found[:, : self.columns]
+            if ends := [] if plain else self._untested(found, reduced[rows], self.step + begin):
+                return ends
+        return []
 
-        A step can saturate its result, so that too must lie in the tested range.
-        """
-        certificate, model, scope = self._certificate, self.model, self._certificate.tested
-        if scope is None or not len(rich):
+    def _untested(self, bounds: Matrix, reduced: Matrix, step: int) -> list[End]:
+        """Of the states from `step` on, whose `bounds` have their details."""
+        from romcert.model import linear_kernels as kernels
+
+        swept = max(0, self._first_unswept - step)
+        if self.retraces or swept >= len(bounds):
             return []
-        row = first(lengths(rich) + tail > scope.radius, step)
-        ends = [] if row is None else [(row, scope.too_far)]
-        if certificate.entry_gains is None:
-            return ends
-        for rows in row_chunks(np.column_stack([rich, tail]), model.state_size):
-            doubts = rows[:, -1:] * certificate.entry_gains
-            if place := scope.first_untested(certificate.changes(model, rows[:, :-1]), doubts):
-                return [(step + place[0], scope.left_by(model, place[1])), *ends]
-            step += len(rows)
+        rich, tail = bounds[swept:, self.columns : -2].copy(), bounds[swept:, -2]
+        rich[:, : self.model.rank] += reduced[swept:]
+        ends, slack = self._certificate.untested(self.model, rich, tail, step + swept)
+        self.state[kernels.CENTRE, : rich.shape[1]] = rich[-1]
+        self.state[kernels.NUMBERS, kernels.SLACK] = slack
         return ends

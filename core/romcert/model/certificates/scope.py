@@ -52,6 +52,13 @@ class Scope:
         outside = np.argwhere(~((low <= changes - doubts) & (changes + doubts <= high)))
         return (int(outside[0, 0]), int(outside[0, 1])) if len(outside) else None
 
+    def slack(self, changes: Vector, gains: Vector) -> float:
+        """No state this near to one in the range of each entry lies outside it."""
+        if self.state_range is None:
+            return np.inf
+        low, high = self.state_range
+        return float((np.minimum(changes - low, high - changes) / gains).min())
+
     def ends_of_reach(
         self, model: Surrogate, reach: Reach, entries: Spread, tail: Vector, step: int
     ) -> list[End]:

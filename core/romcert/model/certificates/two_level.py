@@ -1,8 +1,6 @@
 """The richer model that the linear certificate runs beside the delivered one."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -20,17 +18,14 @@ CHUNK = 4096
 """Steps at a time, so that their coordinates stay in the cache."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Position:
-    """Where a run of the richer model has got to."""
+    """Where a run of the richer model starts."""
 
     coordinates: Vector
     """y."""
     tail: float = 0.0
-    """At the start, the distance from W y to the true state."""
-    step: int = 0
-    sums: Vector | None = None
-    """The tail's share in each geometric sequence of the growth bound."""
+    """The distance from W y to the true state."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,36 +44,18 @@ class RichModel:
     relative_noise: float
     growth: GrowthBound
 
-    def trace(self, at: Position, inputs: Matrix) -> Iterator[tuple[slice, Matrix, Vector]]:
-        """The rows, y and tail of a run that goes on from `at`, which moves along.
-
-        They come in chunks, each starting on the last step of the one before. Past the horizon
-        of a growth bound that does not last, the tail is infinite.
-        """
-        from romcert.model.dynamics.kernels import accumulate
-
-        growth, steps = self.growth, len(inputs)
-        sums = at.sums = np.full(len(growth.rates), at.tail) if at.sums is None else at.sums
-        horizon = min(max(growth.horizon - at.step, 0), steps)
-        cuts = sorted({*range(CHUNK, horizon, CHUNK), *range(horizon, steps, CHUNK)} - {0})
-        for begin, end in pairwise([0, *cuts, steps]):
-            changes = inputs[begin:end] - self.base_input
-            rich = self.operators.simulate(at.coordinates, changes)
-            tail = np.full(len(rich), np.inf)
-            tail[0] = at.tail
-            weights = growth.weights if at.step < growth.horizon else growth.lasting
-            if weights is not None:
-                sources = self.sources(rich, changes)
-                accumulate(sources, growth.rates, weights, self.relative_noise, sums, tail)
-            at.coordinates, at.tail, at.step = rich[-1], tail[-1], at.step + end - begin
-            yield slice(begin, end + 1), rich, tail
+    def trace(self, start: Vector, inputs: Matrix) -> tuple[Matrix, Vector]:
+        """y and the tail of a run from W y₀ itself."""
+        changes = inputs - self.base_input
+        rich = self.operators.simulate(start, changes)
+        return rich, self.tail_of(self.sources(rich, changes))
 
     @property
     def form(self) -> LinearForm:
         return replace(LinearForm.affine(self.operators), base_input=self.base_input)
 
     def tail_of(self, sources: Vector, first: float = 0.0) -> Vector:
-        """Of a run that starts so far from W y₀."""
+        """Of a run that starts so far from W y₀. It is infinite where the growth is not known."""
         from romcert.model.dynamics.kernels import accumulate
 
         growth, tail = self.growth, np.append(first, np.full(len(sources), np.inf))
@@ -88,6 +65,12 @@ class RichModel:
         if growth.lasting is not None:
             accumulate(past, growth.rates, growth.lasting, feedback, sums, tail[len(within) :])
         return tail
+
+    def with_feedback(self, weights: Vector | None) -> Vector:
+        """Weights of the growth bound, raised by the noise that a step's own tail adds to it."""
+        if weights is None or (margin := 1 - self.relative_noise * weights.sum()) <= 0:
+            return np.full(len(self.growth.rates), np.inf)
+        return np.asarray(weights / margin)
 
     def worst_tail(self, reach: Reach, first: float) -> Vector:
         """Under any input. Sources are norms, so those of the middle run and all pulses add up."""
@@ -101,10 +84,14 @@ class RichModel:
 
     def sources(self, rich: Matrix, changes: Matrix, constant: bool = True) -> Vector:
         """The most that each step from W y can land away from the next W y."""
-        v = np.column_stack([np.full(len(changes), float(constant)), rich[:-1], changes])
         sizes = lengths(rich)
-        sources = lengths(v @ self.residual.T) + self.relative_noise * (sizes[:-1] + sizes[1:])
-        return np.asarray(sources + np.abs(v, out=v) @ self.noise)
+        sources = self.relative_noise * (sizes[:-1] + sizes[1:])
+        for begin in range(0, len(changes), CHUNK):
+            rows = slice(begin, begin + CHUNK)
+            held = changes[rows]
+            v = np.column_stack([np.full(len(held), float(constant)), rich[:-1][rows], held])
+            sources[rows] += lengths(v @ self.residual.T) + np.abs(v) @ self.noise
+        return sources
 
     def to_tree(self) -> Tree:
         return {

@@ -1,5 +1,6 @@
 """A full disk fails jobs by name, and can be emptied through the service. Backups are whole."""
 
+import io
 import os
 import shutil
 import sqlite3
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import romcert
+from romcert.files.documents import to_npz
 from romcert.wire import api
 from romcert_client import Client
 from romcert_server.entries import Entry
@@ -87,8 +89,7 @@ def test_deleting_answers_gives_their_room_back(disk, size, released):
 def stored_models(folder, model, count):
     store = Store(folder, 0)
     for _ in range(count):
-        with store.models.adding(model):
-            pass
+        store.models.add(io.BytesIO(to_npz(model.to_tree())), model.summary())
     return store
 
 
@@ -122,4 +123,4 @@ def test_a_model_that_is_deleted_during_a_backup_is_not_listed(tmp_path, heat_mo
     monkeypatch.setattr(shutil, "copy", delete_first)
     backup.back_up(tmp_path / "data", tmp_path / "copy")
     models = Store(tmp_path / "copy", 0).models
-    assert (models.page(9, 0), models.load(kept.id).rank) == ([kept], 6)
+    assert (models.page(9, 0), romcert.load(models.path(kept.id)).rank) == ([kept], 6)

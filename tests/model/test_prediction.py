@@ -85,7 +85,7 @@ def test_a_batch_has_the_bounds_of_its_runs(heat, heat_model):
     assert batch.note.startswith("Run 1: The bound is infinite from step")
 
 
-@pytest.mark.parametrize("method", ["LSODA", "RK45", "Radau"])
+@pytest.mark.parametrize("method", ["auto", "LSODA", "RK45", "Radau"])
 def test_a_continuous_model_matches_the_exponential(method):
     model = random_model(degree=1, continuous=True)
     operators, inputs = model.operators, np.repeat(INPUTS[:2], 4, axis=0)
@@ -97,6 +97,19 @@ def test_a_continuous_model_matches_the_exponential(method):
     early, switch = (advance(np.zeros(5), inputs[0], time) for time in (0.37, 1))
     run = model.predict(inputs, times=[0, 0.37, 1.9], method=method)
     assert_allclose(run.reduced, [np.zeros(5), early, advance(switch, inputs[4], 0.9)], atol=1e-8)
+
+
+@pytest.mark.parametrize("stiffness", [1, 300, 1e6])
+@pytest.mark.parametrize("degree", [1, 2, 3])
+def test_the_compiled_integrator_agrees_with_scipys(degree, stiffness):
+    operators = random_model(degree=degree, continuous=True).operators
+    operators.coefficients[0] *= stiffness
+    signals, start = np.random.default_rng(degree).uniform(-1, 1, (9, 6, 2)), np.full(5, 0.3)
+    for times in (0.25 * np.arange(7.0), np.array([0.1, 0.1, 0.5, 0.5 + 1e-15, 1.37])):
+        wanted = operators.between_steps(start, signals[-1], 0.25, times, "Radau")
+        batch = operators.between_steps(start, signals, 0.25, times, "auto")
+        alone = operators.between_steps(start, signals[-1], 0.25, times, "auto")
+        assert_allclose([batch[-1], alone], [wanted] * 2, atol=2e-8)
 
 
 @pytest.mark.parametrize("form", [{}, {"theta": 1.0}, {"continuous": True}])

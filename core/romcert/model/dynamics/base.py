@@ -44,9 +44,9 @@ class Dynamics(ABC):
         return np.vstack([steps[::-1], past])[: self.lag]
 
     def between_steps(
-        self, start: Vector, inputs: Matrix, dt: float, times: Vector, method: str
-    ) -> Matrix:
-        """If it is `continuous`, z at any times."""
+        self, start: Floats, inputs: Floats, dt: float, times: Vector, method: str
+    ) -> Floats:
+        """If it is `continuous`, z at any times, for one run or a batch."""
         raise NotImplementedError
 
     @abstractmethod

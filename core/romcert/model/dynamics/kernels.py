@@ -12,6 +12,8 @@ from romcert.model.dynamics.lanes import WIDTH, load, store, total, zeros
 
 NEWTON_ITERATIONS = 40
 """Newton's method needs under ten if a solution is near. The rest is for a poor first guess."""
+RENEWAL = 100
+"""Iterations that take as long as a new Jacobian and its inverse."""
 ROWS = 5
 """Rows of a product in flight. With more, their sums would not fit in sixteen registers."""
 BLOCK = 2 * WIDTH
@@ -77,6 +79,21 @@ def multiply_block(padded: Matrix, row: int, features: Vector, out: Vector) -> N
         store(out, (row + i) * BLOCK, entry)
 
 
+@compiled
+def evaluate(padded: Matrix, runs: Indices, features: Vector, out: Vector) -> None:
+    """P, at the variables that `features` starts with. It needs `SHORT` spare entries."""
+    _multiply_out(features, runs)
+    for row in range(0, len(padded), ROWS):
+        multiply(padded, row, features, out)
+
+
+@njit(inline="always")
+def evaluate_block(padded: Matrix, runs: Indices, features: Vector, out: Vector) -> None:
+    _multiply_out_block(features, runs)
+    for row in range(0, len(padded), ROWS):
+        multiply_block(padded, row, features, out)
+
+
 @njit(inline="always")
 def age(features: Floats, first: int, block: int, lag: int) -> None:
     """Move each of the newest `lag` blocks of variables one step into the past."""
@@ -123,22 +140,13 @@ def explicit_batch(
         for run in range(count):
             for i in range(p):
                 features[1 + n + i, run] = inputs[run, k, i]
-        _multiply_out_block(flat, runs)
-        for row in range(0, rows, ROWS):
-            multiply_block(padded, row, flat, change)
+        evaluate_block(padded, runs, flat, change)
         age(flat, BLOCK, (n + p) * BLOCK, lag)
         for at in range(0, n * BLOCK, BLOCK):
             store(flat, BLOCK + at, load(flat, BLOCK + at, BLOCK) + load(change, at, BLOCK))
         for run in range(count):
             for i in range(n):
                 reduced[run, k + 1, i] = features[1 + i, run]
-
-
-@compiled
-def evaluate(dense: Matrix, runs: Indices, features: Vector) -> Vector:
-    """P, at the variables that `features` starts with. It needs `SHORT` spare entries."""
-    _multiply_out(features, runs)
-    return dense @ features[: dense.shape[1]]
 
 
 @compiled
@@ -155,8 +163,18 @@ def jacobian(dense: Matrix, runs: Indices, features: Vector) -> Matrix:
 
 
 @compiled
+def _renew(inverse: Matrix, slope: Matrix) -> bool:
+    """False if the `slope` has no inverse."""
+    if not np.isfinite(slope).all() or np.linalg.slogdet(slope)[0] == 0:
+        return False
+    inverse[: len(slope), : len(slope)] = np.linalg.inv(slope)
+    return True
+
+
+@compiled
 def implicit(
     dense: Matrix,
+    padded: Matrix,
     runs: Indices,
     lag: int,
     theta: float,
@@ -165,35 +183,51 @@ def implicit(
     reduced: Matrix,
 ) -> None:
     """Solve each step by Newton's method. From a step with no solution on, `reduced` is NaN."""
-    n, p = reduced.shape[1], inputs.shape[1]
-    features, change, inverse = np.zeros(dense.shape[1] + SHORT), np.zeros(n), np.eye(n)
-    features[0], reduced[1:], stale = 1, np.nan, True
+    (rows, columns), n, p = padded.shape, reduced.shape[1], inputs.shape[1]
+    width = rows + -rows % WIDTH
+    features, inverse = (
+        aligned_zeros(columns + SHORT),
+        aligned_zeros(rows * width).reshape(rows, -1),
+    )
+    change, defect, correction = aligned_zeros(3 * width).reshape((3, width))
+    features[0], stale, wasted = 1, True, 0
     features[1 + n + p :][: len(past)] = past
     for k in range(len(inputs)):
-        features[1 + n : 1 + n + p] = inputs[k]
+        for i in range(p):
+            features[1 + n + i] = inputs[k, i]
         previous = np.inf
-        for _ in range(NEWTON_ITERATIONS):
-            features[1 : 1 + n] = reduced[k] + theta * change
-            defect = change - evaluate(dense, runs, features)
-            if stale:
+        for iteration in range(NEWTON_ITERATIONS + 1):
+            for i in range(n):
+                features[1 + i] = reduced[k, i] + theta * change[i]
+            evaluate(padded, runs, features, defect)
+            fresh, solvable = stale, iteration < NEWTON_ITERATIONS
+            if fresh and solvable:
                 slope = np.eye(n) - theta * jacobian(dense, runs, features)
-                if not np.isfinite(slope).all() or np.linalg.slogdet(slope)[0] == 0:
-                    return
-                inverse = np.ascontiguousarray(np.linalg.inv(slope))
-            correction = inverse @ defect
-            change -= correction
-            size, level = np.abs(correction).max(), (np.abs(reduced[k]) + np.abs(change)).max()
+                solvable, wasted = _renew(inverse, slope), 0
+            if not solvable:
+                reduced[k + 1 :] = np.nan
+                return
+            for i in range(n):
+                defect[i] -= change[i]
+            for row in range(0, rows, ROWS):
+                multiply(inverse, row, defect, correction)
+            size = level = 0.0
+            for i in range(n):
+                change[i] += correction[i]
+                size, level = size + abs(correction[i]), level + abs(reduced[k, i]) + abs(change[i])
+            # What is left is about the correction times the rate at which they shrink.
+            left = size * min(1.0, size / previous) if iteration else size
             # Round-off ends the convergence of an ill-conditioned step early.
-            if size <= 1e-14 * level or (stale and previous / 2 <= size <= 1e-9 * level):
-                stale = False
+            if left <= 1e-14 * level or (fresh and previous / 2 <= size <= 1e-9 * level):
                 break
-            # A Jacobian that still gains a factor of 30 is cheaper to keep than to renew.
-            stale, previous = not size < previous / 30, size
-        else:
-            return
-        features[1 : 1 + n] = reduced[k]
+            stale, previous = not size < previous / 8, size
+        # An old Jacobian costs iterations. It is renewed when those have cost as much as that does.
+        wasted += max(0, iteration - 2)
+        stale = wasted > RENEWAL
+        for i in range(n):
+            features[1 + i] = reduced[k, i]
+            reduced[k + 1, i] = reduced[k, i] + change[i]
         age(features, 1, n + p, lag)
-        reduced[k + 1] = reduced[k] + change
 
 
 @compiled

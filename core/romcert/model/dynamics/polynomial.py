@@ -16,6 +16,7 @@ from romcert.model.dynamics.monomials import Monomials, Term, graded
 from romcert.model.parameters import Parameter, variables_of
 
 if TYPE_CHECKING:
+    from romcert.model.dynamics.integration import Integrator
     from romcert.model.dynamics.stepping import Loops
 
 
@@ -101,14 +102,29 @@ class Operators(Dynamics):
     ) -> Floats:
         if not self.continuous:
             return self.simulate(start, inputs, past)
-        return self.between_steps(start, inputs, dt, dt * np.arange(len(inputs) + 1.0), "LSODA")
+        return self.between_steps(
+            start, inputs, dt, dt * np.arange(inputs.shape[-2] + 1.0), "LSODA"
+        )
 
     def between_steps(
-        self, start: Vector, inputs: Matrix, dt: float, times: Vector, method: str
-    ) -> Matrix:
-        from romcert.model.dynamics.integration import integrate  # it loads SciPy
+        self, start: Floats, inputs: Floats, dt: float, times: Vector, method: str
+    ) -> Floats:
+        on_steps = np.array_equal(times, dt * np.arange(inputs.shape[-2] + 1.0))
+        if self.degree <= 1 and on_steps and method == "auto":
+            return self.stepwise(dt).simulate(start, inputs)
+        return self._integrator.at(times, start, inputs, dt, method)
 
-        return integrate(self.dense, self.monomials.schedule.runs, start, inputs, dt, times, method)
+    def stepwise(self, dt: float) -> "Operators":
+        """Of affine operators in continuous time: their step under a held input, with no error."""
+        if dt not in self._steps:
+            from scipy.linalg import expm
+
+            n = self.rank
+            # The integral of exp(A t) over the step is a block of this exponential.
+            integral = expm(dt * np.block([[self.linear, np.eye(n)], [np.zeros((n, 2 * n))]]))
+            changes = integral[:n, n:] @ self.coefficients
+            self._steps[dt] = replace(self, coefficients=changes, continuous=False)
+        return self._steps[dt]
 
     def simulate(self, start: Floats, inputs: Floats, past: Matrix | None = None) -> Floats:
         """`advance`, for discrete operators."""
@@ -160,6 +176,16 @@ class Operators(Dynamics):
         from romcert.model.dynamics.stepping import PolynomialLoops  # it loads Numba
 
         return PolynomialLoops(self.dense, self.monomials.schedule.runs, self.lag, self.theta)
+
+    @cached_property
+    def _integrator(self) -> "Integrator":
+        from romcert.model.dynamics.integration import Integrator  # it loads SciPy too
+
+        return Integrator(self.dense, self.monomials.schedule.runs)
+
+    @cached_property
+    def _steps(self) -> dict[float, "Operators"]:
+        return {}
 
     @property
     def _dynamic(self) -> int:

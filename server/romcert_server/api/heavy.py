@@ -27,6 +27,9 @@ class Delegate:
         self._request, self._lane = request, lane
         self._service: Coordinator = request.app.state.coordinator
 
+    def model(self, id: str) -> Path:
+        return self._service.store.models.path(id)
+
     async def body(self) -> Parcel:
         scope, held, path = self._request.scope, bytearray(), None
         limit = body_limit(scope, self._service)

@@ -40,20 +40,20 @@ async def get_model(id: str, delegate: Writing, service: Service) -> ModelRecord
     if "labels" in record.summary:
         return record
     # The record of a model of format 1 has none.
-    found = await delegate.result(work.summary, service.store.models.path(id))
+    found = await delegate.result(work.summary, delegate.model(id))
     return record.model_copy(update={"summary": found.facts})
 
 
 @router.get("/{id}/file")
-async def get_model_file(id: str, delegate: Writing, service: Service, npz: WantsNpz) -> Response:
-    path = service.store.models.path(id)
+async def get_model_file(id: str, delegate: Writing, npz: WantsNpz) -> Response:
+    path = delegate.model(id)
     return FileResponse(path, media_type=NPZ) if npz else await delegate.reply(work.as_json, path)
 
 
 @router.get("/{id}/page", response_class=HTMLResponse)
-async def get_model_page(id: str, delegate: Writing, service: Service) -> Response:
+async def get_model_page(id: str, delegate: Writing) -> Response:
     """The sections of the model's page, as a fragment of HTML."""
-    return await delegate.reply(work.page, service.store.models.path(id))
+    return await delegate.reply(work.page, delegate.model(id))
 
 
 @router.get("/{id}/export/{suffix}")
@@ -61,31 +61,29 @@ async def export_model(
     id: str,
     suffix: Annotated[str, Path(json_schema_extra={"enum": list(FORMATS)})],
     delegate: Writing,
-    service: Service,
     parameter: Annotated[list[str] | None, Query(description="NAME=VALUE, for mat.")] = None,
 ) -> Response:
     """The report or an export. A `Romcert-Note` header says what the file lacks."""
-    path = service.store.models.path(id)
+    path = delegate.model(id)
     return await delegate.reply(work.export, path, suffix, named_values(parameter))
 
 
 @router.get("/{id}/exports", response_model=list[Export])
-async def list_exports(id: str, delegate: Writing, service: Service) -> Response:
+async def list_exports(id: str, delegate: Writing) -> Response:
     """Which exports it has, and what each lacks."""
-    return await delegate.reply(work.exports, service.store.models.path(id))
+    return await delegate.reply(work.exports, delegate.model(id))
 
 
 @router.get("/{id}/entries", response_model=list[Entry])
 async def list_entries(
     id: str,
     delegate: Predicting,
-    service: Service,
     search: Search = "",
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> Response:
     """The entries of its state, by their labels: `?search=node 22046`."""
-    path = service.store.models.path(id)
+    path = delegate.model(id)
     return await delegate.reply(work.entries, path, search, limit, offset)
 
 

@@ -9,7 +9,7 @@ from romcert.wire.predictions import (
     WorstCase,
     WorstCaseRequest,
 )
-from romcert_server.api.bodies import Service, WantsNpz, takes
+from romcert_server.api.bodies import WantsNpz, takes
 from romcert_server.api.heavy import Predicting, Writing
 from romcert_server.calculators import runs
 
@@ -17,19 +17,19 @@ router = APIRouter(prefix="/v1/models/{id}", tags=["predictions"])
 
 
 @router.get("/outline", response_model=Outline)
-async def get_outline(id: str, delegate: Writing, service: Service) -> Response:
+async def get_outline(id: str, delegate: Writing) -> Response:
     """Its fields and outputs, and which of the routes here it has answers for."""
-    return await delegate.reply(runs.outline, service.store.models.path(id))
+    return await delegate.reply(runs.outline, delegate.model(id))
 
 
 @router.post("/predict", response_model=Prediction, openapi_extra=takes(PredictRequest))
-async def predict(id: str, delegate: Predicting, service: Service, npz: WantsNpz) -> Response:
-    path = service.store.models.path(id)
+async def predict(id: str, delegate: Predicting, npz: WantsNpz) -> Response:
+    path = delegate.model(id)
     return await delegate.reply(runs.predict, path, await delegate.body(), npz)
 
 
 @router.post("/worst-case", response_model=WorstCase, openapi_extra=takes(WorstCaseRequest))
-async def worst_case(id: str, delegate: Predicting, service: Service, npz: WantsNpz) -> Response:
+async def worst_case(id: str, delegate: Predicting, npz: WantsNpz) -> Response:
     """The lowest and highest values that any input in range can give a linear solver."""
-    path = service.store.models.path(id)
+    path = delegate.model(id)
     return await delegate.reply(runs.worst_case, path, await delegate.body(), npz)

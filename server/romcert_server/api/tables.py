@@ -16,11 +16,9 @@ FILE = {"requestBody": {"required": True, "content": {BYTES: {"schema": {"type":
 
 
 @router.post("/models/{id}/table", response_model=Table, openapi_extra=FILE)
-async def read_for_model(
-    id: str, options: Options, delegate: Writing, service: Service
-) -> Response:
+async def read_for_model(id: str, options: Options, delegate: Writing) -> Response:
     """The body is a CSV or .xlsx file. The reply's `inputs` are for a prediction."""
-    path = service.store.models.path(id)
+    path = delegate.model(id)
     return await delegate.reply(tables.for_model, path, await delegate.body(), options)
 
 

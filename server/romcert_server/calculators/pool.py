@@ -129,11 +129,11 @@ class Calculators:
                 outcome = await self._supervise(await self._take(), order)
             finally:
                 self._orders -= 1
+        if isinstance(outcome, Result):
+            return outcome
         if outcome == INTERNAL_ERROR:
             raise RuntimeError("A calculator failed, and has logged why.")
-        if isinstance(outcome, Problem):
-            raise outcome.error()
-        return outcome
+        raise outcome.error()
 
     async def _take(self) -> Calculator:
         while True:

@@ -34,7 +34,7 @@ class Models(Table[ModelRecord]):
         return self._adding(partial(write_npz, model.to_tree()), model.summary(), job)
 
     def path(self, id: str) -> Path:
-        return self._files.path(self.get(id).id)
+        return self._files.path(self.column(id, "id"))
 
     def delete(self, id: str) -> None:
         super().delete(id)

@@ -23,7 +23,7 @@ class Table(Generic[R]):
     def get(self, id: str) -> R:
         for found in self.page(1, 0, id=id):
             return found
-        raise NotFound(f"There is no {self.noun} {id[:80]!r}.")
+        raise self._missing(id)
 
     def page(self, limit: int, offset: int, search: str = "", **columns: str | None) -> list[R]:
         """Newest first. Each word of `search` must occur in one of the `searched` keys."""
@@ -52,11 +52,16 @@ class Table(Generic[R]):
         )
 
     def column(self, id: str, name: str) -> Any:
-        return self.database.rows(f"SELECT {name} FROM {self.noun}s WHERE id = ?", id)[0][0]
+        for (value,) in self.database.rows(f"SELECT {name} FROM {self.noun}s WHERE id = ?", id):
+            return value
+        raise self._missing(id)
 
     def delete(self, id: str) -> None:
         self.get(id)
         self.database.write(f"DELETE FROM {self.noun}s WHERE id = ?", id)
+
+    def _missing(self, id: str) -> NotFound:
+        return NotFound(f"There is no {self.noun} {id[:80]!r}.")
 
 
 def _holds(values: Sequence[str | None], words: list[str]) -> bool:

@@ -7,6 +7,9 @@ from typing import Protocol
 from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.solver import Solver
 
+KEY_BYTES = 16
+"""Of the digest under which an answer is kept."""
+
 
 @dataclass(frozen=True)
 class Progress:

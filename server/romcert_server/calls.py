@@ -1,46 +1,19 @@
 """What the pool is asked, and the pieces of it that go into single requests."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from romcert.arrays import Floats, Matrix, Parameters, Vector
+from romcert.arrays import Matrix, Vector
+from romcert.learning.keeping.calls import Call
+from romcert.learning.keeping.witnesses import Witness
 from romcert.retrying import Retries
-from romcert.solver import answer_rows
 from romcert_server.replicas import Caller, Replica
-from romcert_server.witnesses import Witness
 
 BATCH_BYTES = 8 * 2**20
 BATCH_SECONDS = 0.5
 """What a lost batch may cost, and how long a cancelled job may go on."""
-
-
-@dataclass(frozen=True, eq=False)
-class Call:
-    """`on_answers` gets each batch as it arrives, also if a later one fails."""
-
-    method: str
-    states: Floats
-    inputs: Matrix
-    parameters: Parameters
-    on_answers: Callable[[slice, Matrix], None] = lambda *_: None
-
-    @property
-    def rows(self) -> int:
-        """Of its answer. Without inputs, nothing is asked."""
-        return answer_rows(self.method, len(self.inputs)) if len(self.inputs) else 0
-
-    @property
-    def is_run(self) -> bool:
-        """Each row follows from the one before, and the first from `states`."""
-        return self.is_whole or self.method == "chain"
-
-    @property
-    def is_whole(self) -> bool:
-        """The solver takes its steps without a restart."""
-        return self.method in ("rollout", "run")
 
 
 @dataclass(eq=False)

@@ -5,6 +5,7 @@ import numpy as np
 from romcert.arrays import Floats, Matrix
 from romcert.errors import SolverError
 from romcert.learning import Finding, Report, run_check
+from romcert.learning.keeping.witnesses import repeats
 from romcert.retrying import Retries
 from romcert.solver import NO_ROW, OWN_START
 from romcert.spec import JobSpec
@@ -12,7 +13,6 @@ from romcert.wire.info import SolverInfo
 from romcert_server import logs
 from romcert_server.pool import Pool
 from romcert_server.remote import RemoteWorker
-from romcert_server.witnesses import repeats
 
 REMEDY = (
     "Compare the worker with the page on the worker protocol, or try `romcert worker --dry-run`."

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from romcert.errors import InvalidInput
 from romcert.files.npy import Buffer
+from romcert.journal import KEY_BYTES as KEY_BYTES
 
-KEY_BYTES = 16
 LISTING = struct.Struct(f"{KEY_BYTES}s12s")
 """A key, and the job that paid for its answer."""
 _HEAD = struct.Struct(f"<{KEY_BYTES}s?7xQ")

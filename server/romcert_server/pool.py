@@ -8,13 +8,14 @@ import numpy as np
 
 from romcert.arrays import Floats, Matrix, Parameters
 from romcert.errors import InvalidInput, SolverChanged, SolverError
+from romcert.learning.keeping.calls import Call
+from romcert.learning.keeping.witnesses import Query, Witness
 from romcert.retrying import PATIENCE
 from romcert.solver import NO_ROW, Answering, Method
-from romcert_server.calls import Call, Piece
+from romcert_server.calls import Piece
 from romcert_server.gathering import Gathering
 from romcert_server.remote import RemoteWorker
 from romcert_server.roster import OTHER_ANSWER, Roster, differs
-from romcert_server.witnesses import Query, Witness
 
 
 class Pool(Answering):

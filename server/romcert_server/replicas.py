@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from romcert.arrays import Matrix
 from romcert.errors import SolverChanged
+from romcert.learning.keeping.witnesses import Query
 from romcert.retrying import Ask, pause
 from romcert.wire.info import SolverInfo
 from romcert_server.remote import RemoteWorker
 from romcert_server.watch import Watch
-from romcert_server.witnesses import Query
 
 
 class WrongWorker(SolverChanged):

@@ -10,12 +10,12 @@ from typing import Any, Generic, TypeVar
 
 from romcert.arrays import Matrix
 from romcert.errors import SolverChanged, SolverError, SolverUnreachable
+from romcert.learning.keeping.witnesses import Query, Witness, Witnesses
 from romcert.retrying import Retries
 from romcert.wire.info import SolverInfo
 from romcert_server.remote import CONNECT_SECONDS, RemoteWorker, disagreement, identity
 from romcert_server.replicas import Caller, Replica, WrongWorker
 from romcert_server.watch import OVERDUE_SECONDS, Pace, Watch
-from romcert_server.witnesses import Query, Witness, Witnesses
 
 T = TypeVar("T")
 OTHER_ANSWER = "answer to the same query"

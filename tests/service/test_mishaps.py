@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import romcert
+from romcert.learning.keeping.witnesses import Witness, Witnesses
 from romcert_server.pool import Pool
 from romcert_server.remote import RemoteWorker
-from romcert_server.witnesses import Witness, Witnesses
 from romcert_solvers.loading import open_solver
 from tests.support.processes import ROOT, until
 from tests.support.rod import INPUT, SIZE, calls, flip, rod

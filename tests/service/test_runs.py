@@ -9,14 +9,14 @@ from numpy.testing import assert_array_equal
 
 import romcert
 from romcert.journal import Stretch
+from romcert.learning.keeping.rechecks import StaleAnswers
+from romcert.learning.keeping.witnesses import SHORT_RUN, Witness
 from romcert.retrying import GuardedSolver
 from romcert.solver import OWN_START
 from romcert_server import entries
 from romcert_server.attempt.journal import RemoteJournal
-from romcert_server.attempt.rechecks import StaleAnswers
 from romcert_server.pool import Pool
 from romcert_server.remote import RemoteWorker
-from romcert_server.witnesses import SHORT_RUN, Witness
 from tests.support import networks
 from tests.support.processes import ROOT, run_cli, until
 from tests.support.rod import INPUT, SIZE, launches, multistep, two_step

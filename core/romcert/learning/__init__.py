@@ -1,20 +1,23 @@
 """Learn a model from a solver's answers. docs/jobs.md lists the options."""
 
-from collections.abc import Mapping
-from typing import Unpack
+import secrets
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, TypeVar, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from romcert.journal import OnProgress
+from romcert.journal import Journal, OnProgress, pinned
 from romcert.learning.audit import run_audit
 from romcert.learning.findings import Finding, Report
 from romcert.learning.jobs import run_check, run_job, run_plan, validate_job
+from romcert.learning.keeping.folder import Folder, Unkept, kept
 from romcert.learning.parametric import job_at
 from romcert.learning.planning import Plan
 from romcert.learning.verdict import Audit
 from romcert.model.model import Model, announced
-from romcert.retrying import GuardedSolver
-from romcert.solver import Solver
+from romcert.solver import Solver, info_of
 from romcert.spec import JobSpec, Options, takes_options
 
 __all__ = [
@@ -33,31 +36,42 @@ __all__ = [
     "validate_job",
     "verify",
 ]
+T = TypeVar("T")
 
 
 @takes_options
 def learn(
-    solver: Solver | None = None, *, progress: OnProgress | None = None, **options: Unpack[Options]
+    solver: Solver | None = None,
+    *,
+    progress: OnProgress | None = None,
+    answers: Folder | None = None,
+    **options: Unpack[Options],
 ) -> Model:
     """A model of `solver` or, without one, of stored `snapshots`.
 
     Give `inputs`, or `horizon` and `input_range`. All else has a default. A linear solver gets a
     bound for every input in range. A steady one needs only the ranges of its `parameters`.
     `progress` is called after every batch of queries.
+
+    `answers` names a folder that keeps each answer of the solver. After Ctrl-C or a crash, the
+    same call then goes on where it stopped. An edited solver starts afresh.
     """
-    return announced(run_job(_guarded(solver), JobSpec.of_keywords(options), progress=progress))
+    return announced(_run(run_job, solver, options, answers, progress))
 
 
 @takes_options
-def check(solver: Solver, **options: Unpack[Options]) -> Report:
+def check(solver: Solver, *, answers: Folder | None = None, **options: Unpack[Options]) -> Report:
     """Test whether a solver can be learned. The options of `learn` set the range to test."""
-    return run_check(GuardedSolver(solver), JobSpec.of_keywords(options))
+    info_of(solver)
+    return _run(run_check, solver, options, answers)
 
 
 @takes_options
-def plan(solver: Solver | None = None, **options: Unpack[Options]) -> Plan:
+def plan(
+    solver: Solver | None = None, *, answers: Folder | None = None, **options: Unpack[Options]
+) -> Plan:
     """What `learn` would do with these options, and its cost. This spends only the checks."""
-    return run_plan(_guarded(solver), JobSpec.of_keywords(options))
+    return _run(run_plan, solver, options, answers)
 
 
 def certify(
@@ -66,12 +80,13 @@ def certify(
     parameters: Mapping[str, float],
     *,
     progress: OnProgress | None = None,
+    answers: Folder | None = None,
 ) -> Model:
     """From a model over a range of parameters, one with the full certificate at these values.
 
     It has the same scope, outputs, norm and tolerances.
     """
-    return learn(solver, progress=progress, **job_at(model, parameters))
+    return learn(solver, progress=progress, answers=answers, **job_at(model, parameters))
 
 
 def verify(
@@ -85,6 +100,7 @@ def verify(
     parameters: Mapping[str, float] | None = None,
     seed: int | None = None,
     progress: OnProgress | None = None,
+    answers: Folder | None = None,
 ) -> Audit:
     """Test the prediction for `inputs`, or for a random signal in the range of the training.
 
@@ -93,19 +109,32 @@ def verify(
     with what the bound assumes for it.
 
     A steady model is tested at `parameters`, or at `sample` random sets of them.
+
+    `answers` is as for `learn`. A resumed audit draws the same random signal again.
     """
-    return run_audit(
-        model,
-        GuardedSolver(solver),
-        inputs,
-        sample=sample,
-        steps=steps,
-        initial_state=initial_state,
-        parameters=parameters,
-        seed=seed,
-        progress=progress,
-    )
+    asked: dict[str, Any] = {"inputs": inputs, "sample": sample, "steps": steps, "seed": seed}
+    asked |= {"initial_state": initial_state, "parameters": parameters}
+    if answers is None:
+        return run_audit(model, Unkept(solver), progress=progress, **asked)
+
+    def resumed(_: Solver, journal: Journal) -> Audit:
+        (drawn,) = pinned(journal, "seed", np.array([secrets.randbits(52)], np.float64))
+        seeded = asked | {"seed": int(drawn) if seed is None else seed}
+        return run_audit(model, journal.solver(test=1), progress=progress, **seeded)
+
+    return kept(answers, solver, asked, resumed)
 
 
-def _guarded(solver: Solver | None) -> Solver | None:
-    return None if solver is None else GuardedSolver(solver)
+def _run(
+    work: Callable[..., T],
+    solver: Solver | None,
+    options: Options,
+    answers: Folder | None,
+    progress: OnProgress | None = None,
+) -> T:
+    spec = JobSpec.of_keywords(options)
+    job = partial(work, spec=spec, progress=progress)
+    if solver is None or answers is None:
+        return job(None if solver is None else Unkept(solver))
+    request = {work.__name__: spec.to_tree()}
+    return kept(answers, solver, request, lambda guarded, journal: job(guarded, journal=journal))

@@ -13,6 +13,7 @@ from romcert.files import documents
 from romcert.journal import Journal, OnProgress, Progress
 from romcert.learning import Audit, Plan, Report, run_check, run_job, run_plan
 from romcert.learning.audit import run_audit
+from romcert.learning.keeping.rechecks import StaleAnswers
 from romcert.model import Model, load
 from romcert.solver import Solver
 from romcert.spec import JobSpec
@@ -24,7 +25,6 @@ from romcert_server.attempt.courier import Courier
 from romcert_server.attempt.journal import RemoteJournal
 from romcert_server.attempt.link import Link
 from romcert_server.attempt.messages import Assignment, Outcome
-from romcert_server.attempt.rechecks import StaleAnswers
 from romcert_server.pool import Pool
 from romcert_server.remote import RemoteWorker
 from romcert_server.replicas import WrongWorker

@@ -1,9 +1,9 @@
 """Ask a few stored answers again, to notice a solver that has changed."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
-from romcert_server.pool import Pool
-from romcert_server.witnesses import Witness, Witnesses
+from romcert.learning.keeping.witnesses import Witness, Witnesses
 
 
 class StaleAnswers(Exception):
@@ -13,8 +13,8 @@ class StaleAnswers(Exception):
 class Rechecks:
     """The most telling reused answers, of each job that paid for some."""
 
-    def __init__(self, pool: Pool) -> None:
-        self._pool, self._reused = pool, defaultdict[bytes, Witnesses](Witnesses)
+    def __init__(self, repeats: Callable[[Witness], bool]) -> None:
+        self._repeats, self._reused = repeats, defaultdict[bytes, Witnesses](Witnesses)
         self._met, self._asked = set[bytes](), set[Witness]()
 
     @property
@@ -22,7 +22,6 @@ class Rechecks:
         return bool(self._reused)
 
     def note(self, payer: bytes, reused: Witness) -> None:
-        self._pool.roster.control = self._pool.roster.control or reused.copy()
         self._reused[payer].note(reused)
 
     def of_new_payers(self) -> None:
@@ -36,7 +35,7 @@ class Rechecks:
             self._recheck(payer)
 
     def _recheck(self, payer: bytes) -> None:
-        if not all(each in self._asked or self._pool.repeats(each) for each in self._reused[payer]):
+        if not all(each in self._asked or self._repeats(each) for each in self._reused[payer]):
             raise StaleAnswers
         self._met.add(payer)
         self._asked.update(self._reused[payer])

@@ -1,0 +1,140 @@
+"""Run a job in this process, with its answers kept in a folder."""
+
+import hashlib
+import json
+import logging
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from typing import Any, TypeVar
+
+import numpy as np
+
+import romcert
+from romcert.arrays import Floats, Matrix, Parameters, real
+from romcert.errors import OutOfReach, SolverError, UnfitSolver
+from romcert.journal import Journal
+from romcert.learning.keeping import sources
+from romcert.learning.keeping.calls import Call
+from romcert.learning.keeping.rechecks import StaleAnswers
+from romcert.learning.keeping.replay import ReplayJournal
+from romcert.learning.keeping.shelf import Shelf
+from romcert.learning.keeping.witnesses import Witness
+from romcert.retrying import GuardedSolver
+from romcert.solver import CheckedSolver, Method, Solver
+
+T = TypeVar("T")
+Folder = str | os.PathLike[str]
+SLOW = 30.0
+"""Seconds in the solver, after which losing them matters, and starting again still costs little."""
+_log = logging.getLogger("romcert")
+
+
+def kept(
+    folder: Folder,
+    solver: Solver,
+    request: Mapping[str, object],
+    work: Callable[[Solver, Journal], T],
+) -> T:
+    """The result of `work`. An interrupted call with the same `request` has left its answers."""
+    guarded = GuardedSolver(solver)
+    light, heavy = guarded.info.split()
+    described = light.model_dump(exclude={"concurrency"})
+    job = _digest([romcert.__version__, request, described, heavy])
+    with closing(Shelf(folder, _digest([light.name, sources.digest(solver)]), job)) as shelf:
+        if shelf.has_other_solver():
+            _log.warning("The solver has been edited: its answers in %s are not used.", folder)
+        journal = FolderJournal(job, guarded, CheckedSolver.of(solver).batched, shelf)
+        try:
+            return journal.run(work)
+        except StaleAnswers:
+            _log.warning("The solver no longer gives its answers in %s. Starting afresh.", folder)
+            shelf.forget_job(shared_too=True)
+        journal = FolderJournal(job, guarded, CheckedSolver.of(solver).batched, shelf)
+        journal.stand_alone()
+        return journal.run(work)
+
+
+class FolderJournal(ReplayJournal):
+    def __init__(self, job: str, solver: GuardedSolver, batched: bool, shelf: Shelf) -> None:
+        self._solver, self._batched, self._shelf = solver, batched, shelf
+        super().__init__(job, solver.info, shelf.payers())
+
+    def run(self, work: Callable[[Solver, Journal], T]) -> T:
+        """No result or verdict is given before the reused answers have been asked again."""
+        try:
+            result = work(self._solver, self)
+        except (OutOfReach, UnfitSolver) as verdict:
+            self.rechecks.of_all()
+            if isinstance(verdict, UnfitSolver):
+                self._shelf.forget_job(shared_too=True)
+            raise
+        self.rechecks.of_all()
+        self._shelf.forget_job(shared_too=False)
+        return result
+
+    def _ask(self, calls: list[Call], test: int | None) -> list[Matrix]:
+        # As without a journal, only solves go side by side.
+        if not self.info.steady or min(self.info.concurrency, len(calls)) < 2:
+            return [self._answered(call) for call in calls]
+        with ThreadPoolExecutor(self.info.concurrency) as threads:
+            return list(threads.map(self._answered, calls))
+
+    def _answered(self, call: Call) -> Matrix:
+        answers, state = np.empty((call.rows, self.info.state_size)), call.states
+        method: Any = "step" if call.method == "chain" else call.method
+        for rows in self._pieces(call):
+            states = state if call.is_whole else state[None] if call.is_run else call.states[rows]
+            answers[rows] = self._solver.answer(method, states, call.inputs[rows], call.parameters)
+            call.on_answers(rows, answers[rows])
+            state = answers[rows.stop - 1]
+        return answers
+
+    def _pieces(self, call: Call) -> Iterator[slice]:
+        """One for each call of the user's function, so that none is lost with the next."""
+        width = call.rows if call.is_whole or (self._batched and not call.is_run) else 1
+        return (slice(start, start + width) for start in range(0, call.rows, width or 1))
+
+    def _repeats(self, witness: Witness) -> bool:
+        with suppress(SolverError):
+            return witness.repeated_by(lambda query: self._answered(Call(*query)))
+        return False
+
+    def _load(self, keys: list[bytes]) -> dict[bytes, bytes]:
+        return {key: self._shelf.get(key) for key in keys}
+
+    def _store(self, key: bytes, value: bytes, private: bool) -> None:
+        self._shelf.put(key, value, private)
+
+    def _count(self, paid: int, reused: int) -> None:
+        """The job's own progress has them."""
+
+
+class Unkept(GuardedSolver):
+    """A solver whose answers nothing keeps. It says so, once, if they prove dear."""
+
+    seconds = 0.0
+
+    def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
+        started = time.monotonic()
+        answers = super().answer(method, states, inputs, values)
+        before, self.seconds = self.seconds, self.seconds + time.monotonic() - started
+        if before < SLOW <= self.seconds:
+            _log.warning(
+                "The solver has taken %.0f s so far, and an interruption would lose all of it. "
+                'With answers="FOLDER", the same call goes on where it stopped.',
+                self.seconds,
+            )
+        return answers
+
+
+def _digest(tree: object) -> str:
+    def of_array(value: Any) -> object:
+        if isinstance(value, Mapping):
+            return dict(value)
+        array = np.asarray(real(value, "An argument"), order="C")
+        return array.shape, hashlib.sha256(array.reshape(-1).view(np.uint8).data).hexdigest()
+
+    return hashlib.sha256(json.dumps(tree, default=of_array).encode()).hexdigest()[:32]

@@ -70,7 +70,9 @@ def adapter(folder):
 
         def calls(threads):
             with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(solver.step, np.full((20, 1, 60), 300.0), np.ones((20, 1, 1))))
+                list(
+                    pool.map(solver.step, np.full((20, 1, 300), 300.0), np.full((20, 1, 2), 310.0))
+                )
 
         gain = seconds(lambda: calls(1), 2) / seconds(lambda: calls(2), 2)
         yield Row("Two OpenFOAM calls at once", gain, "× one", 1.7)

@@ -9,7 +9,7 @@ from romcert.files.toml import read_toml
 from romcert.schema import validating
 from romcert.solver import Solver
 from romcert_solvers.adapters import KINDS, adapter_of
-from romcert_solvers.adapters.base import Adapter
+from romcert_solvers.adapters.base import Kind
 
 
 def open_solver(target: str | Path, options: dict[str, Any], resources: ExitStack) -> Solver:
@@ -19,7 +19,7 @@ def open_solver(target: str | Path, options: dict[str, Any], resources: ExitStac
         return adapter.open(folder, resources)
 
 
-def read_adapter(target: str | Path, options: dict[str, Any]) -> tuple[Adapter, Path]:
+def read_adapter(target: str | Path, options: dict[str, Any]) -> tuple[Kind, Path]:
     """The worker's options, and the folder that its paths start from."""
     path, folder = Path(target), Path.cwd()
     if path.suffix.lower() == ".toml":

@@ -1,10 +1,9 @@
 """Programs that cannot restart get a true bound through the service, with default options."""
 
-import tomllib
-
 import numpy as np
 import pytest
 
+import romcert
 from tests.support import oscillator
 from tests.support.processes import ROOT, run_cli
 from tests.support.programs import require
@@ -28,23 +27,17 @@ def fresh(horizon, input_range, size=1):
 
 def test_calculix_dynamic(client, lab, example):
     require("ccx")
-    folder = ROOT / "examples/calculix-dynamic"
-    job = tomllib.loads((folder / "job.toml").read_text())
-    options = {name: job[name] for name in job.keys() - {"solver", "output"}}
-    model = client.learn(
-        client.add_solver(lab.worker(folder / "worker.toml").url), **options
-    ).wait()
-    inputs = fresh(job["horizon"], job["input_range"])
-    assert_certified(model, inputs, example(folder.name).run(inputs))
+    worker = lab.worker(ROOT / "examples/calculix-dynamic/worker.toml")
+    model = client.learn(client.add_solver(worker.url)).wait()
+    inputs = fresh(60, (-100, 100))
+    assert_certified(model, inputs, example("calculix-dynamic").run(inputs))
 
 
-def test_openfoam_with_the_backward_scheme(client, lab, example, tmp_path):
-    require("laplacianFoam")
+def test_openfoam_with_the_backward_scheme(example):
+    require("scalarTransportFoam")
     solver = example("openfoam", ("system/fvSchemes", "default Euler", "default backward"))
-    remote = client.add_solver(lab.worker(tmp_path / "openfoam/worker.toml").url)
-    model = client.learn(remote, horizon=40, input_range=(0, 80)).wait()
-    inputs, start = fresh(40, (0, 80)), solver.info.initial_state
-    assert_certified(model, inputs, np.vstack([start, solver.rollout(start, inputs)]))
+    inputs = fresh(40, (290, 320), size=2)
+    assert_certified(romcert.learn(solver), inputs, solver.run(inputs))
 
 
 def test_a_linear_fmu(client, lab, opened, tmp_path):

@@ -64,3 +64,17 @@ QUAD = {"shape": "quad", "nodes": [[0, 1, 5, 4]]}
 def test_a_description_that_does_not_fit_is_refused(change, cause):
     with pytest.raises(romcert.InvalidInput, match=cause):
         plate(**change)
+
+
+@pytest.mark.parametrize(
+    ("announced", "options", "horizon", "box"),
+    [
+        ({"input_range": [(0, 2)]}, {}, 7, [[0], [2]]),
+        ({"input_range": [(0, 2)]}, {"horizon": 4, "input_range": (-1, 1)}, 4, [[-1], [1]]),
+        ({"input_range": [(0, 2)]}, {"inputs": [[3.0, 5, 4]]}, 3, [[3], [5]]),
+        ({"own_inputs": np.arange(7.0)[:, None]}, {}, 7, [[0], [6]]),
+    ],
+)
+def test_the_solver_gives_a_job_what_it_leaves_open(announced, options, horizon, box):
+    record = romcert.learn(plate(horizon=7, **announced), rank=2, **options).provenance
+    assert (record["horizon"], record["input_range"]) == (horizon, box)

@@ -1,5 +1,6 @@
 """Figures of models and runs. They need no display, and leave pyplot's state alone."""
 
+import threading
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -21,6 +22,8 @@ LINES: dict[str, dict[str, Any]] = {
     "error": {"label": "error", "color": COLOURS[0], "linewidth": 1.4},
     "projection": {"label": "projection error", "color": COLOURS[0], "linewidth": 1.4},
 }
+drawing = threading.RLock()
+"""matplotlib's text layout is not thread-safe."""
 
 
 def panels(count: int = 1, size: tuple[float, float] = (4.8, 3.1)) -> tuple[Figure, list[Axes]]:

@@ -1,10 +1,7 @@
 """A program that reads input files and writes output files."""
 
 import os
-import tempfile
-from collections.abc import Callable
 from contextlib import ExitStack
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,19 +12,19 @@ from romcert.arrays import Matrix, Vector
 from romcert.errors import InvalidInput, SolverError
 from romcert.files.atomic import reading
 from romcert.solver import NO_ROW, OWN_START, FunctionSolver, RunSolver, Solver, SteadySolver
-from romcert.wire.info import StateField
-from romcert_solvers.adapters.base import Adapter
-from romcert_solvers.adapters.reading import Reading
+from romcert_solvers.adapters.base import Adapter, ListedField
+from romcert_solvers.adapters.foam.times import TimeFolders
+from romcert_solvers.adapters.foam.tokens import stored
+from romcert_solvers.adapters.numbering import printed_ids, written_ids
+from romcert_solvers.adapters.reading import Reading, require_times
+from romcert_solvers.adapters.watching import Watcher, shown, watcher
 from romcert_solvers.adapters.workspace import Launch, Workspace, inside
-from romcert_solvers.adapters.writing import Numbers, Templates, Writing, render
+from romcert_solvers.adapters.writing import Labelled, Numbers, Templates, Writing, render
 
 VARIABLES = {"state", "inputs", "u", "dt", "steps", "end_time", "times", "step", "time"}
 
-watcher: ContextVar[Callable[[str, str], None]] = ContextVar("watcher")
-"""Is shown the name and text of each rendered file."""
 
-
-class FileField(StateField):
+class FileField(ListedField):
     read: Reading
     write: Writing | None = None
 
@@ -56,11 +53,10 @@ class Command(Adapter):
         return self
 
     def open(self, folder: Path, resources: ExitStack) -> Solver:
-        root = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="romcert-")))
-        program, size = Program(self, folder, root), sum(each.size for each in self.fields)
+        program, size = Program(self, folder, resources), sum(each.size for each in self.fields)
         sources = [folder / name for name in (*self.templates.values(), *self.run.files)]
         info = self.described(folder, size, sources)
-        info["max_batch"] = self.max_steps
+        info |= {"max_batch": self.max_steps, "queued": self.run.slurm is not None}
         if not self.dt:
             return SteadySolver(
                 lambda **values: program.states(OWN_START, NO_ROW, values)[0], **info
@@ -84,15 +80,17 @@ class Command(Adapter):
 
 
 class Program:
-    def __init__(self, config: Command, folder: Path, root: Path) -> None:
+    def __init__(self, config: Command, folder: Path, resources: ExitStack) -> None:
         self._config = config
+        listed = (each.resolved(folder) for each in config.fields)
+        self._ids = {each.name: np.array(each.ids) for each in listed if each.ids}
         own = [*(each.name for each in config.fields), *config.parameters]
         if clash := next((n for n in own if n in VARIABLES - {"state"} or own.count(n) > 1), None):
             raise InvalidInput(
                 f"The name {clash!r} is taken. Give that field or parameter another."
             )
         templates = Templates(
-            config.numbers, VARIABLES | {*own} if config.dt else {*config.parameters}
+            config.numbers, {"ids"} | (VARIABLES | {*own} if config.dt else {*config.parameters})
         )
         self._files = {
             name: templates.compile(_template_text(folder / source), f"The template {source}")
@@ -110,7 +108,7 @@ class Program:
         self.final_only = one_block and not paths.used & {"step", "time"}
         if self.final_only and config.prints_start:
             raise InvalidInput('`prints_start` needs every step\'s output: set block = "each".')
-        self._workspace = Workspace(config.run, folder, root)
+        self._workspace = Workspace.open(config.run, folder, resources)
 
     def rollout(self, state: Vector, inputs: Matrix, /, **parameters: float) -> Matrix:
         return self.states(state, inputs, parameters)[-len(inputs) :]
@@ -136,9 +134,37 @@ class Program:
             for path in {path for paths in outputs for path in paths if path.exists()}:
                 os.utime(path, (0, 0))
             self._workspace.run([render(word, values) for word in self._command], folder)
+            outputs = [self._outputs(folder, index, steps) for index in range(len(config.fields))]
+            if current := watcher.get():
+                for each, paths in zip(config.fields, outputs, strict=True):
+                    self._show_ids(current, each, values, next(iter(paths)))
             return np.hstack(
                 [self._read(*pair) for pair in zip(config.fields, outputs, strict=True)]
             )
+
+    def _show_ids(
+        self, to: Watcher, field: FileField, values: dict[str, Any], output: Path
+    ) -> None:
+        numberings = {"`ids`": self._ids.get(field.name)}
+        if self.restarts:
+            moved = values | {field.name: self._labelled(field.name, values[field.name] / 2 + 0.25)}
+            moved["state"] = np.concatenate([moved[each.name] for each in self._config.fields])
+            for name, template in self._files.items():
+                numberings[name] = written_ids(
+                    render(template, values), render(template, moved), field.size
+                )
+        if field.read.id_column is None:
+            numberings[output.name] = printed_ids(field.read, output, field.size)
+        elif field.name not in self._ids:
+            numberings["the default `ids`"] = 1 + np.arange(field.size // len(field.read.columns))
+        for where, ids in numberings.items():
+            if ids is not None:
+                to.ids(field.name, where, ids)
+
+    def _labelled(self, name: str, values: Vector) -> Vector:
+        labelled = values.view(Labelled)
+        labelled.ids = self._ids.get(name)
+        return labelled
 
     def _values(
         self, state: Vector, inputs: Matrix, parameters: dict[str, float]
@@ -147,6 +173,7 @@ class Program:
         parts = np.split(state, np.cumsum([each.size for each in config.fields])[:-1])
         times = config.dt * np.arange(1, steps + 1)
         return {
+            "ids": self._ids,
             "state": state,
             "inputs": inputs,
             "u": inputs[0],
@@ -155,7 +182,10 @@ class Program:
             "times": times,
             "end_time": float(times[-1]),
             **{name: parameters[name] for name in config.parameters},
-            **{each.name: part for each, part in zip(config.fields, parts, strict=True)},
+            **{
+                f.name: self._labelled(f.name, part)
+                for f, part in zip(config.fields, parts, strict=True)
+            },
         }
 
     def _write(self, folder: Path, values: dict[str, Any]) -> None:
@@ -166,8 +196,7 @@ class Program:
             return path
 
         for name, template in self._files.items():
-            fresh(name).write_text(text := render(template, values), encoding="latin-1")
-            watcher.get(lambda *_: None)(name, text)
+            fresh(name).write_text(shown(name, render(template, values)), encoding="latin-1")
         for each in self._config.fields:
             if each.write is not None:
                 each.write.write(
@@ -179,9 +208,12 @@ class Program:
         outputs: dict[Path, list[int]] = {}
         dt, last = self._config.dt, steps[-1]
         whole = {"steps": last, "end_time": f"{last * dt:.12g}"}
+        folders, foam = TimeFolders(dt), self._config.fields[field].read.format == "openfoam"
         for step in steps:
             values = whole | {"step": step, "time": f"{step * dt:.12g}"}
-            outputs.setdefault(inside(folder, render(self._paths[field], values)), []).append(step)
+            path = inside(folder, render(self._paths[field], values))
+            path = folders.as_written(path, f"{step * dt:.12g}")
+            outputs.setdefault(stored(path) if foam else path, []).append(step)
         return outputs
 
     def _read(self, field: FileField, outputs: dict[Path, list[int]]) -> Matrix:
@@ -193,21 +225,13 @@ class Program:
                     f"{what} was not written{': it is the old file' * path.exists()}."
                 )
             try:
-                blocks = field.read.blocks(path, field.size)
+                blocks = field.read.blocks(path, field.size, self._ids.get(field.name))
             except SolverError as error:
                 raise SolverError(f"{what} cannot be read. {error}") from None
-            if len(blocks) != len(steps):
-                raise SolverError(
-                    f"{what} holds {len(blocks)} states, but should hold {len(steps)}."
-                )
-            for (values, time), step in zip(blocks, steps, strict=True):
-                expected = step * self._config.dt
-                # Times are often printed to two decimals of dt, or to six digits.
-                slack = 1e-2 * self._config.dt + 1e-5 * expected
-                if self._config.dt and time is not None and not abs(time - expected) <= slack:
-                    raise SolverError(f"{what} is for the time {time:g}, not {expected:g}.")
-                rows.append(values)
-        return np.array(rows)
+            dt = self._config.dt
+            timed = blocks if dt else [(values, None) for values, _ in blocks]
+            rows.append(require_times(what, timed, [step * dt for step in steps], dt))
+        return np.vstack(rows)
 
     def _require_all_passed(self, used: set[str]) -> None:
         """A value that never reaches the program would give a model that ignores it."""

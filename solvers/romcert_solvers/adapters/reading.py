@@ -3,20 +3,23 @@
 import contextlib
 import io
 import re
+from collections.abc import Sequence
 from itertools import dropwhile, takewhile
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import f90nml
 import numpy as np
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 from scipy.io import FortranEOFError, FortranFile
 
-from romcert.arrays import Floats, Vector, real
+from romcert.arrays import Floats, Indices, Matrix, Vector, real
 from romcert.errors import InvalidInput, SolverError
 from romcert.files.arrays import read_array
 from romcert.schema import Record
 from romcert_solvers.adapters import fortran_text
+from romcert_solvers.adapters.foam.dictionary import read_dictionary
+from romcert_solvers.adapters.foam.times import time_slack
 from romcert_solvers.adapters.text_rows import read_rows, refuse_unclear_commas
 
 
@@ -34,10 +37,6 @@ MarkerType = Annotated[str, Field(pattern=r"^[<>]?[iu][48]$")]
 Block = tuple[Vector, float | None]
 """The values of one step, and the time that the program reports for them."""
 Part = TypeVar("Part")
-
-_FOAM_FIELD = re.compile(
-    r"internalField\s+(?:uniform\s+(?P<uniform>[^;]*)|nonuniform\s+(?:List<\w+>)?\s*\d+\s*(?P<list>[^;]*));"
-)
 
 
 class Layout(Record):
@@ -64,6 +63,8 @@ class Reading(Layout):
     skip: NonNegativeInt = 0
     """Lines after the anchor, records, or bytes of a raw file."""
     columns: list[PositiveInt] = []
+    id_column: PositiveInt | None = None
+    """Rows go to the field's entries by the ids here, in whatever order they come."""
     widths: list[PositiveInt] = []
     stride: PositiveInt = 1
     """Take every such block or record, where other fields lie between."""
@@ -72,8 +73,25 @@ class Reading(Layout):
     margins: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
     """Bytes of other data before and after the field, within each record."""
 
-    def blocks(self, path: Path, size: int) -> list[Block]:
-        """Every block of `size` values in the file."""
+    @model_validator(mode="after")
+    def _ids_go_with_columns(self) -> Self:
+        if self.id_column and not (self.format == "text" and self.columns):
+            raise ValueError("`id_column` is for text, and needs the `columns` of the values")
+        return self
+
+    def blocks(self, path: Path, size: int, ids: Indices | None = None) -> list[Block]:
+        """Every block of `size` values in the file. `ids` count from 1 unless they are given."""
+        if self.id_column is None:
+            return self._blocks(path, size)
+        rows, width = size // len(self.columns), 1 + len(self.columns)
+        ids = np.arange(1, rows + 1) if ids is None else ids
+        if len(ids) * len(self.columns) != size:
+            raise SolverError(f"{len(ids)} rows of these `columns` are not {size} values.")
+        labelled = self.model_copy(update={"columns": [self.id_column, *self.columns]})
+        found = labelled._blocks(path, rows * width)
+        return [(_by_id(values.reshape(rows, width), ids), time) for values, time in found]
+
+    def _blocks(self, path: Path, size: int) -> list[Block]:
         try:
             if self.format == "records":
                 # Only the chosen records are decoded: the others may hold anything.
@@ -104,9 +122,12 @@ class Reading(Layout):
             if len(content) % np.dtype(self.dtype).itemsize:
                 raise SolverError(f"Its {len(content)} bytes are no whole number of {self.dtype}.")
             return _split(np.frombuffer(content, self.dtype).astype(np.float64), size)
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
         if self.format == "openfoam":
-            return [(_foam_values(text, size), None)]
+            field = read_dictionary(path)
+            rows = field.rows("internalField", 1)
+            uniform = field.words("internalField")[0] == "uniform"
+            return [(np.tile(rows.ravel(), size // rows.size if uniform else 1), None)]
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
         if self.format == "namelist":
             return [(values, None) for values in self._namelist(text)]
         if self.anchor is None:
@@ -198,9 +219,19 @@ def _split(values: Vector, size: int) -> list[Block]:
     return [(values[start : start + size], None) for start in range(0, len(values), size)]
 
 
-def _foam_values(text: str, size: int) -> Vector:
-    if (found := _FOAM_FIELD.search(text)) is None:
-        raise SolverError("It has no internalField in ASCII.")
-    repeated = found["uniform"] or (found["list"] or "").startswith("{")
-    values = fortran_text.numbers((found["uniform"] or found["list"] or "").strip("{} \n"))
-    return np.tile(values, size // len(values)) if repeated and len(values) else values
+def _by_id(rows: Matrix, ids: Indices) -> Vector:
+    """The values of rows that begin with an id, in the order of `ids`."""
+    order = np.argsort(rows[:, 0])
+    if not np.array_equal(rows[order, 0], np.sort(ids)):
+        raise SolverError(f"It has no row for the id {np.setdiff1d(ids, rows[:, 0])[0]}.")
+    return rows[order[np.argsort(np.argsort(ids))], 1:].ravel()
+
+
+def require_times(what: str, blocks: Sequence[Block], times: Sequence[float], dt: float) -> Matrix:
+    """The values of the blocks, which must be one for each time."""
+    if len(blocks) != len(times):
+        raise SolverError(f"{what} holds {len(blocks)} states, but should hold {len(times)}.")
+    for (_, time), due in zip(blocks, times, strict=True):
+        if time is not None and not abs(time - due) <= time_slack(due, dt):
+            raise SolverError(f"{what} is for the time {time:g}, not {due:g}.")
+    return np.array([values for values, _ in blocks])

@@ -13,7 +13,7 @@ from jinja2 import StrictUndefined, Template, TemplateError, meta
 from jinja2.sandbox import SandboxedEnvironment
 from pydantic import Field, PositiveInt
 
-from romcert.arrays import Floats, Vector
+from romcert.arrays import Floats, Indices, Vector
 from romcert.errors import InvalidInput, SolverError
 from romcert.files import npy
 from romcert.schema import Record
@@ -89,19 +89,37 @@ def render(template: Template, values: dict[str, Any]) -> str:
         raise SolverError(f"{template.name} cannot be filled in: {error}") from None
 
 
-def _rows(
-    numbers: Numbers, values: Floats, form: str = "{0}", first: int = 1, per_line: int = 0
-) -> str:
-    """Lines of `form`, where {0}, {1}, ... take the next values and {id} counts the lines.
+class Labelled(np.ndarray[Any, np.dtype[np.float64]]):
+    """A field's values with its ids. What a template computes from them has none."""
 
-    With `per_line`, that many rows share a line.
+    ids: Indices | None = None
+
+
+def _rows(
+    numbers: Numbers,
+    values: Floats,
+    form: str = "{0}",
+    first: int | None = None,
+    per_line: int = 0,
+    ids: Indices | None = None,
+) -> str:
+    """Lines of `form`, where {0}, {1}, ... take the next values.
+
+    {id} takes `ids`, or the field's own, or counts the lines. With `per_line`, that many rows share
+    a line.
     """
     texts = numbers.texts(np.ravel(values).tolist())
     width = 1 + max(map(int, re.findall(r"\{(\d+)", form)), default=0)
     if len(texts) % width:
         raise SolverError(f"{len(texts)} values do not fill rows of the form {form!r}.")
     groups = zip(*[iter(texts)] * width, strict=True)
-    rows = [form.format(*group, id=index) for index, group in enumerate(groups, first)]
+    if ids is None and first is None and isinstance(values, Labelled):
+        ids = values.ids
+    if ids is None or "{id" not in form:
+        ids = np.arange(len(texts) // width) + (1 if first is None else first)
+    if len(ids) != len(texts) // width:
+        raise SolverError(f"There are {len(ids)} ids for {len(texts) // width} rows of {form!r}.")
+    rows = [form.format(*group, id=int(id)) for id, group in zip(ids, groups, strict=True)]
     if per_line:
         rows = ["".join(rows[start : start + per_line]) for start in range(0, len(rows), per_line)]
     return "\n".join(rows)

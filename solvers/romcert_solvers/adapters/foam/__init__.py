@@ -1,0 +1,1 @@
+"""OpenFOAM's files: dictionaries, fields, the mesh and the folders of times."""

@@ -1,0 +1,1 @@
+"""CalculiX input decks: their cards, their mesh, and the numbers in them that may vary."""

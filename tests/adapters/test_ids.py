@@ -1,0 +1,89 @@
+"""A program that numbers its nodes: ids in templates, in outputs, and in the dry run."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import romcert
+from romcert_solvers.dry_run import dry_run
+
+IDS = "*NSET, NSET=ALL\n30, 7,\n12\n"
+
+
+def worker(command, field="", read="", outputs=""):
+    return f"""
+        kind = "command"
+        dt = 1.0
+        input_size = 0
+        templates = {{ in = "in.txt" }}
+        run.command = ["sh", "-c", '{command} in > out']
+        {outputs}
+        [[fields]]
+        name = "T"
+        size = 3
+        unit = "K"
+        {field}
+        read = {{ path = "out", columns = [2] {read} }}
+    """
+
+
+ROWS, LISTED = '<< T | rows("{id} {0}") >>\n', 'ids = "ids.txt"'
+
+
+@pytest.mark.parametrize("template", [ROWS, '<< (T + 0) | rows("{id} {0}", ids=ids.T) >>\n'])
+def test_rows_are_written_and_read_by_their_ids(opened, template):
+    solver = opened(worker("sort -n", LISTED, ", id_column = 1"), in_txt=template, ids_txt=IDS)
+    assert solver.info.fields[0].ids == (30, 7, 12)
+    assert_array_equal(solver.step([[1.0, 2, 3]], np.empty((1, 0))), [[1, 2, 3]])
+    dry_run(solver, (shown := []).append)
+    assert "--- in\n30 0.0" in "\n".join(shown)
+
+
+def test_a_row_with_another_id_is_an_error(opened):
+    solver = opened(worker("sed s/^7/8/", LISTED, ", id_column = 1"), in_txt=ROWS, ids_txt=IDS)
+    with pytest.raises(romcert.SolverError, match="no row for the id 7"):
+        solver.step([[1.0, 2, 3]], np.empty((1, 0)))
+
+
+@pytest.mark.parametrize(
+    ("command", "field", "template", "cause"),
+    [
+        ("sed s/^3/4/", "", ROWS, "row 3 has 3 in in, but 4 in out"),
+        ("sort -n", LISTED, ROWS, "row 1 has 30 in in, but 7 in out"),
+        ("cat", LISTED, '<< (T + 0) | rows("{id} {0}") >>', "30 in `ids`, but 1 in in"),
+        (
+            "sort -n",
+            "",
+            "<% for n in [5, 2, 9] %>\n<< n >> << T[loop.index0] >>\n<% endfor %>",
+            "has 5",
+        ),
+    ],
+)
+def test_a_dry_run_notices_ids_that_differ(opened, command, field, template, cause):
+    solver = opened(worker(command, field), in_txt=template, ids_txt=IDS)
+    with pytest.raises(romcert.SolverError, match=cause):
+        dry_run(solver, print)
+
+
+def test_outputs_by_id_or_index(opened):
+    outputs = "outputs = { a = { id = [12, 30] }, b = { index = 1 }, all = { mean = true } }"
+    info = opened(worker("cat", LISTED, outputs=outputs), in_txt=ROWS, ids_txt=IDS).info
+    assert info.output_names == ("a_12 [K]", "a_30 [K]", "b [K]", "all [K]")
+    assert_array_equal(info.outputs @ [3, 6, 12], [12, 3, 6, 7])
+
+
+@pytest.mark.parametrize(
+    ("ids", "outputs", "cause"),
+    [
+        ("1\n2\n", "", "needs 3 different ids"),
+        ("1\n2\n2\n", "", "needs 3 different ids"),
+        ("1, 0.5\n2, 0.7\n", "", "'0.5', but an id"),
+        (IDS, "outputs.a.index = 3", "from 0 to 2"),
+        (IDS, "outputs.a.id = 1", "no id 1"),
+        (IDS, 'outputs.a.field = "p"', "one of: T"),
+        (IDS, 'outputs.a.component = "y"', "no component y"),
+    ],
+)
+def test_ids_that_do_not_fit_are_refused(opened, ids, outputs, cause):
+    with pytest.raises(romcert.InvalidInput, match=cause):
+        opened(worker("cat", LISTED, outputs=outputs), in_txt=ROWS, ids_txt=ids)

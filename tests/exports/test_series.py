@@ -1,0 +1,114 @@
+"""A run on its mesh: as a VTK series, and as a picture."""
+
+import sys
+from xml.etree import ElementTree
+
+import meshio
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import romcert
+from romcert.export import paraview
+from romcert.mesh import Block, Mesh
+from romcert.report import field_picture, plot_field
+from romcert.report.scene import Scene
+from tests.support.plate import FIELDS, IDS, POINTS, QUADS, plate
+
+INPUTS = np.array([0.2, 1, 1, 0.4, 0])
+
+
+def learned(**changes):
+    return romcert.learn(plate(**changes), horizon=10, input_range=(0, 1), rank=3)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return learned()
+
+
+def series(path):
+    listed = ElementTree.parse(path).iter("DataSet")
+    return {float(e.get("timestep")): meshio.read(path.parent / e.get("file")) for e in listed}
+
+
+def test_a_series_holds_each_field_and_its_bound_at_each_time(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(paraview, "CHUNK_VALUES", 4 * 31)
+    run = model.predict(INPUTS)
+    paraview.write_series(model.predict(np.ones(9)), tmp_path / "a & b.pvd")
+    paraview.write_series(run, tmp_path / "a & b.pvd")
+    steps = series(tmp_path / "a & b.pvd")
+    assert list(steps) == [0, 0.5, 1, 1.5, 2, 2.5]
+    for grid, state, bound in zip(steps.values(), run.states(), run.entry_bound(), strict=True):
+        assert_array_equal(grid.points, POINTS)
+        assert_array_equal(grid.cells_dict["quad"], QUADS)
+        assert_array_equal(grid.point_data["T_id"], IDS)
+        assert_allclose(grid.point_data["T"], state[:12], atol=1e-14)
+        assert_allclose(grid.point_data["T_bound"], bound[:12], atol=1e-14)
+        assert_allclose(grid.cell_data["q_bound"][0], bound[12:30].reshape(6, 3), atol=1e-14)
+
+
+def test_the_pieces_of_a_cell_share_its_value_and_names_stay_text(tmp_path):
+    halves = {"shape": "triangle", "nodes": [[0, 1, 5], [0, 5, 4]], "cells": [0, 0]}
+    blocks = [{"shape": "quad", "nodes": QUADS[1:], "cells": [1, 2, 3, 4, 5]}, halves]
+    fields = [FIELDS[0] | {"name": '<"T$'}, *FIELDS[1:]]
+    model = learned(mesh={"points": POINTS, "blocks": blocks}, fields=fields)
+    paraview.write_series(run := model.predict(INPUTS, bound=False), tmp_path / "a.pvd")
+    last = series(tmp_path / "a.pvd")[2.5]
+    assert set(last.point_data) == {"__T_", "__T__id"}
+    assert_allclose(last.cell_data["q"][1], [run.states(-1)[12:15]] * 2)
+    assert field_picture(run).startswith(b"\x89PNG")
+
+
+def test_a_steady_model_has_a_step_for_each_design(tmp_path):
+    solver = romcert.SteadySolver(
+        lambda k: k * POINTS[:, 0],
+        state_size=12,
+        parameters={"k": (1, 2)},
+        fields=FIELDS[:1],
+        mesh=plate().info.mesh,
+    )
+    model = romcert.learn(solver)
+    paraview.write_series(model.predict(parameters={"k": [1, 1.5]}), tmp_path / "a.pvd")
+    assert_allclose(series(tmp_path / "a.pvd")[1].point_data["T"], 1.5 * POINTS[:, 0], atol=1e-3)
+    assert plot_field(model.predict(parameters={"k": 2})).axes[0].get_title() == "T"
+
+
+def test_what_a_series_needs_is_named(model, heat_model, tmp_path, monkeypatch):
+    with pytest.raises(romcert.InvalidInput, match="has no mesh"):
+        paraview.require_writable(heat_model.system)
+    with pytest.raises(romcert.InvalidInput, match="A batch"):
+        paraview.write_series(model.predict(np.ones((2, 3, 1))), tmp_path / "a.pvd")
+    with pytest.raises(romcert.InvalidInput, match="Cannot write"):
+        paraview.write_series(model.predict(INPUTS), tmp_path / "gone/a.pvd")
+    monkeypatch.setitem(sys.modules, "meshio", None)
+    with pytest.raises(romcert.InvalidInput, match=r"romcert\[mesh\]"):
+        paraview.require_writable(model.system)
+
+
+def test_the_picture_shows_the_peak(model):
+    run = model.predict(INPUTS)
+    field, bound, *_ = plot_field(run).axes
+    step, node = np.unravel_index(run.states()[:, :12].argmax(), (6, 12))
+    assert (field.get_title(), bound.get_title()) == (f"T at {step / 2:g}", "Bound on its error")
+    assert field.texts[0].get_text().endswith(f"K, at node {IDS[node]}")
+    assert plot_field(run, 1, "q").axes[0].get_title() == "|q| at 0.5"
+
+
+def test_each_pixel_shows_the_nearest_face():
+    """Random boxes, against the point at which each pixel's ray enters them."""
+    rng = np.random.default_rng(0)
+    lows, sizes = rng.random((8, 1, 3)), 0.05 + 0.5 * rng.random((8, 1, 3))
+    unit = np.array([(x, y, z) for z in (0, 1) for x, y in ((0, 0), (1, 0), (1, 1), (0, 1))])
+    points = (lows + sizes * unit).reshape(-1, 3)
+    block = Block("hexahedron", np.arange(64).reshape(8, 8), np.arange(8))
+    scene = Scene.of(Mesh(points, (block,)), "nodes")
+    rows, columns = (rng.integers(length, size=3000) for length in scene.shown.shape)
+    inverse = np.linalg.inv(scene.camera[:3])
+    origins = (np.column_stack([columns, rows, 0 * rows]) - scene.camera[3]) @ inverse
+    ends = np.stack([lows - origins, lows + sizes - origins]) / inverse[2]
+    near, far = ends.max(axis=0).min(axis=2), ends.min(axis=0).max(axis=2)
+    nearest = np.where(near > far, near, -np.inf).max(axis=0)
+    hits = origins + np.where(np.isfinite(nearest), nearest, np.nan)[:, None] * inverse[2]
+    assert np.isfinite(nearest).mean() > 0.2
+    assert_allclose(scene.image(points @ [1, 2, 3], "nodes")[rows, columns], hits @ [1, 2, 3], 1e-6)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -77,29 +76,6 @@ def read_signals(
                     f"{system.dt or 1:g}. Save the signal as a table to have it resampled."
                 )
     return Signal(signal)
-
-
-@dataclass(frozen=True)
-class _Bare:
-    dt: float
-    inputs: Sequence[Named]
-    inputs_at_end = False
-    name = "time"
-    unit = ""
-
-    @property
-    def time(self) -> Named:
-        return self
-
-
-def read_inputs(
-    path: Path,
-    inputs: Sequence[Named],
-    dt: float,
-    columns: Sequence[str] = (),
-    name: str | None = None,
-) -> Floats:
-    return read_signals(path, _Bare(dt, inputs), columns, name).values
 
 
 def read_parameters(

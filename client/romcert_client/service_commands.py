@@ -3,18 +3,22 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import romcert_client
-from romcert.commands import WorkerToken, output_option
+from romcert.commands import Values, WorkerToken, output_option
 from romcert.errors import InvalidInput
 from romcert.processes import printable
+
+if TYPE_CHECKING:
+    from romcert.wire.api import SolverRecord
 
 Url = Annotated[str | None, typer.Option(help="Default: ROMCERT_URL, or a local coordinator.")]
 Token = Annotated[str | None, typer.Option(help="Default: ROMCERT_TOKEN, or the local one.")]
 Output = Annotated[Path | None, output_option("A .npz or .json file.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Only submit.")]
 Delete = Annotated[bool, typer.Option("--delete")]
 
 
@@ -31,7 +35,7 @@ def learn(
     job: Annotated[Path, typer.Argument(help="A job file. `romcert init job` writes one.")],
     output: Output = None,
     plan: Annotated[bool, typer.Option("--plan", help="Only check, and show the cost.")] = False,
-    detach: Annotated[bool, typer.Option("--detach", help="Only submit.")] = False,
+    detach: Detach = False,
     worker_token: WorkerToken = None,
     url: Url = None,
     token: Token = None,
@@ -42,17 +46,31 @@ def learn(
     file = JobFile.read(job)
     named = job.parent / file.output if file.output else job.with_suffix(".npz")
     target = _model_path(output or named)
-    solver = None
     with romcert_client.Client(url, token=token) as client:
-        if isinstance(file.solver, str) and file.solver.isalnum():
-            solver = client.solver(file.solver)
-        elif file.solver is not None:
-            solver = client.add_solver(file.solver, token=worker_token)
+        solver = None if file.solver is None else _solver(client, file.solver, worker_token)
         spec = file.spec(job.parent, solver.info if solver else None)
-        submitted = client.submit("plan" if plan else "learn", solver, spec)
-        print(f"Job {submitted.id}", flush=True)
-        if not detach:
-            _follow(submitted, target)
+        _submitted(client.submit("plan" if plan else "learn", solver, spec), target, detach)
+
+
+def certify(
+    model: Annotated[Path, typer.Argument(help="A model over a range of parameters.")],
+    solver: Annotated[list[str], typer.Argument(help="The solver's id, or its workers' URLs.")],
+    parameter: Values = None,
+    output: Output = None,
+    detach: Detach = False,
+    worker_token: WorkerToken = None,
+    url: Url = None,
+    token: Token = None,
+) -> None:
+    """Learn a model with the full certificate at one design, reusing stored answers."""
+    import romcert
+    from romcert.files.options import named_values
+
+    target = _model_path(output or model.with_stem(f"{model.stem}-certified"))
+    loaded, values = romcert.load(model), named_values(parameter)
+    with romcert_client.Client(url, token=token) as client:
+        remote = _solver(client, solver[0] if len(solver) == 1 else solver, worker_token)
+        _submitted(client.certify(loaded, remote, values), target, detach)
 
 
 def jobs(
@@ -72,11 +90,13 @@ def jobs(
             _list_jobs(client.jobs())
             return
         job = client.job(id)
-        for wanted, action in (cancel, job.cancel), (retry, job.retry), (delete, job.delete):
+        for wanted, action in (cancel, job.cancel), (retry, job.retry):
             if wanted:
                 action()
         if wait or output:
             _follow(job, output and _model_path(output))
+        if delete:
+            job.delete()
         _list_jobs([] if delete else [job])
         if news := job.notice or (job.error and job.error.detail):
             print(printable(news))
@@ -124,7 +144,22 @@ def solvers(
         _table(("id", "name", "states", "urls"), rows)
 
 
-COMMANDS = (learn, jobs, models, solvers)
+COMMANDS = (learn, certify, jobs, models, solvers)
+
+
+def _solver(
+    client: "romcert_client.Client", named: str | Sequence[str], token: str | None
+) -> "SolverRecord":
+    """By its id, or by the URLs of its workers."""
+    if isinstance(named, str) and named.isalnum():
+        return client.solver(named)
+    return client.add_solver(named, token=token)
+
+
+def _submitted(job: "romcert_client.Job", target: Path, detach: bool) -> None:
+    print(f"Job {job.id}", flush=True)
+    if not detach:
+        _follow(job, target)
 
 
 def _follow(job: "romcert_client.Job", target: Path | None) -> None:

@@ -108,10 +108,38 @@ def test_a_solver_that_remembers_is_unfit():
     assert romcert.check(probed(decay, 30, RATE)).fit
 
 
-def test_a_failed_solve_names_its_parameters():
-    solver = probed(lambda rate: decay(rate) if rate < 99 else X * np.nan, 30, RATE)
-    with pytest.raises(romcert.SolverError, match=r"At rate = 100: .*NaN"):
-        romcert.learn(solver)
+@pytest.mark.parametrize("concurrency", [1, 3])
+def test_designs_that_do_not_converge_are_left_without_a_bound(concurrency, tmp_path):
+    def solve(rate, load):
+        if rate * load > 30:
+            raise RuntimeError("no convergence")
+        return load * decay(rate)
+
+    solver = probed(solve, 30, RATE | {"load": (0, 1)}, concurrency=concurrency)
+    romcert.learn(solver).save(tmp_path / "model.json")
+    model = romcert.load(tmp_path / "model.json")
+    assert "The solver failed at" in " ".join(model.certificate.scope)
+    lost = model.predict(parameters={"rate": 100, "load": 1})
+    assert (lost.error_bound[-1], "failed" in lost.note) == (np.inf, True)
+
+    sets = random_sets(model, 400, np.random.default_rng(0))
+    trial = Trial.of(
+        model, solver, {k: v[sets["rate"] * sets["load"] <= 30] for k, v in sets.items()}
+    )
+    bounded = np.isfinite(trial.bounds[:, 0])
+    assert trial.coverage >= 0.95
+    assert bounded.mean() >= 0.9
+    assert trial.bounds[bounded, 0].max() <= 1e-3 * trial.change * 1.1
+    audit = romcert.verify(model, solver, sample=60, seed=0)
+    assert (audit.passed, len(audit.error) < 60) == (True, True)
+    with pytest.raises(romcert.SolverError, match="no convergence"):
+        romcert.verify(model, solver, parameters={"rate": 100, "load": 1})
+
+
+def test_a_solver_that_mostly_fails_ends_the_job_and_names_a_design(monkeypatch):
+    monkeypatch.setattr("romcert.retrying.FIRST_PAUSE", 0)
+    with pytest.raises(romcert.SolverError, match=r"3 of 3 solves failed. At rate = .*NaN"):
+        romcert.learn(probed(lambda rate: X * np.nan, 30, RATE))
 
 
 def test_a_plan_costs_one_solve_and_is_near_the_job():

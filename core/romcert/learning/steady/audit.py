@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 from scipy.stats import binom
 
 from romcert import limits
-from romcert.errors import InvalidInput
+from romcert.errors import InvalidInput, SolverError
 from romcert.journal import OnProgress
 from romcert.learning.oracle import Oracle
 from romcert.learning.problem import resolve
+from romcert.learning.steady.solves import Asker
 from romcert.learning.verdict import Audit
 from romcert.model import Model
 from romcert.model.certificates import SteadyCertificate
@@ -34,14 +35,16 @@ class SteadyAudit(Audit):
 
     @property
     def passed(self) -> bool:
-        return self.bound is not None and self.violations <= self.allowed
+        bounded = self.bound is not None and np.isfinite(self.bound).any()
+        return bool(bounded) and self.violations <= self.allowed
 
     def __repr__(self) -> str:
         head = f"{len(self.error)} solve(s). Largest true error: {self.error.max():.3g}."
-        if self.bound is None:
-            return f"{head} The model has no bound."
+        if self.bound is None or not len(finite := self.bound[self.bound < np.inf]):
+            return f"{head} {self.note or 'The model has no bound.'}"
         if not self.violations:
-            return f"{head} The bound holds at each, and is at most {self.bound.max():.3g}."
+            each = "each" if len(finite) == len(self.bound) else f"the {len(finite)} that have one"
+            return f"{head} The bound holds at {each}, and is at most {finite.max():.3g}."
         errors, bounds = self._compared
         worst = row, which = np.unravel_index(np.argmax(errors / bounds), errors.shape)
         verdict = "fails, as its coverage allows," if self.passed else "FAILS"
@@ -74,15 +77,21 @@ def audit_steady(
     free = [each for each in parameters if each.name not in given and each.low < each.high]
     drawn = {each.name: [each.value(at) for at in rng.uniform(-1, 1, count)] for each in free}
     sets = np.atleast_2d(parameter_sets(parameters, {**drawn, **given}))
-    run = model.predict(parameters={each.name: sets[:, i] for i, each in enumerate(parameters)})
     spec = JobSpec.of({"parameters": {each.name: (each.low, each.high) for each in parameters}})
     oracle = Oracle(solver, resolve(info, spec), progress)
     oracle.planned = len(sets)
     oracle.begin("running the solver")
-    errors = oracle.solve(sets, test=True) - run.states(0)
+    if given:
+        states = oracle.solve(sets, test=True)
+    else:  # where the solver fails, there is no error to bound
+        solved, states = Asker(oracle).solve(sets, test=True)
+        if not len(sets := sets[solved]):
+            raise SolverError("The solver failed at every set that was drawn. Raise `sample`.")
+    run = model.predict(parameters={each.name: sets[:, i] for i, each in enumerate(parameters)})
+    errors = states - run.states(0)
     certificate, allowed = model.certificate, 0
     if isinstance(certificate, SteadyCertificate) and not given:
-        allowed = int(binom.isf(FALSE_ALARMS, len(sets), 1 - certificate.coverage))
+        allowed = int(binom.isf(FALSE_ALARMS, count, 1 - certificate.coverage))
     bound, output_bound = (
         None if each is None else each[:, 0] for each in (run.error_bound, run.output_bound)
     )

@@ -13,7 +13,7 @@ from romcert.learning.problem import Problem
 from romcert.learning.steady.likelihood import likeliest_kernel, whitener
 from romcert.learning.steady.solves import Solves, candidates
 from romcert.model import Model
-from romcert.model.certificates.steady import Doubt
+from romcert.model.certificates.steady import Doubt, near_failures
 from romcert.model.dynamics.steady import Kernel, SteadyMap
 from romcert.model.frame import Frame
 from romcert.model.steady import evaluate
@@ -122,7 +122,7 @@ class Draft:
         round_off = EPS * np.append(problem.norm(terms), np.abs(problem.output_rows) @ terms)
         floors = self._truncation + self.scatter + round_off + np.finfo(float).tiny
         local = Doubt(self.kernel, solves.points, white, _sizes(problem, surprises), floors)
-        points = candidates(len(problem.varied), problem.rng("typical doubt"))
+        points = self.bounded(candidates(len(problem.varied), problem.rng("typical doubt")))
         typical = np.sqrt(
             np.square(local(points, self.kernel(points, solves.points)) - floors).mean(axis=0)
         )
@@ -131,12 +131,17 @@ class Draft:
     def doubts(self, points: Matrix) -> Matrix:
         return self.doubt(points, self.kernel(points, self.solves.points))
 
+    def bounded(self, points: Matrix) -> Matrix:
+        """Those that lie nearer to one of its solves than to any of its failures."""
+        return points[~near_failures(points, self.solves.points, self.solves.failures)]
+
     def score(self, solves: Solves) -> float:
-        """The least factor by which its doubts cover all its errors at these solves."""
+        """The least factor by which its doubts cover its errors at these solves, if bounded."""
         model = self.model(self.interpolant)
         predicted = model.frame.expand(evaluate(model, None, solves.points)[0])
         errors = _sizes(self.problem, solves.states - predicted)
-        return float((errors / self.doubts(solves.points)).max())
+        void = near_failures(solves.points, self.solves.points, solves.failures)
+        return float((errors / self.doubts(solves.points))[~void].max())
 
     def most_doubted(self, candidates: Matrix, count: int) -> Matrix:
         """Each is chosen as if those before it were solved: a pivoted Cholesky factorisation."""

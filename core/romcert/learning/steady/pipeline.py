@@ -14,7 +14,7 @@ from romcert.learning.oracle import Oracle
 from romcert.learning.problem import Problem
 from romcert.learning.steady.checks import repeat_first
 from romcert.learning.steady.draft import Draft
-from romcert.learning.steady.solves import ALL_CORNERS, Solves, candidates, first_points
+from romcert.learning.steady.solves import ALL_CORNERS, Asker, Solves, candidates, first_points
 from romcert.model import Model
 from romcert.model.certificates import Assumption, SteadyCertificate
 from romcert.model.steady import evaluate
@@ -61,16 +61,16 @@ class Attempt:
 
 
 def learn(oracle: Oracle, budget: Budget) -> Model:
-    problem, rng = oracle.problem, oracle.problem.rng("tests")
+    problem, rng, asker = oracle.problem, oracle.problem.rng("tests"), Asker(oracle)
     oracle.begin(SAMPLING)
-    first = Solves.at(oracle, first_points(len(problem.varied), problem.rng("first solves")))
-    report, repeat = repeat_first(oracle, first)
+    first = asker.at(first_points(len(problem.varied), problem.rng("first solves")))
+    report, repeat = repeat_first(asker, first)
     report.require_fit()
-    tests = Solves(first.points[:0], first.states[:0])
-    for attempt in _attempts(oracle, budget, first, repeat):
+    tests = Solves(first.points[:0], first.states[:0], first.failures[:0])
+    for attempt in _attempts(asker, budget, first, repeat):
         oracle.begin(TESTING)
-        drawn = rng.uniform(-1, 1, (attempt.tests - len(tests), len(problem.varied)))
-        tests += Solves.at(oracle, drawn, test=True)
+        drawn = rng.uniform(-1, 1, (attempt.tests - tests.tried, len(problem.varied)))
+        tests += asker.at(drawn, test=True)
         model = _certified(draft := attempt.draft, tests, budget.coverage, report)
         if ((largest := _largest_bounds(draft, model)) <= draft.limits).all():
             break
@@ -84,29 +84,36 @@ def learn(oracle: Oracle, budget: Budget) -> Model:
     return replace(model, provenance=record, shortfall=_shortfall(attempt, largest, oracle.steps))
 
 
-def _attempts(oracle: Oracle, budget: Budget, solves: Solves, repeat: Solves) -> Iterator[Attempt]:
+def _attempts(asker: Asker, budget: Budget, solves: Solves, repeat: Solves) -> Iterator[Attempt]:
     """The drafts that look good enough to test, and the last.
 
     Nothing here sees a test solve. That is why later drafts may use the same ones again.
     """
-    problem, rng, attempt = oracle.problem, oracle.problem.rng("candidates"), 0
-    excesses = dict[int, float]()
+    oracle, problem = asker.oracle, asker.oracle.problem
+    rng, attempt, excesses = problem.rng("candidates"), 0, dict[int, float]()
+
+    def room_left() -> int:
+        """Once solves fail, a batch of tests may have to be asked twice."""
+        twice = len(solves.failures) and problem.info.concurrency > 1
+        return budget.room(oracle.spent[SAMPLING], attempt) - budget.tests(attempt) * bool(twice)
+
     while True:
-        draft, watched = Draft.of(problem, solves, repeat), candidates(len(problem.varied), rng)
+        draft = Draft.of(problem, solves, repeat)
+        watched = draft.bounded(candidates(len(problem.varied), rng))
         excess = float(USUAL_FACTOR * (draft.doubts(watched) / draft.limits).max())
         excesses[len(solves)] = excess
         stalled = len(solves) >= SETTLED and _has_stalled(excesses, len(solves))
-        last = stalled or budget.room(len(solves), attempt) <= 0
+        last = stalled or room_left() <= 0
         if excess <= 1 or last:
             yield Attempt(draft, budget.tests(attempt), stalled)
             attempt += 1
-        if last or (room := budget.room(len(solves), attempt)) <= 0:
+        if last or (room := room_left()) <= 0:
             return
         growth = np.clip(excess ** (1 / ORDER) - 1, LEAST_GROWTH, MOST_GROWTH)
-        batch = min(room, math.ceil(growth * len(solves)))
-        oracle.planned = len(solves) + batch + budget.tests(attempt) + 1
+        batch = min(room, len(watched), math.ceil(growth * len(solves)))
+        oracle.planned = solves.tried + batch + budget.tests(attempt) + 1
         oracle.begin(SAMPLING)
-        solves += Solves.at(oracle, draft.most_doubted(watched, batch))
+        solves += asker.at(draft.most_doubted(watched, batch))
 
 
 def _has_stalled(excesses: dict[int, float], solves: int) -> bool:
@@ -117,7 +124,8 @@ def _has_stalled(excesses: dict[int, float], solves: int) -> bool:
 
 def _certified(draft: Draft, tests: Solves, coverage: float, report: Report) -> Model:
     solves, problem = draft.solves + tests, draft.problem
-    corners = ", and every corner" * (len(problem.varied) <= ALL_CORNERS)
+    failed = (np.abs(solves.failures) > 1 - 1e-9).all(axis=1).any()
+    corners = ", and every corner" * (len(problem.varied) <= ALL_CORNERS and not failed)
     assumptions = (
         Assumption("A solve depends on its parameters alone.", report["repeatability"].detail),
         Assumption(
@@ -134,6 +142,7 @@ def _certified(draft: Draft, tests: Solves, coverage: float, report: Report) -> 
         factor=max(1.0, draft.score(solves)),
         coverage=coverage,
         confidence=CONFIDENCE,
+        failures=solves.failures,
     )
     return replace(draft.model(draft.through(solves)), certificate=certificate)
 
@@ -142,7 +151,7 @@ def _largest_bounds(draft: Draft, model: Model) -> Vector:
     watched = candidates(len(draft.problem.varied), draft.problem.rng("largest bounds"))
     _, bounds = evaluate(model, model.certificate, watched)
     assert bounds is not None
-    return np.asarray(bounds.max(axis=0))
+    return np.asarray(bounds.max(axis=0, where=bounds < np.inf, initial=0))
 
 
 def _subjects(problem: Problem) -> list[str]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NoReturn, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from romcert.arrays import EPS, Matrix, Parameters, Vector
 from romcert.errors import InvalidInput
@@ -50,6 +51,15 @@ class Doubt:
         return np.asarray(np.sqrt(0.8 * nearby + 0.2 * squares.mean(axis=0)))
 
 
+def near_failures(points: Matrix, solved: Matrix, failures: Matrix) -> NDArray[np.bool]:
+    """For each point, whether the nearest of all those is a failure."""
+
+    def distances(others: Matrix) -> Vector:
+        return np.asarray((np.vecdot(others, others) - 2 * points @ others.T).min(axis=1))
+
+    return distances(failures) < distances(solved) if len(failures) else np.zeros(len(points), bool)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SteadyCertificate(Certificate):
     """bound = factor × doubt + |model − draft|.
@@ -66,21 +76,39 @@ class SteadyCertificate(Certificate):
     factor: float
     coverage: float
     confidence: float
+    failures: Matrix
+    """The points at which the solver gave no answer."""
 
     @property
     def promise(self) -> str:
         logs = ", ".join(each.name for each in self.parameters if each.logarithmic)
+        failed = " Sets with no answer or no bound count towards that share."
         return (
             f"With {100 * self.confidence:g}% confidence, the bounds of the state and of all "
             f"outputs hold together at {100 * self.coverage:g}% or more of the parameter sets in "
-            f"range, drawn independently and evenly{f' ({logs} in the logarithm)' * bool(logs)}. "
+            f"range, drawn independently and evenly{f' ({logs} in the logarithm)' * bool(logs)}."
+            f"{failed * bool(len(self.failures))} "
             "They also hold at every set that was solved. Any other single set, such as an "
             "optimum, may be among the rest: `verify` tests it by one solve."
         )
 
     @property
     def scope(self) -> list[str]:
-        return ["Steady states, with each parameter in its range."]
+        return ["Steady states, with each parameter in its range.", *self._void()]
+
+    def _void(self) -> list[str]:
+        if not len(self.failures):
+            return []
+        # Enough points for a share in whole percent.
+        points = np.random.default_rng(0).uniform(-1, 1, (4000, self.failures.shape[1]))
+        share = near_failures(points, self.doubt.centres, self.failures).mean()
+        varied = [each for each in self.parameters if each.low < each.high]
+        first = zip(varied, self.failures[0], strict=True)
+        where = ", ".join(f"{each.name} = {each.value(at):.4g}" for each, at in first)
+        return [
+            f"The solver failed at {len(self.failures)} set(s), first at {where}. Near them, in "
+            f"about {max(share, 0.01):.0%} of the range, there is no bound."
+        ]
 
     def bounds(self, model: Surrogate, points: Matrix, cross: Matrix, reduced: Matrix) -> Matrix:
         """Of the state and then each output, from the kernel at the model's centres."""
@@ -88,7 +116,8 @@ class SteadyCertificate(Certificate):
         shift = reduced - cross @ self.draft
         outputs = shift[:, :0] if model.outputs is None else shift @ model.outputs.matrix.T
         moved = np.column_stack([np.linalg.norm(shift, axis=1), np.abs(outputs)])
-        return np.asarray(self.factor * self.doubt(points, cross) + moved)
+        void = near_failures(points, self.doubt.centres, self.failures)
+        return np.where(void[:, None], np.inf, self.factor * self.doubt(points, cross) + moved)
 
     def tracker(self, model: Surrogate, start: Vector, parameters: Parameters) -> NoReturn:
         raise InvalidInput(NO_TIME)
@@ -96,7 +125,8 @@ class SteadyCertificate(Certificate):
     def to_tree(self) -> Tree:
         own = {name: getattr(self, name) for name in ("draft", "factor", "coverage", "confidence")}
         doubt = {name: getattr(self.doubt, name) for name in ("whitener", "surprises", "floors")}
-        return super().to_tree() | {"form": "steady"} | own | doubt
+        failures = {"failures": self.failures} if len(self.failures) else {}
+        return super().to_tree() | {"form": "steady"} | own | doubt | failures
 
     @classmethod
     def read(cls, tree: Reader, model: Surrogate) -> Self:
@@ -119,4 +149,7 @@ class SteadyCertificate(Certificate):
             factor=tree.number("factor", low=0),
             coverage=tree.number("coverage", 0, 1),
             confidence=tree.number("confidence", 0, 1),
+            failures=tree.array("failures", "sets", steady.centres.shape[1])
+            if tree.has("failures")
+            else steady.centres[:0],
         )

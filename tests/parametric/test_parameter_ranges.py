@@ -136,6 +136,9 @@ STOP = 0.98 * max(_largest(STEP, k=k) for k in (0.1, 10))
 FEATURES = {
     "an end stop that one corner reaches": lambda x, u, k: np.minimum(STEP(x, u, k), STOP),
     "a bend in part of the range": lambda x, u, k: STEP(x - 0.01 * (2 < k < 6) * x * x, u, k),
+    "a dead band in part of the range": lambda x, u, k: STEP(
+        x, u * (abs(u) > 0.06 * (2 < k < 6)), k
+    ),
     "a skipped band": lambda x, u, k: STEP(x, np.where(abs(u - 1.3) < 0.05, 1.25, u), k),
 }
 

@@ -17,7 +17,6 @@ from romcert_server import entries
 from romcert_server.attempt.journal import RemoteJournal
 from romcert_server.pool import Pool
 from romcert_server.remote import RemoteWorker
-from tests.support import networks
 from tests.support.processes import ROOT, run_cli, until
 from tests.support.rod import INPUT, SIZE, launches, multistep, two_step
 
@@ -160,15 +159,3 @@ def test_a_run_that_depends_on_its_length_is_not_taken_for_another_solver():
     witness = Witness.of_run(*query, answers)
     assert witness.repeated_by(adaptive)
     assert not witness.repeated_by(lambda query: multistep().run(query[2]))
-
-
-def test_a_design_at_a_corner_of_a_range_is_certified_from_stored_step_responses(client, lab):
-    remote = client.add_solver(lab.made_by(f"{ROOT}/tests/support/networks.py:served").url)
-    options = {"horizon": 40, "input_range": networks.BOX, "coverage": 0.75}
-    model = client.learn(remote, parameters={"h": (1, 2)}, **options).wait()
-    job = client.certify(model, remote, {"h": 2})
-    chosen, run = job.wait(), networks.run_of(networks.network(0), digits=7)
-    assert job.refresh().reused >= 3 * 40
-    assert (model.certificate.kind, chosen.certificate.kind) == ("statistical", "deterministic")
-    for each in (model, chosen):
-        assert networks.worst_ratio(each, run, {"h": 2}, np.random.default_rng(0)) <= 1

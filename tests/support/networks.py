@@ -46,25 +46,25 @@ def solver_of(step, restarts=True, digits=None):
     return romcert.RunSolver(run_of(step, digits), **INFO)
 
 
-def hard_inputs(model, run, values, rng):
+def hard_inputs(model, run, values, rng, steps):
     """Held loads, noise, and for each output the input that makes its last error largest."""
     low, high = BOX.T
-    held = np.tile(low, (HORIZON, 1))
+    held = np.tile(low, (steps, 1))
 
     def errors(inputs):
         states = run(inputs, **values) - model.predict(inputs, parameters=values).states()
         return states[:, [0, -2]]
 
-    pulses = [held + np.outer(np.arange(HORIZON) == 0, each) for each in np.diag(high - low)]
+    pulses = [held + np.outer(np.arange(steps) == 0, each) for each in np.diag(high - low)]
     pushes = np.array([errors(pulse) - errors(held) for pulse in pulses])[:, :0:-1].T
     worst = [np.where(sign * push > 0, high, low) for push in pushes for sign in (1, -1)]
     return [held, 0 * held + high, rng.uniform(low, high, held.shape), *worst]
 
 
-def worst_ratio(model, run, values, rng):
+def worst_ratio(model, run, values, rng, steps=HORIZON):
     """Error ÷ bound, of the state or an output, under the hardest of those inputs."""
     ratios = []
-    for inputs in hard_inputs(model, run, values, rng):
+    for inputs in hard_inputs(model, run, values, rng, steps):
         found = model.predict(inputs, parameters=values)
         errors = run(inputs, **values) - found.states()
         ratios.append((np.linalg.norm(errors, axis=1) / (found.error_bound + 1e-300)).max())

@@ -13,7 +13,7 @@ def unfolded(model: Model) -> Model:
     """With the same predictions, and no bound. Any other kind of model stays as it is."""
     if not isinstance(model.dynamics, Filters):
         return model
-    hidden, outputs = [(0, 0), (0, model.dynamics.bank.rank)], model.outputs
+    hidden, outputs = [(0, 0), (0, model.dynamics.order)], model.outputs
     return replace(
         model,
         frame=replace(model.frame, basis=np.pad(model.basis, hidden)),

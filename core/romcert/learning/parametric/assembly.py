@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from romcert.arrays import EPS, Matrix
+from romcert.arrays import EPS, Matrix, Vector
 from romcert.learning.aims import Aim, Outcome, Reached, smallest_within
+from romcert.learning.parametric.calibration import Calibration, magnification
 from romcert.learning.parametric.family import Family
-from romcert.learning.parametric.linearity import Tested
-from romcert.learning.parametric.sites import Gauge, Site, Source, at_worst, watched
+from romcert.learning.parametric.interpolation import Fit
+from romcert.learning.parametric.sites import Gauge, Site, Source, at_worst, startup_steps, watched
 from romcert.learning.ranks import candidate_ranks
 from romcert.model.certificates import Assumption
 from romcert.model.certificates.parametric import ParametricCertificate
@@ -18,15 +19,13 @@ from romcert.model.frame import Frame
 @dataclass(frozen=True, eq=False)
 class Evidence:
     source: Source
-    checked: list[Site]
-    tails: Matrix
-    """They cover the family's error at every checked site."""
-    tested: Tested
+    fit: Fit
+    calibration: Calibration
+    outright: list[Site]
+    gap: float
+    """The largest share of an entry's range, over all sites, that no run reached."""
     coverage: float
     corners: int
-    draws: int
-    fitted: int
-    degree: int
 
 
 @dataclass(frozen=True)
@@ -39,11 +38,13 @@ def method_of(source: Source) -> str:
     return f"interpolation of {source.method}"
 
 
-def assemble(family: Family, aim: Aim, evidence: Evidence) -> Outcome:
+def assemble(aim: Aim, evidence: Evidence) -> Outcome:
+    fit, family, found = evidence.fit, evidence.fit.family, evidence.calibration
     problem, size = family.problem, len(family.shapes)
-    tails = evidence.tails.copy()
-    tails[0] += watched(problem, evidence.source.noise) + _round_off(family)
-    chosen = _smallest(family, aim, evidence.checked, tails)
+    tails = found.tails.copy()
+    tails[0] += _noise(evidence.source) + _round_off(family)
+    places = [site.values for site in evidence.outright] + found.places
+    chosen = _smallest(family, aim, places, tails)
     certificate = ParametricCertificate(
         assumptions=_assumptions(evidence),
         rich=family.on_basis(size),
@@ -54,7 +55,7 @@ def assemble(family: Family, aim: Aim, evidence: Evidence) -> Outcome:
         input_range=problem.box,
         horizon=problem.horizon,
         coverage=evidence.coverage,
-        draws=evidence.draws,
+        draws=len(found.places),
         corners=evidence.corners,
         further_basis=family.basis[:, chosen.rank :].copy(),
     )
@@ -63,7 +64,7 @@ def assemble(family: Family, aim: Aim, evidence: Evidence) -> Outcome:
     record = {
         "method": method_of(evidence.source),
         "exact": False,
-        "evidence": f"A polynomial of degree {evidence.degree} was fitted at {evidence.fitted} "
+        "evidence": f"A polynomial of degree {fit.degree} was fitted at {len(fit.sites)} "
         f"parameter values. The richer model has rank {size}.",
     }
     if problem.sizing.output_tolerance is not None:  # in full, for the job at one design
@@ -74,13 +75,15 @@ def assemble(family: Family, aim: Aim, evidence: Evidence) -> Outcome:
     return Outcome(model, aim, chosen.reached, cause)
 
 
-def _smallest(family: Family, aim: Aim, sites: list[Site], tails: Matrix) -> Truncation:
-    """Judged by its largest bound at these sites, under any input."""
+def _smallest(
+    family: Family, aim: Aim, places: list[dict[str, float]], tails: Matrix
+) -> Truncation:
+    """Judged by its largest bound at these values, under any input."""
     problem, size = family.problem, len(family.shapes)
-    whole, courses = Gauge.of(problem, family.shapes), [family.courses(s.values) for s in sites]
+    whole, courses = Gauge.of(problem, family.shapes), [*map(family.courses, places)]
 
     def truncation(rank: int) -> Truncation:
-        left_out = Gauge(whole.separation[:, rank:], whole.output_matrix[:, rank:])
+        left_out = Gauge(whole.separation[:, rank:], whole.output_matrix[:, rank:], whole.inputs)
         gaps = np.max([left_out.worst(each[..., rank:]) for each in courses], axis=0)
         return Truncation(rank, at_worst(problem, gaps + tails))
 
@@ -99,23 +102,37 @@ def _round_off(family: Family) -> Matrix:
     return watched(problem, np.append(entries, np.abs(problem.output_rows) @ entries))
 
 
+def _noise(source: Source) -> Vector:
+    """What adds up in the entries may do so in an output too."""
+    problem, own = source.problem, source.noise[: source.problem.size]
+    return watched(
+        problem, np.maximum(source.noise, np.append(own, np.abs(problem.output_rows) @ own))
+    )
+
+
 def _assumptions(evidence: Evidence) -> tuple[Assumption, ...]:
-    tested = evidence.tested
-    unreached = f" A limit could hide in the last {tested.gap:.0%} of an entry's range."
+    source, found = evidence.source, evidence.calibration
+    unreached = f" A limit could hide in the last {evidence.gap:.0%} of an entry's range."
+    lag = startup_steps(source.problem, evidence.outright[0].courses)
+    drawn = f"{len(found.places)} random values that took no part in the fit"
+    known = f"The response to every input is known at {evidence.corners} corners"
+    sketches = Assumption(
+        f"At {drawn}, one run under random inputs stands for every input.",
+        f"The bound holds {magnification(source.problem):.0f} times the largest error of each, or "
+        "what step responses then showed there. For a linear solver this is proved to cover any "
+        "input, but for a chance that the stated share includes.",
+    )
     return (
         Assumption(
             "At each parameter value the solver is linear within the scope, and the same at every "
-            "time.",
-            f"It was tested at each of {len(evidence.checked)} values, and by {tested.runs} more "
-            "whole runs, most of them at the values where its states go farthest."
+            f"time{f' after its first {lag} step(s)' * bool(lag)}.",
+            f"It was tested at each corner and each random value. {source.tests} whole runs took "
+            "part, and some took its states to their ends at the values where they go farthest."
             + unreached
-            * (tested.gap > 0.01),
+            * (evidence.gap > 0.01),
         ),
-        Assumption(
-            f"The response to every input is known at the middle, at {evidence.corners} corners, "
-            f"and at {evidence.draws} random values that took no part in the fit.",
-            evidence.source.evidence,
-        ),
+        Assumption(f"{known}{f', and at {drawn}' * (not found.sketched)}.", source.evidence),
+        *[sketches] * found.sketched,
         Assumption(
             "The solver's noise is nowhere larger than at the values that were tested.",
             "What any test missed is in the bound, as if a run stayed on it.",

@@ -133,7 +133,8 @@ class LocalModels(Source):
 
     def _doubt(self, space: Krylov, courses: Floats, checked: bool) -> Matrix:
         """Every step's leak may last to the horizon. A site that only trains needs no bound."""
-        leak: Matrix = Gauge(space.leak, np.empty((0, space.order))).worst(courses) * self._gains
+        gauge = Gauge(space.leak, np.empty((0, space.order)), self.problem.input_size)
+        leak: Matrix = gauge.worst(courses) * self._gains
         if not checked:
             return leak
         power, growth = space.operators.linear, 1.0

@@ -17,7 +17,7 @@ CANDIDATES = 2000
 """Several for each term of the largest polynomial, so that a good one is always among them."""
 LEVERAGE = 2.0
 """A fit may nowhere magnify the variance of what it leaves out by more. With 1, it would need
-about twice as many sites as terms."""
+about twice as many sites as terms. Along one parameter, twice as much leaves one site for each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +39,10 @@ class Design:
     def middle(self) -> Vector:
         return np.zeros(len(self.problem.varied))
 
-    def draws(self, count: int) -> Matrix:
+    def draws(self, count: int) -> list[dict[str, float]]:
         """Independent and even, as the promise says."""
-        return self.problem.rng("calibration values").uniform(-1, 1, (count, len(self.middle)))
+        points = self.problem.rng("calibration values").uniform(-1, 1, (count, len(self.middle)))
+        return [self.values(point) for point in points]
 
     def values(self, point: Vector) -> dict[str, float]:
         ends = zip(self.problem.varied, point, strict=True)
@@ -62,19 +63,22 @@ class Design:
 
     def further(self, degree: int, known: list[dict[str, float]]) -> list[dict[str, float]]:
         """What a fit of this degree needs beside `known`: each where it is least certain."""
-        terms = self.terms_at(degree, [*known, *self._candidates])
+        candidates = np.zeros((CANDIDATES, len(every := self.problem.parameters)))
+        candidates[:, [each.low < each.high for each in every]] = self._candidates
+        terms = np.vstack([self.terms_at(degree, known), self.powers(degree)(candidates)])
         terms = np.linalg.qr(terms)[0] * len(terms) ** 0.5
         given, free = terms[: len(known)], terms[len(known) :]
         # The ridge stands for no knowledge at all, and leaves eight digits for the updates.
         doubt = np.linalg.inv(given.T @ given + 1e-8 * np.eye(terms.shape[1]))
         spread, chosen = free @ doubt, []
-        while (leverages := np.vecdot(spread, free)).max() > LEVERAGE:
-            chosen.append(self._candidates[best := int(leverages.argmax())])
+        most = LEVERAGE * (2 if len(self.middle) == 1 else 1)
+        while (leverages := np.vecdot(spread, free)).max() > most:
+            chosen.append(self.values(self._candidates[best := int(leverages.argmax())]))
             spread -= np.outer(spread @ free[best], spread[best]) / (1 + leverages[best])
         return chosen
 
     @cached_property
-    def _candidates(self) -> list[dict[str, float]]:
+    def _candidates(self) -> Matrix:
         """Denser towards the faces, where a polynomial errs most."""
         angles = self.problem.rng("sites").uniform(0, np.pi, (CANDIDATES, len(self.middle)))
-        return [self.values(point) for point in np.cos(angles)]
+        return np.cos(angles)

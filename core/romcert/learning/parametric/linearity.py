@@ -1,113 +1,132 @@
 """Whole runs of the real solver, at the parameter values where a limit could best hide."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import chain, islice
 
 import numpy as np
 
-from romcert.arrays import Floats, Indices, Matrix
+from romcert.arrays import Floats, Matrix
 from romcert.learning.parametric.sites import Site, Source
-from romcert.learning.problem import Problem
 from romcert.learning.responses import signals
 from romcert.learning.responses.experiments import FAR, FURTHER_TESTS, QUICK, QUICK_TESTS
-from romcert.learning.responses.frontier import NEAR
+from romcert.learning.responses.frontier import NEAR, Frontier
+from romcert.linalg import lengths
 
 ENTRIES = 300
 """The most to watch at every site. Of a larger state they are evenly spaced, as neighbours move
 alike."""
 PLANNED = 3
-"""Runs beside those to extremes: for bands of the inputs, bands of the states, and dead zones."""
+"""Runs beside those to extremes: for dead zones, bands of the inputs, and bands of the states."""
+FEWEST_EXTREMES = 2
+"""Runs of a quick solver at each corner, however many corners share the `QUICK_TESTS`."""
+
+Wanted = tuple[Site, str, Matrix]
 
 
-@dataclass(frozen=True)
-class Tested:
-    runs: int
-    gap: float
-    """The largest share of an entry's range, over all sites, that no run reached."""
+def most_tests(corners: int, draws: int) -> int:
+    return 1 + PLANNED + 2 * QUICK_TESTS + (1 + corners) * (PLANNED + FEWEST_EXTREMES) + 2 * draws
 
 
-def test_linearity(source: Source, sites: list[Site]) -> Tested:
-    """An end stop or a cut-out may be within reach at one corner only. So each entry is taken
-    towards its ends at the site where it goes farthest. If runs are quick, so are differences."""
-    problem, oracle = source.problem, source.oracle
-    box, steps, rng = problem.box, problem.horizon, problem.rng("tests over the range")
-    reach = Reach(problem, sites)
-    widest, before = sites[reach.widest], oracle.seconds
-    source.test(widest, "a ramp", signals.ramp(box, steps, rng))
-    quick = oracle.decided("quick runs", lambda: oracle.seconds - before < QUICK)
-    others = [] if problem.any_input else [each.inputs[:steps] for each in problem.training[:1]]
-    source.test(sites[0], "random levels", signals.levels(box, steps, rng))
-    source.test(sites[0], "tiny inputs", *signals.quiet(sites[0].responses(problem), box, steps))
-    for signal in others * quick:
-        source.test(widest, "a training input", signal)
+def test_linearity(source: Source, outright: list[Site], drawn: list[Site]) -> float:
+    """Returns the largest share of an entry's range, over all sites, that no run reached.
 
-    runs = 0
-    while runs < (QUICK_TESTS if quick else FURTHER_TESTS) and oracle.steps_left >= steps * bool(
-        runs
-    ):
-        if (found := reach.next_extreme(NEAR if quick else FAR, pairs=quick)) is None:
+    An end stop or a cut-out may be within reach at one corner only. So each entry is taken
+    towards its ends at the site where it goes farthest. If runs are quick, each site is also
+    tested by itself, since a limit may move with the parameters, or exist only at some values.
+    """
+    problem, oracle, rng = source.problem, source.oracle, source.problem.rng("tests over the range")
+    box, steps, before = problem.box, problem.horizon, oracle.seconds
+    _test_tiny(source, slowest := max(outright, key=_slowness))
+    quick = not source.thrifty and oracle.decided(
+        "quick tests", lambda: oracle.seconds - before < QUICK
+    )
+    reach = Reach(source, outright + drawn)
+
+    def bands(site: Site) -> Iterator[Wanted]:
+        yield site, "random levels", signals.levels(box, steps, rng)
+        yield site, "a ramp", signals.ramp(box, steps, rng)
+
+    def own(site: Site, count: int) -> Iterator[Wanted]:
+        for signal in islice(reach.frontier(site).extremes(pairs=True), count):
+            yield site, "an extreme input", signal
+
+    def thorough() -> Iterator[Wanted]:
+        yield from islice(reach.extremes(NEAR), QUICK_TESTS)
+        for run in [] if problem.any_input else problem.training[:1]:
+            yield reach.widest, "a training input", run.inputs[:steps]
+        for site in outright:
+            yield from own(site, max(FEWEST_EXTREMES, QUICK_TESTS // len(outright)))
+            yield from bands(site) if site is not reach.widest else ()
+        for site in drawn:
+            yield from chain(own(site, 1), islice(bands(site), 1))
+
+    # A thrifty source has swept its inputs at every site of the fit.
+    planned = () if source.thrifty else bands(reach.widest)
+    further = thorough() if quick else islice(reach.extremes(FAR), FURTHER_TESTS)
+    for wanted in chain(planned, further) if problem.input_size else ():
+        if oracle.steps_left < steps:
             break
-        source.test(sites[found[0]], "an extreme input", found[1])
-        runs += 1
-    return Tested(PLANNED + len(others * quick) + runs, reach.gap)
+        source.test(*wanted)
+    for site in outright * quick:
+        if site is not slowest and oracle.steps_left >= steps:
+            _test_tiny(source, site)
+    return reach.gap
+
+
+def _test_tiny(source: Source, site: Site) -> None:
+    """A little shorter than the horizon, which pays for the launches that timed the solver."""
+    problem = source.problem
+    steps = problem.horizon - problem.horizon // 8
+    source.test(site, "tiny inputs", *signals.quiet(site.responses(problem), problem.box, steps))
+
+
+def _slowness(site: Site) -> float:
+    """The steps that its responses take. So many dropped steps can add up."""
+    first, last = (lengths(site.courses[:, step] @ site.shapes).sum() for step in (1, -1))
+    return float(last / (first + 1e-300))
 
 
 class Reach:
-    """How far inputs in range take each gauge at each site, and how far the tests have."""
+    """How far inputs in range take each entry at each site, and how far any run has."""
 
-    def __init__(self, problem: Problem, sites: list[Site]) -> None:
-        self._problem, self._sites = problem, sites
-        self._entries: Indices = np.arange(0, problem.size, -(-problem.size // ENTRIES))
-        self._ends = np.array([self._heights(site).max(axis=1) for site in sites])
-        """(site, side, gauge)."""
+    def __init__(self, source: Source, sites: list[Site]) -> None:
+        self._source, self._problem, self._sites = source, source.problem, sites
+        self._entries = np.arange(0, source.problem.size, -(-source.problem.size // ENTRIES))
+        self._ends = np.array([self._ends_at(site) for site in sites])
+        """(site, side, entry), with the lower end negated."""
         widths = self._ends.max(axis=0).sum(axis=0)
         # What hardly moves has no limit within its range.
         self._widths = np.maximum(widths, 0.01 * widths.max()) + 1e-300
-        self._visited = np.zeros(self._ends.shape[1:])
-
-    @property
-    def widest(self) -> int:
-        return int(self._ends.sum(axis=1).max(axis=1).argmax())
+        self.widest = sites[int(self._ends.sum(axis=1).max(axis=1).argmax())]
 
     @property
     def gap(self) -> float:
-        return float(self._gaps()[:, : len(self._entries)].max().clip(0, 1))
+        return float(self._gaps().max().clip(0, 1))
 
-    def next_extreme(self, gap: float, *, pairs: bool) -> tuple[int, Matrix] | None:
-        """The site and the input for the end that is farthest from all runs, beyond `gap`."""
-        gaps = self._gaps()[:, : len(self._entries)]
-        if pairs and gaps.max() <= gap:
-            gaps = self._gaps()
-        if gaps.max() <= gap:
-            return None
-        side, gauge = np.unravel_index(gaps.argmax(), gaps.shape)
-        index = int(self._ends[:, side, gauge].argmax())
-        site, problem = self._sites[index], self._problem
-        peak, courses = int(self._heights(site)[side, :, gauge].argmax()), self._courses(site)
-        pushes = (2 * side - 1) * np.sign(problem.input_swing) * np.diff(courses[1:, :, gauge]).T
-        # Each input follows the sign of its impulse response, and is reversed after the peak.
-        steps = np.arange(problem.horizon)
-        high = (pushes[(peak - 1 - steps).clip(0)] > 0) != (steps[:, None] >= peak)
-        signal = np.where(high, problem.box[1], problem.box[0])
-        run = _with_differences(site.responses(problem, self._entries).superposed(signal))
-        run -= run[0]
-        self._visited = np.maximum(self._visited, [-run.min(axis=0), run.max(axis=0)])
-        return index, signal
+    def extremes(self, gap: float) -> Iterator[Wanted]:
+        """Each at the site where an entry can go farthest beyond all runs, if beyond `gap`."""
+        frontier, going = cache(self.frontier), np.ones(len(self._sites), bool)
+        while (gaps := going * self._gaps().max(axis=(1, 2))).max() > gap:
+            site = self._sites[index := int(gaps.argmax())]
+            frontier(site).visit(self._source.visited[:, self._entries])
+            if (signal := next(frontier(site).extremes(gap, pairs=False), None)) is None:
+                going[index] = False
+            else:
+                yield site, "an extreme input", signal
 
-    def _gaps(self) -> Matrix:
-        return np.asarray((self._ends.max(axis=0) - self._visited) / self._widths)
+    def frontier(self, site: Site) -> Frontier:
+        """It takes step responses for runs that were made, which a local model's are not."""
+        own, small = site.responses(self._problem, self._entries), 2.0**-20
+        steps = tuple(small * each for each in own.steps)
+        own = replace(own, swings=small * own.swings, steps=steps, rounding=small * own.rounding)
+        return Frontier(own, self._problem.box, len(self._entries))
 
-    def _courses(self, site: Site) -> Floats:
-        return np.asarray(site.courses @ _with_differences(site.shapes[:, self._entries]))
+    def _ends_at(self, site: Site) -> Matrix:
+        middle, spread = site.responses(self._problem, self._entries).reach(self._problem.box)
+        return np.asarray(np.max([spread - middle, spread + middle], axis=1))
 
-    def _heights(self, site: Site) -> Floats:
-        """(side, step, gauge): how far down and up from its start it can be."""
-        problem, courses = self._problem, self._courses(site)
-        low, high = (problem.box - problem.base_input) / problem.input_swing
-        middle = courses[0] + np.tensordot((low + high) / 2, courses[1:], 1)
-        impulses = np.abs(np.diff(courses[1:], axis=1, prepend=0))
-        spread = np.tensordot(np.abs(high - low) / 2, impulses, 1).cumsum(axis=0)
-        return np.array([spread - middle, spread + middle])
-
-
-def _with_differences(entries: Matrix) -> Matrix:
-    return np.hstack([entries, np.diff(entries)])
+    def _gaps(self) -> Floats:
+        visited = self._source.visited[:, self._entries] * [[-1], [1]]
+        return np.asarray((self._ends - visited) / self._widths)

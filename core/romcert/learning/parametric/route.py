@@ -6,7 +6,7 @@ from dataclasses import replace
 from romcert.errors import SolverError
 from romcert.journal import Journal
 from romcert.learning.linear import WORTH_A_SWITCH
-from romcert.learning.pace import DEAR
+from romcert.learning.pace import DEAR, measure_pace
 from romcert.learning.parametric import pipeline
 from romcert.learning.parametric.assembly import method_of
 from romcert.learning.parametric.by_runs import StepResponses
@@ -14,6 +14,7 @@ from romcert.learning.parametric.by_steps import LocalModels, usual_steps
 from romcert.learning.parametric.sites import Source
 from romcert.learning.planning import Plan
 from romcert.learning.problem import Problem
+from romcert.learning.responses.experiments import QUICK
 from romcert.learning.responses.route import require_one_start
 from romcert.learning.route import LINEAR, NotLinear, Refused, Route, Subject
 from romcert.model import Model
@@ -41,14 +42,14 @@ class ParametricRoute(Route):
         self._problem = replace(problem, parameters=natural(problem.parameters))
         self._coverage = spec.coverage
         self._by_runs: bool | None = None
+        self._thrifty: bool | None = None
         ranges = 1 + len(problem.wider_boxes)
         self.most = ranges * pipeline.most_steps(problem, spec.coverage)
 
     def plan(self, subject: Subject) -> Plan:
         source = self._source(subject, self._problem)
         stages = pipeline.stages(source, self._coverage)
-        needed = sum(each.steps for each in stages if each.name != pipeline.BETWEEN)
-        if needed > subject.oracle.steps_left:
+        if (needed := self._needed(source)) > subject.oracle.steps_left:
             raise Refused(
                 f"The {self.name} needs over {needed:,} steps. Raise `max_steps`, or lower "
                 "`coverage`."
@@ -80,7 +81,16 @@ class ParametricRoute(Route):
             return LocalModels(problem, subject.oracle, subject.diagnosis)
         if problem.info.rollout and subject.oracle.uninterrupted_steps < problem.horizon:
             raise Refused(f"The {self.name} needs a worker that runs the whole horizon at once.")
-        return StepResponses(problem, subject.oracle)
+        source = StepResponses(problem, subject.oracle)
+        if self._thrifty is None:
+            slow = subject.oracle.decided("slow runs", lambda: _run_seconds(subject) >= QUICK)
+            self._thrifty = slow or self._needed(source) > subject.oracle.steps_left
+        source.thrifty = self._thrifty and problem.input_size > 0
+        return source
+
+    def _needed(self, source: Source) -> int:
+        stages = pipeline.stages(source, self._coverage)
+        return sum(each.steps for each in stages if each.name != pipeline.BETWEEN)
 
     def _needs_runs(self, subject: Subject) -> bool:
         """Local models need restarts that are faithful, nearly exact and not dear."""
@@ -110,3 +120,11 @@ class ParametricRoute(Route):
         problem, pace = self._problem, subject.pace
         runs = StepResponses(problem, subject.oracle).stage("", 1, checked=True)
         return WORTH_A_SWITCH * pace.seconds((runs,)) < usual_steps(problem) * subject.query_seconds
+
+
+def _run_seconds(subject: Subject) -> float:
+    """By a second launch, since a first may be slow for other reasons."""
+    oracle, first = subject.oracle, subject.query_seconds
+    again = oracle.timed(1, as_run=not oracle.problem.info.restarts)
+    pace = measure_pace(oracle, min(first, again))
+    return pace.launch + oracle.problem.horizon * pace.step

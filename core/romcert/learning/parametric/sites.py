@@ -23,21 +23,25 @@ from romcert.model.dynamics import Operators
 class Site:
     values: dict[str, float]
     courses: Floats
-    """(1 + p, K + 1, m): the run under the base input, and what a step of each input adds."""
+    """(1 + p, K + 1, m): the run under the base input, and what a step of each input adds.
+    Each start-up step has p responses of its own, which come first."""
     shapes: Matrix
     """(m, N): the change of the state for each of those coordinates."""
     rounding: Vector
     """Of each entry and output, as in `Responses`."""
     doubt: Matrix
     """How far the solver may be from this model, as the `tails` of the certificate."""
+    run: Run | None = None
+    """A whole run there that stirs all inputs, if one was made for the fit."""
 
     def responses(self, problem: Problem, entries: Indices | slice = slice(None)) -> Responses:
-        free, *steps = self.courses @ with_outputs(problem, self.shapes)[:, entries]
+        courses = self.courses @ with_outputs(problem, self.shapes)[:, entries]
+        blocks = np.split(courses[1:], 1 + startup_steps(problem, courses))
         return Responses(
             problem.base_input,
             problem.input_swing,
-            with_outputs(problem, problem.reference)[entries] + free,
-            (np.reshape(steps, (len(steps), *free.shape)),),
+            with_outputs(problem, problem.reference)[entries] + courses[0],
+            tuple(each[:, : problem.horizon + 1 - step] for step, each in enumerate(blocks)),
             self.rounding[entries],
         )
 
@@ -48,10 +52,15 @@ class Source(ABC):
     method: str
     evidence: str
     """Why a site's model stands for the solver, and how its linearity is tested."""
+    thrifty = False
+    """Its runs are so slow that a site should take only one."""
 
     def __init__(self, problem: Problem, oracle: Oracle) -> None:
         self.problem, self.oracle = problem, oracle
         self.noise = np.zeros(problem.size + len(problem.output_rows))
+        self.visited = np.array([self.noise + np.inf, self.noise - np.inf])
+        """The lowest and highest value in any whole run."""
+        self.tests = 0
 
     @abstractmethod
     def stage(self, name: str, sites: int, *, checked: bool) -> Stage:
@@ -61,22 +70,45 @@ class Source(ABC):
     def measure(self, values: dict[str, float], aim: Aim | None, *, checked: bool) -> Site:
         """A `checked` site vouches for the bound, so its linearity is tested. Others train."""
 
-    def runs(self, values: dict[str, float], signals: list[Matrix], test: bool) -> list[Run]:
+    def train(self, places: list[dict[str, float]], aim: Aim) -> list[Site]:
+        return [self.measure(values, aim, checked=False) for values in places]
+
+    def pinned(self, places: list[dict[str, float]]) -> list[dict[str, float]]:
+        """A job that resumes on another machine asks for the very same values."""
+        rows = self.oracle.pin_bits(np.array([[*each.values()] for each in places])).tolist()
+        return [dict(zip(*each, strict=True)) for each in zip(places, rows, strict=True)]
+
+    def runs(self, asked: list[tuple[dict[str, float], Matrix]]) -> list[Run]:
+        """For these values and signals. They are tests, and replicas share them."""
         start = self.problem.training[0].initial_state
-        runs = [Experiment(signal, start, values) for signal in signals]
-        answers = zip(signals, self.oracle.whole_runs(runs, test=test), strict=True)
-        return [Run(signal, with_outputs(self.problem, states)) for signal, states in answers]
+        runs = [Experiment(self.oracle.pin_bits(signal), start, values) for values, signal in asked]
+        answers = zip(runs, self.oracle.whole_runs(runs, test=True), strict=True)
+        found = [Run(run.inputs, with_outputs(self.problem, states)) for run, states in answers]
+        for run in found:
+            self.visit(run.values)
+        self.tests += len(found)
+        return found
+
+    def visit(self, values: Matrix) -> None:
+        both = np.vstack([self.visited[0], values]), np.vstack([self.visited[1], values])
+        self.visited = np.array([both[0].min(axis=0), both[1].max(axis=0)])
 
     def test(self, site: Site, name: str, signal: Matrix, dwell: float | None = None) -> None:
-        """Compare a whole run with the site's model.
+        self.compare(site, name, *self.runs([(site.values, signal)]), dwell=dwell)
+
+    def compare(self, site: Site, name: str, run: Run, *, dwell: float | None = None) -> None:
+        """Charge what the site's model misses of a whole run.
 
         A lone run cannot tell noise from a feature that it merely passed. So what it shows is
         charged as if a run stayed on it, unless its `dwell` is known.
         """
-        (run,) = self.runs(site.values, [self.oracle.pin_bits(signal)], test=True)
         test = Test(f"{name} at {where(site.values)}", run, dwell or longest_dwell(self.problem))
         found = noise_of(site.responses(self.problem), [test], self.problem.size)
         self.noise = np.maximum(self.noise, found)
+
+
+def startup_steps(problem: Problem, courses: Floats) -> int:
+    return (len(courses) - 1) // problem.input_size - 1 if problem.input_size else 0
 
 
 def longest_dwell(problem: Problem) -> float:
@@ -107,20 +139,23 @@ class Gauge:
 
     separation: Matrix
     output_matrix: Matrix
+    inputs: int
 
     @classmethod
     def of(cls, problem: Problem, shapes: Matrix) -> "Gauge":
-        return cls(triangle(problem.whitening.whiten(shapes).T), problem.output_rows @ shapes.T)
+        separation = triangle(problem.whitening.whiten(shapes).T)
+        return cls(separation, problem.output_rows @ shapes.T, problem.input_size)
 
     def worst(self, courses: Floats) -> Matrix:
         """The `tails` that cover these responses under every input.
 
         An input that stays within its swing adds at most the summed sizes of the impulse response.
+        After start-up steps, each response is fed a difference of two such inputs.
         """
         impulses = np.diff(courses[1:], axis=1)
         constant = self._sizes(courses[0]).max(axis=0)
         gain = sum((self._sizes(each).sum(axis=0) for each in impulses), 0 * constant)
-        return np.array([constant, 0 * gain, gain])
+        return np.array([constant, 0 * gain, (1 + (len(impulses) > self.inputs)) * gain])
 
     def _sizes(self, rows: Matrix) -> Matrix:
         of_outputs = np.abs(rows @ self.output_matrix.T)
@@ -133,8 +168,18 @@ def worst_loads(problem: Problem) -> Vector:
 
 
 def at_worst(problem: Problem, tails: Matrix) -> Reached:
-    total = worst_loads(problem) @ tails
-    return Reached(float(total[0]), total[1:], total[1:])
+    return reached(worst_loads(problem) @ tails)
+
+
+def reached(bounds: Vector) -> Reached:
+    """From those of the state and each output, under any input."""
+    return Reached(float(bounds[0]), bounds[1:], bounds[1:])
+
+
+def largest_errors(problem: Problem, errors: Matrix) -> Vector:
+    """From rows of entries and outputs, those of the state's norm and of each output."""
+    states, outputs = np.split(errors, [problem.size], axis=1)
+    return np.append(problem.norm(states).max(), np.abs(outputs).max(axis=0))
 
 
 def motion_of(problem: Problem, sites: list[Site]) -> Reached:

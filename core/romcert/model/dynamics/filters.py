@@ -6,12 +6,13 @@ from typing import Self
 import numpy as np
 
 from romcert import limits
-from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector, shaped
+from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, shaped
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.model.dynamics.base import Dynamics
 from romcert.model.dynamics.monomials import Monomials
 from romcert.model.dynamics.polynomial import Operators
+from romcert.model.dynamics.startup import Startup
 from romcert.model.parameters import Parameter, variables_of
 
 
@@ -19,7 +20,7 @@ from romcert.model.parameters import Parameter, variables_of
 class Filters(Dynamics):
     """`y' = A y + B u + c` from y = 0, and `z = R y`. Only R depends on the parameters."""
 
-    bank: Operators
+    bank: Operators | Startup
     powers: Monomials
     """In the parameters' variables."""
     readout: Floats
@@ -30,8 +31,13 @@ class Filters(Dynamics):
     continuous: bool = False
 
     @property
+    def order(self) -> int:
+        return int(self.readout.shape[2])
+
+    @property
     def description(self) -> str:
-        return f"affine, as a mix of {self.bank.rank} fixed filters of the inputs"
+        startup = f", with {self.bank.lag} start-up step(s)" * bool(self.bank.lag)
+        return f"affine, as a mix of {self.order} fixed filters of the inputs{startup}"
 
     def at(self, values: Parameters = NO_PARAMETERS) -> Self:
         variables = variables_of(self.parameters, values)
@@ -44,19 +50,28 @@ class Filters(Dynamics):
         self, start: Floats, inputs: Floats, dt: float, past: Matrix | None = None
     ) -> Floats:
         (readout,) = self.at().readout
-        return np.asarray(self.bank.simulate(self._state(past), inputs) @ readout.T)
+        return np.asarray(self._filtered(inputs, past) @ readout.T)
 
     def remember(self, past: Matrix, steps: Matrix) -> Matrix:
-        """y, which sums up all earlier steps."""
+        """y, which sums up all earlier steps: once, or beside the input of each start-up step."""
         inputs = steps[:, self.readout.shape[1] :]
-        return self.bank.simulate(self._state(past), inputs)[-1:]
+        latest = self._filtered(inputs, past)[-1:]
+        if not self.bank.lag:
+            return latest
+        first = np.vstack([*past[:, self.order :], inputs])[: self.bank.lag]
+        return np.hstack([np.repeat(latest, len(first), axis=0), first])
 
-    def unfolded(self) -> Operators:
+    def unfolded(self) -> Operators | Startup:
         """The same dynamics as one polynomial, whose coordinates are z and then y."""
-        (_, rank, order), bank = self.readout.shape, self.bank
+        if isinstance(self.bank, Startup):
+            return Startup.of(self._unfolded(self.bank.operators), self.bank.base_input)
+        return self._unfolded(self.bank)
+
+    def _unfolded(self, bank: Operators) -> Operators:
+        _, rank, order = self.readout.shape
         step = np.column_stack([bank.constant, bank.linear, bank.input])
-        driving = [(), *((rank + index,) for index in range(order + self.input_size))]
-        first = rank + order + self.input_size
+        driving = [(), *((rank + index,) for index in range(order + bank.input_size))]
+        first = rank + order + bank.input_size
         factors = [tuple(first + index for index in term) for term in self.powers.terms]
         terms = [(index,) for index in range(rank)]
         terms += [term + factor for factor in factors for term in driving]
@@ -65,7 +80,7 @@ class Filters(Dynamics):
         at = rank + factors.index(()) * len(driving)
         of_y[:, at : at + len(driving)] = step - np.eye(order, len(driving), 1)
         monomials = Monomials(first + len(self.parameters), tuple(terms))
-        return Operators(monomials, np.vstack([of_z, of_y]), self.input_size, 0, self.parameters)
+        return Operators(monomials, np.vstack([of_z, of_y]), bank.input_size, 0, self.parameters)
 
     def to_tree(self) -> Tree:
         return {
@@ -85,12 +100,16 @@ class Filters(Dynamics):
         if not parameters or () not in powers.terms or len(set(powers.terms)) < len(powers):
             raise tree.fault("powers", "must hold terms in the parameters, each once, and 1")
         readout = tree.array("readout", len(powers), rank, "filters")
-        bank = Operators.read(tree.table("bank"), max(1, order := readout.shape[2]))
-        if not order or bank.degree > 1 or bank.parameters or bank.lag or bank.continuous:
+        order, table_of_bank = readout.shape[2], tree.table("bank")
+        kind = Startup if table_of_bank.has("base_input") else Operators
+        bank = kind.read(table_of_bank, max(1, order))
+        step = bank.operators if isinstance(bank, Startup) else bank
+        if not order or step.degree > 1 or step.parameters or step.lag or step.continuous:
             raise tree.fault("bank", "must be a plain affine step that fits the readout")
         return cls(bank, powers, readout, bank.input_size, parameters)
 
-    def _state(self, past: Matrix | None) -> Vector:
+    def _filtered(self, inputs: Floats, past: Matrix | None) -> Floats:
         if past is None or not len(past):
-            return np.zeros(self.bank.rank)
-        return shaped(past[0], "The filters' state", self.bank.rank)
+            return self.bank.advance(np.zeros(self.order), inputs, 0.0)
+        state = shaped(past[0, : self.order], "The filters' state", self.order)
+        return self.bank.advance(state, inputs, 0.0, past if self.bank.lag else None)

@@ -71,3 +71,11 @@ def in_blocks(changes: Floats, lag: int) -> Floats:
     steps = np.arange(changes.shape[-2])
     frozen = [changes[..., np.minimum(steps, last), :] for last in range(lag)]
     return np.concatenate(np.diff([0 * changes, *frozen, changes], axis=0), axis=-1)
+
+
+def in_own_inputs(step: Operators, base: Vector, swings: Vector, lag: int) -> Operators | Startup:
+    """From a step that takes `in_blocks` of the inputs, each from `base` and in its swing."""
+    gains = step.input / np.tile(swings, 1 + lag)
+    if lag:
+        return Startup.of(Operators.affine(step.linear, gains, step.constant), base)
+    return Operators.affine(step.linear, gains, step.constant - gains @ base)

@@ -20,7 +20,7 @@ from romcert.schema import Record, validating
 from romcert.spec import JobSpec, Options, takes_options
 from romcert.wire import api, predictions
 from romcert.wire.api import AuditSpec, JobRecord, ModelRecord, SolverRecord
-from romcert.wire.predictions import Prediction, WorstCase
+from romcert.wire.predictions import FrequencyResponse, Prediction, WorstCase
 from romcert_client.errors import StillRunning
 from romcert_client.transport import PATIENCE, Transport
 
@@ -211,6 +211,27 @@ class Client:
         """`Model.worst_case`, on the coordinator. It also takes `limits` to check."""
         asked = predictions.WorstCaseRequest.parsed({"of": of, **options}, "worst case")
         return self._ask(WorstCase, model, "worst-case", asked)
+
+    def steady_state(
+        self,
+        model: ModelRecord | str,
+        inputs: ArrayLike = (),
+        *,
+        parameters: Mapping[str, float] | None = None,
+        **wanted: Unpack[Wanted],
+    ) -> Prediction:
+        """`Model.steady_state`, on the coordinator: a prediction of one state."""
+        given = {"inputs": inputs, "parameters": parameters, **wanted}
+        asked = predictions.SteadyStateRequest.parsed(given, "steady state")
+        return self._ask(Prediction, model, "steady-state", asked)
+
+    def frequency_response(
+        self, model: ModelRecord | str, frequencies: ArrayLike | None = None, **options: Any
+    ) -> FrequencyResponse:
+        """`Model.frequency_response`, on the coordinator."""
+        given = {"frequencies": frequencies, **options}
+        asked = predictions.FrequencyRequest.parsed(given, "frequency response")
+        return self._ask(FrequencyResponse, model, "frequency-response", asked)
 
     def _ask(self, kind: type[R], model: ModelRecord | str, route: str, asked: Record) -> R:
         given = {name: getattr(asked, name) for name in asked.model_fields_set}

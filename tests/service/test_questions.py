@@ -1,5 +1,10 @@
 """What the API answers about a stored model, and how its lists are searched."""
 
+import io
+import zipfile
+from xml.etree import ElementTree
+
+import meshio
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -61,7 +66,7 @@ def test_an_entry_is_found_by_its_node_and_a_wrong_one_is_refused(reader, stored
     label = f"T at node {IDS[3]} [K]"
     assert ask("entries", params={"search": f"t {IDS[3]}"}).json() == [{"index": 3, "label": label}]
     assert reader.predict(stored, INPUTS, states=True, entries=[3]).entry_labels == [label]
-    for wrong, cause in ({"steps": 21}, "no step 21"), ({"entries": 31}, "no entry 31"):
+    for wrong, cause in ({"steps": 21}, "no step 21"), ({"entries": 31}, "entries must lie"):
         with pytest.raises(romcert.InvalidInput, match=cause):
             reader.predict(stored, INPUTS, states=True, **wrong)
 
@@ -84,6 +89,41 @@ def test_the_worst_input_takes_the_solver_to_the_worst_case(reader, stored):
     assert 0.99 * found.high[0] <= reached <= found.high[0]
 
 
+def test_the_steady_state_and_the_frequency_response_are_the_solvers(reader, stored):
+    rates, loads = np.linspace(0.2, 0.9, 31), np.cos(np.arange(31))
+    found = reader.steady_state(stored, [0.5], states=True, entry_bound=True, peaks="T")
+    assert (np.abs(found.states - 0.5 * loads / (1 - rates)) <= found.entry_bound).all()
+    assert (found.highest[0].time, found.entry_bound.max() < np.inf) == (None, True)
+    response = reader.frequency_response(stored, [0.1, 0.7], entries=[30])
+    exact = loads[30] / (np.exp(2j * np.pi * response.frequencies * 0.5) - rates[30])
+    assert_allclose(response.gain.ravel(), np.abs(exact), rtol=1e-6)
+
+
+def test_a_prediction_comes_as_a_table_a_series_and_a_picture(ask, model, tmp_path):
+    body, run = {"inputs": INPUTS.tolist()}, model.predict(INPUTS)
+    header, *rows = ask("predict/csv", json=body).text.splitlines()
+    assert header == "time [s],tip [K],tip_bound [K],error_bound"
+    assert_array_equal(np.loadtxt(rows, delimiter=",")[:, 1:2], run.outputs)
+    header, *rows = ask("predict/csv", json=body | {"entries": [1]}).text.splitlines()
+    assert header == "time [s],T at node 107 [K],T at node 107_bound [K]"
+    assert_allclose(np.loadtxt(rows, delimiter=",")[:, 2], run.entry_bound()[:, 1])
+
+    zipfile.ZipFile(io.BytesIO(ask("predict/vtk", json=body).content)).extractall(tmp_path)
+    last = ElementTree.parse(tmp_path / "run.pvd").findall(".//DataSet")[20].get("file")
+    assert_allclose(meshio.read(tmp_path / last).point_data["T"], run.states(20)[:12])
+    picture = ask("predict/png", json=body, params={"of": "field:q", "step": 3})
+    assert picture.content.startswith(b"\x89PNG")
+
+
+def test_a_steady_models_table_has_a_row_for_each_set(client):
+    solver = romcert.SteadySolver(lambda k: [k, 1 / k], state_size=2, parameters={"k": (1, 2)})
+    route = f"/v1/models/{client.add_model(romcert.learn(solver)).id}"
+    assert all(client.transport.send("GET", f"{route}/outline").json()["refusals"].values())
+    sent = client.transport.send("POST", f"{route}/predict/csv", json={"parameters": {"k": 1.25}})
+    row = np.loadtxt(sent.text.splitlines()[1:], delimiter=",")
+    assert_allclose(row[:3], [1.25, 1.25, 0.8], atol=row[3])
+
+
 def test_the_outline_and_the_exports_say_what_a_model_has(client, stored, ask):
     outline = Outline.model_validate(ask("outline").json())
     assert [(each.key, each.first, each.on) for each in outline.fields] == [
@@ -96,7 +136,9 @@ def test_the_outline_and_the_exports_say_what_a_model_has(client, stored, ask):
     assert "bound" in ask("export/mat").headers["Romcert-Note"] == " ".join(mat.lacks)
 
     other = client.add_model(random_model(**FORMS["parametric"]))
-    assert all(client.transport.send("GET", f"/v1/models/{other.id}/outline").json()["refusals"])
+    assert all(
+        client.transport.send("GET", f"/v1/models/{other.id}/outline").json()["refusals"].values()
+    )
     exports = {each.suffix: each for each in client.exports(other)}
     assert (exports["c"].refusal, exports["mat"].needs_parameters) == (None, True)
     assert "only linear models" in exports["mat"].refusal

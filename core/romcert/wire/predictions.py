@@ -78,6 +78,14 @@ class SteadyStateRequest(Wanted):
     parameters: dict[str, float] | None = None
 
 
+class FrequencyRequest(Record):
+    """`POST /v1/models/{id}/frequency-response`: the arguments of `Model.frequency_response`."""
+
+    frequencies: Array | None = Field(None, description="In cycles per unit of time.")
+    entries: Entries | None = Field(None, description="Of the state, in place of the outputs.")
+    parameters: dict[str, float] | None = None
+
+
 class WorstCaseRequest(Record):
     """`POST /v1/models/{id}/worst-case`: the arguments of `Model.worst_case`."""
 
@@ -156,6 +164,19 @@ class WorstCase(Tolerant):
     certificate: str
     note: str | None
     limits: list[LimitCheck]
+
+
+class FrequencyResponse(Tolerant):
+    """Its arrays are (frequencies, outputs, inputs)."""
+
+    frequencies: Array
+    gain: Array
+    bound: Bound = Field(description="On the error of `gain`.")
+    phase: Array = Field(description="In degrees.")
+    phase_bound: Array
+    outputs: list[str]
+    inputs: list[str]
+    note: str | None = Field(description="Why the bound is infinite.")
 
 
 class Part(Tolerant):

@@ -16,6 +16,7 @@ from romcert.wire.guard import INTERNAL_ERROR, status_of
 from romcert.wire.problem import Problem
 from romcert_server import logs
 from romcert_server.calculators.parcels import IN_MEMORY, LENGTH, Order, Result, framed, spill
+from romcert_server.store.disk import disk_space
 
 NO_MEMORY = "The request needs more memory than the coordinator's machine gives it."
 
@@ -52,10 +53,14 @@ def _private_pipes() -> tuple[IO[bytes], IO[bytes]]:
 
 def _outcome(order: Order) -> Result | Problem:
     try:
-        result = order.work()
-        if isinstance(result.content, Path) or len(result.content) <= IN_MEMORY:
+        with disk_space():
+            result = order.work()
+        if isinstance(result.content, Path):
+            result.content.replace(order.overflow)
+        elif len(result.content) > IN_MEMORY:
+            spill(order.overflow, result.content)
+        else:
             return result
-        spill(order.overflow, result.content)
         return replace(result, content=order.overflow)
     except RomcertError as error:
         return Problem.of(error, status_of(error))

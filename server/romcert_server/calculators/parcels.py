@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import shutil
 import struct
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -13,7 +14,8 @@ from pydantic_core import PydanticSerializationError, to_json
 from romcert.errors import InvalidInput
 from romcert.files import documents
 from romcert.files.documents import NPZ, Tree
-from romcert_server.store.disk import disk_space
+from romcert.wire.api import StorageFull
+from romcert_server.store.disk import FULL, disk_space
 
 IN_MEMORY = 2**20
 """The most bytes of a body or a reply that the coordinator holds. Hundreds may be waiting."""
@@ -28,7 +30,10 @@ def opened(content: Content) -> IO[bytes]:
 
 
 def spill(path: Path, content: bytes | bytearray) -> None:
-    """Add to a file in the folder of transfers."""
+    """Add to a file in the folder of transfers. It leaves as much free, for the jobs that run."""
+    size = len(content) + (path.stat().st_size if path.exists() else 0)
+    if shutil.disk_usage(path.parent).free < len(content) + size:
+        raise StorageFull(FULL)
     with disk_space(), path.open("ab") as stream:
         stream.write(content)
 

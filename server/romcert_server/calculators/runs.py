@@ -1,32 +1,51 @@
 """A calculator's predictions, and the other answers of a model."""
 
 import math
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from romcert import limits
-from romcert.errors import InvalidInput, RomcertError
+from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
 from romcert.model import Model, Run
 from romcert.model.extremes import subjects_of
 from romcert.model.limit_checks import Limit
 from romcert.model.peaks import Subject
-from romcert.wire.predictions import PredictRequest, RunRequest, Wanted, WorstCaseRequest
+from romcert.wire.predictions import (
+    FrequencyRequest,
+    PredictRequest,
+    RunRequest,
+    SteadyStateRequest,
+    Wanted,
+    WorstCaseRequest,
+)
 from romcert_server.calculators.models import loaded
 from romcert_server.calculators.parcels import Parcel, Result
 
 REPLY_VALUES = {True: 2**28, False: 2**25}
-"""The most numbers in a reply, as NPZ and as JSON."""
+"""The most numbers in a reply, binary and as text."""
+DEFAULT_FREQUENCIES = 200
 
 
 def predict(path: Path, body: Parcel, npz: bool) -> Result:
-    model, asked = loaded(path), PredictRequest.parsed(_sized(body), "prediction")
-    runs, steps = _extent(asked)
-    _require_room(runs * _values(model, asked, steps + 1), npz)
-    return Result.of_tree(_answers(_run(model, asked), asked), npz)
+    model, asked = loaded(path), request(body)
+    return Result.of_tree(_answers(run_of(model, asked, asked, npz), asked), npz)
+
+
+def steady_state(path: Path, body: Parcel, npz: bool) -> Result:
+    model, asked = loaded(path), SteadyStateRequest.parsed(body.tree(), "steady state")
+    _require_room(_values(model, asked, 1), npz)
+    run = model.steady_state(asked.inputs, parameters=asked.parameters)
+    return Result.of_tree(_answers(run, asked), npz)
+
+
+def frequency_response(path: Path, body: Parcel, npz: bool) -> Result:
+    model, asked = loaded(path), FrequencyRequest.parsed(body.tree(), "frequency response")
+    rows = len(asked.entries or model.system.outputs) or model.state_size
+    count = DEFAULT_FREQUENCIES if asked.frequencies is None else asked.frequencies.size
+    _require_room(4 * count * rows * model.input_size, npz)
+    return Result.of_tree(model.frequency_response(**dict(asked)).to_tree(), npz)
 
 
 def worst_case(path: Path, body: Parcel, npz: bool) -> Result:
@@ -42,42 +61,18 @@ def worst_case(path: Path, body: Parcel, npz: bool) -> Result:
     return Result.of_tree(found.to_tree() | {"limits": checks}, npz)
 
 
-def outline(path: Path) -> Result:
-    model = loaded(path)
-
-    def part(subject: Subject) -> Tree:
-        return {"key": subject.full_name, **vars(subject.quantity)}
-
-    places = [each.on for each in model.system.fields] or [None]
-    fields = [
-        part(each) | {"first": each.entries.start, "size": len(each.entries), "on": on}
-        for each, on in zip(Subject.fields(model), places, strict=True)
-    ]
-    outputs = [*map(part, Subject.outputs(model))]
-    found = {"fields": fields, "outputs": outputs, "own_inputs": model.system.own_inputs}
-    return Result.of_tree(found | {"refusals": _refusals(model)})
-
-
-def _refusals(model: Model) -> dict[str, str | None]:
-    """Found by asking the least that can be asked."""
-    middle = {each.name: each.value(0.0) for each in model.dynamics.parameters}
-    trials: dict[str, Callable[[], object]] = {
-        "worst-case": partial(model.worst_case, horizon=1, parameters=middle),
-    }
-    found = dict.fromkeys(trials)
-    for route, trial in trials.items():
-        try:
-            trial()
-        except RomcertError as error:
-            found[route] = str(error)
-    return found
-
-
-def _sized(body: Parcel) -> Tree:
-    """Before inputs become float64, which may take eight times their size."""
+def request(body: Parcel) -> PredictRequest:
+    """Its inputs are sized before they become float64, which may take eight times the room."""
     if isinstance(inputs := (tree := body.tree()).get("inputs"), np.ndarray):
         limits.within(limits.HORIZON, _steps(inputs.shape), "The number of steps")
-    return tree
+    return PredictRequest.parsed(tree, "prediction")
+
+
+def run_of(model: Model, asked: RunRequest, wanted: Wanted, binary: bool) -> Run:
+    """Unless what is `wanted` of it would be too much for a reply."""
+    runs, steps = _extent(asked)
+    _require_room(runs * _values(model, wanted, steps + 1), binary)
+    return model.predict(**{name: getattr(asked, name) for name in RunRequest.model_fields})
 
 
 def _steps(shape: tuple[int, ...]) -> int:
@@ -100,12 +95,8 @@ def _values(model: Model, wanted: Wanted, rows: int) -> int:
     return always + (wanted.states + wanted.entry_bound) * steps * entries
 
 
-def _require_room(values: int, npz: bool) -> None:
-    limits.within(REPLY_VALUES[npz], values, "The number of values in the reply")
-
-
-def _run(model: Model, asked: RunRequest) -> Run:
-    return model.predict(**{name: getattr(asked, name) for name in RunRequest.model_fields})
+def _require_room(values: int, binary: bool) -> None:
+    limits.within(REPLY_VALUES[binary], values, "The number of values in the reply")
 
 
 def _answers(run: Run, wanted: Wanted) -> Tree:
@@ -121,21 +112,15 @@ def _answers(run: Run, wanted: Wanted) -> Tree:
 
 
 def _entries(run: Run, wanted: Wanted) -> Tree:
-    steps, entries = wanted.steps, wanted.entries
+    steps, entries, rows = wanted.steps, wanted.entries, len(run.times)
     if (steps is not None or entries is not None) and not (wanted.states or wanted.entry_bound):
         raise InvalidInput("`steps` and `entries` choose from `states` and `entry_bound`: set one.")
-    _require_among(len(run.times), steps, "step")
-    _require_among(run.model.state_size, entries, "entry")
-    rows, columns = (slice(None) if each is None else each for each in (steps, entries))
-    bound = run.entry_bound(rows) if wanted.entry_bound else None
+    for step in steps or ():
+        if not -rows <= step < rows:
+            raise InvalidInput(f"There is no step {step}: they run from 0 to {rows - 1}.")
+    chosen = slice(None) if steps is None else steps, entries
     return {
-        "states": run.states(rows)[..., columns] if wanted.states else None,
-        "entry_bound": None if bound is None else bound[..., columns],
+        "states": run.states(*chosen) if wanted.states else None,
+        "entry_bound": run.entry_bound(*chosen) if wanted.entry_bound else None,
         "entry_labels": entries and [run.model.system.entry(each).label for each in entries],
     }
-
-
-def _require_among(count: int, indices: list[int] | None, noun: str) -> None:
-    for index in indices or ():
-        if not -count <= index < count:
-            raise InvalidInput(f"There is no {noun} {index}: they run from 0 to {count - 1}.")

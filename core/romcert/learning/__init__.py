@@ -119,7 +119,7 @@ def verify(
 
     def resumed(_: Solver, journal: Journal) -> Audit:
         (drawn,) = pinned(journal, "seed", np.array([secrets.randbits(52)], np.float64))
-        seeded = asked | {"seed": int(drawn) if seed is None else seed}
+        seeded: dict[str, Any] = asked | {"seed": int(drawn) if seed is None else seed}
         return run_audit(model, journal.solver(test=1), progress=progress, **seeded)
 
     return kept(answers, solver, asked, resumed)

@@ -22,7 +22,7 @@ def slow(monkeypatch):
 def learn(step, **options):
     solver = romcert.RunSolver(run_of(step, 8), **INFO)
     ranges = {"horizon": HORIZON, "input_range": BOX, "parameters": {"h": (0.3, 3)}}
-    return romcert.learn(solver, route="parametric", output_tolerance=0.02, **ranges, **options)
+    return romcert.learn(solver, route="parametric", output_tolerance=0.02, **ranges | options)
 
 
 def assert_true(model, step, places):
@@ -49,6 +49,13 @@ def test_a_value_whose_run_spoils_the_tolerance_is_measured_in_full():
     model = learn(step)
     assert 20 < model.provenance["stages"]["calibrating"] / HORIZON < 50
     assert_true(model, step, (0.3, 0.6, 3))
+
+
+def test_an_input_may_have_one_value():
+    model, inputs = learn(STEP, input_range=[[0, 2], [1, 1]]), np.ones((HORIZON, 2))
+    run = model.predict(inputs, parameters={"h": 2})
+    errors = np.linalg.norm(run_of(STEP, 8)(inputs, h=2) - run.states(), axis=1)
+    assert (errors <= run.error_bound).all()
 
 
 def test_a_limit_between_the_corners_is_met():

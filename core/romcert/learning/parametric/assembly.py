@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from romcert.arrays import EPS, Matrix, Vector
+from romcert.arrays import EPS, Matrix
 from romcert.learning.aims import Aim, Outcome, Reached, smallest_within
 from romcert.learning.parametric.calibration import Calibration, magnification
 from romcert.learning.parametric.family import Family
@@ -42,7 +42,7 @@ def assemble(aim: Aim, evidence: Evidence) -> Outcome:
     fit, family, found = evidence.fit, evidence.fit.family, evidence.calibration
     problem, size = family.problem, len(family.shapes)
     tails = found.tails.copy()
-    tails[0] += _noise(evidence.source) + _round_off(family)
+    tails[0] += evidence.source.charge + _round_off(family)
     places = [site.values for site in evidence.outright] + found.places
     chosen = _smallest(family, aim, places, tails)
     certificate = ParametricCertificate(
@@ -100,14 +100,6 @@ def _round_off(family: Family) -> Matrix:
     coordinates = problem.horizon * np.abs(rich.readout).sum(axis=0) @ filtered
     entries = 4 * EPS * (np.abs(problem.reference) + np.abs(family.basis) @ coordinates)
     return watched(problem, np.append(entries, np.abs(problem.output_rows) @ entries))
-
-
-def _noise(source: Source) -> Vector:
-    """What adds up in the entries may do so in an output too."""
-    problem, own = source.problem, source.noise[: source.problem.size]
-    return watched(
-        problem, np.maximum(source.noise, np.append(own, np.abs(problem.output_rows) @ own))
-    )
 
 
 def _assumptions(evidence: Evidence) -> tuple[Assumption, ...]:

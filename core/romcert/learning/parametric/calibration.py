@@ -29,7 +29,7 @@ bound, and more would need more draws: this takes 20 in place of 19."""
 SPARE = 4.0
 """Times its expected error: the scale of a quantity that has room, so that it does not decide."""
 TAIL_SHARE = 0.9
-"""Of a goal. The rest is for the truncation, and for what the tests of linearity miss."""
+"""Of a goal. The rest is for the truncation."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,13 +107,12 @@ def by_sketches(
     runs = [*zip(places, source.sweep(places, problem.horizon), strict=True)]
     runs += [(site.values, site.run) for site in known if site.run and not site.doubt.any()]
     factor, measured = max(score(site) for site in known if site.doubt.any()), list[Site]()
-    enough, cost = (
-        TAIL_SHARE / goal.excess(reached(scales)),
-        source.stage("", 1, checked=True).steps,
-    )
+    # Tails far below what the tests have charged would hardly lower the bound.
+    room = np.maximum(limits - source.charge, source.charge / SPARE)
+    enough, cost = TAIL_SHARE * (room / scales).min(), source.stage("", 1, checked=True).steps
     scores = [sketch(*each) for each in runs]
     for index in np.argsort(scores)[::-1]:
-        if scores[index] > max(factor, enough) and source.oracle.steps_left >= 2 * cost:
+        if scores[index] > max(factor, enough) and source.oracle.steps_left >= cost:
             measured.append(source.completed(*runs[index]))
             scores[index] = min(scores[index], score(measured[-1]) / MISS)
         factor = max(factor, scores[index])

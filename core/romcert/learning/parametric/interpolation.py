@@ -56,6 +56,7 @@ def interpolated(
     family = fitter.family(1)
     fit = Fit(family, 1, [*fitter.sites], np.max([family.error(s) for s in first], axis=0), floor)
     excesses, misses = list[float](), list[float]()
+    remedy = "Narrow the range. If the solver prints few digits, print more."
     for degree in range(2, HIGHEST_DEGREE + 1):
         if comb(len(problem.varied) + degree, degree) > MOST_TERMS:
             break
@@ -64,7 +65,10 @@ def interpolated(
         cost = source.stage("", len(places), checked=False).steps
         met = bool(excesses) and HEADROOM * excesses[-1] <= 1
         dear = cost > calibration and bool(excesses) and (met or _is_fair(problem, aim, fit))
-        if dear or (met and not hopeful) or cost + later > source.oracle.steps_left:
+        if dear or (met and not hopeful):
+            break
+        if cost + later > source.oracle.steps_left:
+            remedy = "Raise `max_steps`, or narrow the range."
             break
         before, new = fit.family, measured(places)
         surprise = np.max([before.error(site) for site in new], axis=0)
@@ -80,7 +84,7 @@ def interpolated(
         # Over three degrees, since a symmetric dependence gains only from every other.
         if len(excesses) > 3 and min(excesses[-3:]) > 0.8 * min(excesses[:-3]):
             break
-    _require_promising(problem, aim, fit)
+    _require_promising(problem, aim, fit, remedy)
     return fit
 
 
@@ -112,7 +116,7 @@ def _is_fair(problem: Problem, aim: Aim, fit: Fit) -> bool:
     return not _is_stated(problem) and _share(problem, aim, fit) <= OUTPUT_SHARE
 
 
-def _require_promising(problem: Problem, aim: Aim, fit: Fit) -> None:
+def _require_promising(problem: Problem, aim: Aim, fit: Fit, remedy: str) -> None:
     """Otherwise the calibration is better spent on the next route, which fits operators."""
     share = _share(problem, aim, fit)
     misses = (
@@ -121,6 +125,5 @@ def _require_promising(problem: Problem, aim: Aim, fit: Fit) -> None:
     if misses:
         raise Refused(
             "Its responses change too much over the range of `parameters`: a polynomial of degree "
-            f"{fit.degree} misses them by about {share:.2g} of their size. Narrow the range. "
-            "If the solver prints few digits, print more."
+            f"{fit.degree} misses them by about {share:.2g} of their size. {remedy}"
         )

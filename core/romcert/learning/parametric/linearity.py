@@ -65,7 +65,7 @@ def test_linearity(source: Source, outright: list[Site], drawn: list[Site]) -> f
     # A thrifty source has swept its inputs at every site of the fit.
     planned = () if source.thrifty else bands(reach.widest)
     further = thorough() if quick else islice(reach.extremes(FAR), FURTHER_TESTS)
-    for wanted in chain(planned, further) if problem.input_size else ():
+    for wanted in chain(planned, further):
         if oracle.steps_left < steps:
             break
         source.test(*wanted)

@@ -53,7 +53,7 @@ def identified(problem: Problem, values: dict[str, float], run: Run) -> tuple[Si
 
 def _regressed(states: Matrix, inputs: Matrix) -> Operators:
     known = np.column_stack([np.ones(len(inputs)), inputs, states[:-1]])
-    sizes = lengths(known.T) + 1e-300
+    sizes = np.where(known.any(axis=0), lengths(known.T), np.inf)  # an input may have one value
     step = least_squares(known / sizes, states[1:]).T / sizes
     constant, gains, linear = np.split(step, [1, 1 + inputs.shape[1]], axis=1)
     return Operators.affine(linear, gains, constant[:, 0])

@@ -7,11 +7,17 @@ from romcert.learning.coverage import fewest_runs
 from romcert.learning.parametric.assembly import Evidence, assemble
 from romcert.learning.parametric.by_runs import StepResponses
 from romcert.learning.parametric.by_steps import most_single_steps
-from romcert.learning.parametric.calibration import by_sites, by_sketches, sketches_needed
+from romcert.learning.parametric.calibration import (
+    Calibration,
+    by_sites,
+    by_sketches,
+    sketches_needed,
+)
 from romcert.learning.parametric.design import Design
 from romcert.learning.parametric.interpolation import (
     HIGHEST_DEGREE,
     MOST_TERMS,
+    Fit,
     goal_of,
     interpolated,
 )
@@ -63,19 +69,29 @@ def learn(source: Source, coverage: float) -> Outcome:
     in_full = source.stage(CALIBRATING, fewest_runs(coverage), checked=True).steps
     fit = interpolated(source, design, aim, outright, later, in_full)
 
-    oracle.begin(CALIBRATING)
     short = source.thrifty and in_full + source.problem.horizon > oracle.steps_left
     if isinstance(source, StepResponses) and (fit.meets_goal or short):
-        places = source.pinned(design.draws(sketches_needed(coverage)))
-        goal = goal_of(source.problem, aim)
-        found = by_sketches(source, fit.family, goal, fit.sketch, fit.sites, places)
+        found, gap = _sketched(source, aim, fit, outright, coverage)
     else:
+        oracle.begin(CALIBRATING)
         places = source.pinned(design.draws(fewest_runs(coverage)))
         found = by_sites(source, fit.family, aim, fit.expected, outright, places)
-
-    oracle.begin(TESTING)
-    gap = test_linearity(source, outright, found.sites)
+        oracle.begin(TESTING)
+        gap = test_linearity(source, outright, found.sites)
     return assemble(aim, Evidence(source, fit, found, outright, gap, coverage, len(design.corners)))
+
+
+def _sketched(
+    source: StepResponses, aim: Aim, fit: Fit, outright: list[Site], coverage: float
+) -> tuple[Calibration, float]:
+    """The tests come first, since the sketches have only the room that these leave."""
+    oracle, problem, draws = source.oracle, source.problem, sketches_needed(coverage)
+    oracle.begin(TESTING)
+    with oracle.keeping_to(oracle.steps_left - draws * problem.horizon):
+        gap = test_linearity(source, outright, [])
+    oracle.begin(CALIBRATING)
+    places, goal = source.pinned(Design(problem).draws(draws)), goal_of(problem, aim)
+    return by_sketches(source, fit.family, goal, fit.sketch, fit.sites, places), gap
 
 
 def _outright(source: Source) -> list[dict[str, float]]:

@@ -62,6 +62,13 @@ class Source(ABC):
         """The lowest and highest value in any whole run."""
         self.tests = 0
 
+    @property
+    def charge(self) -> Vector:
+        """The noise in the state and each output. What adds up in entries may do so in outputs."""
+        problem, own = self.problem, self.noise[: self.problem.size]
+        implied = np.append(own, np.abs(problem.output_rows) @ own)
+        return watched(problem, np.maximum(self.noise, implied))
+
     @abstractmethod
     def stage(self, name: str, sites: int, *, checked: bool) -> Stage:
         """What so many sites may cost."""

@@ -8,8 +8,11 @@ PYTEST = $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal -ra
 # Some of every layer, without campaigns, outside solvers, the browser or timed faults.
 QUICK = tests/model tests/files tests/exports tests/adapters/test_reading.py \
 	tests/polynomial/test_lifts.py tests/polynomial/test_spot_checks.py tests/service/test_sdk.py
+# Those that use the most of each library.
+OLDEST = tests/files tests/model/test_session.py tests/service/test_sdk.py
+LOWEST = .venv/lowest
 
-.PHONY: demo test quick lint benchmarks clean
+.PHONY: demo test quick lint lowest benchmarks clean
 .PRECIOUS: .venv/with-%
 
 demo: .venv/installed
@@ -25,7 +28,18 @@ lint: .venv/with-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --strict
+	$(BIN)/mypy --strict --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports
+
+# With the oldest libraries that pyproject.toml allows.
+lowest: export NUMBA_CACHE_DIR = $(abspath $(LOWEST))/compiled
+lowest: .venv/with-lint
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --only-binary :all: \
+		--requirement pyproject.toml --extra mesh
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --editable . hypothesis pytest-timeout pytest-xdist
+	$(LOWEST)/bin/romcert demo --plot $(LOWEST)/demo.png
+	$(LOWEST)/bin/python -m pytest -n auto --maxprocesses 8 $(OLDEST)
 
 benchmarks: .venv/with-benchmark
 	$(BIN)/python -m benchmarks

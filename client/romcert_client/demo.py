@@ -67,7 +67,7 @@ def run(plot: Path) -> None:
 def _started(env: dict[str, str], *command: str) -> Iterator[Callable[[], str]]:
     """Start a server on a free port. The result waits for its address."""
     with (
-        tempfile.TemporaryFile("w+") as log,
+        tempfile.TemporaryFile() as log,
         subprocess.Popen(
             [sys.executable, "-P", "-m", *command, "--port", "0", "--child"],
             stdin=subprocess.PIPE,
@@ -84,7 +84,8 @@ def _started(env: dict[str, str], *command: str) -> Iterator[Callable[[], str]]:
             if line := process.stdout.readline():
                 return line.split()[-1]
             log.seek(0)
-            raise RomcertError(f"`romcert {command[1]}` did not start:\n{log.read()}")
+            printed = log.read().decode(errors="replace")
+            raise RomcertError(f"`romcert {command[1]}` did not start:\n{printed}")
 
         try:
             yield address

@@ -15,7 +15,6 @@ from romcert.wire.guard import is_loopback
 from romcert_solvers import starters
 from romcert_solvers.app import create_app
 from romcert_solvers.dry_run import dry_run
-from romcert_solvers.guardian import guardian
 from romcert_solvers.hosting import open_served
 from romcert_solvers.loading import open_solver
 
@@ -43,7 +42,6 @@ def worker(
         raise InvalidInput(f"A worker on {host!r} needs a token: set ROMCERT_WORKER_TOKEN.")
     if child:
         stop_with_parent()
-    guardian.adopt_all()
     options = {"dt": dt, "scheme": scheme, "state_size": state_size, "input_size": input_size}
     with ExitStack() as resources:
         given = {name: value for name, value in options.items() if value is not None}

@@ -28,14 +28,14 @@ class Guardian:
     """The worker's end of the pipe. The process starts when it is first needed."""
 
     def __init__(self) -> None:
-        self.mark = os.urandom(8).hex()
+        self._mark = os.urandom(8).hex()
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
 
-    def adopt_all(self) -> None:
-        """Also end the programs that the user's own Python code starts."""
+    def new_mark(self) -> str:
+        """For a program that is about to start. From now on, the guardian would find it."""
         self._tell(b"")
-        os.environ[MARK] = self.mark
+        return self._mark + os.urandom(8).hex()
 
     @contextmanager
     def duty(self, kind: Kind, *words: str) -> Iterator[None]:
@@ -55,7 +55,7 @@ class Guardian:
 
     def _start(self) -> "subprocess.Popen[bytes]":
         process = subprocess.Popen(
-            [sys.executable, "-P", __file__, self.mark],
+            [sys.executable, "-P", __file__, self._mark],
             bufsize=0,
             env=os.environ | {MARK: ""},  # or the guardian of whatever started us would kill it
             stdin=subprocess.PIPE,

@@ -52,9 +52,7 @@ def worker_file(kind, folder):
     if kind == "process":
         (folder / "family.sh").write_text(family(folder)[-1])
         return sizes + 'command = ["sh", "family.sh"]'
-    (folder / "mine.py").write_text(
-        SUBPROCESS.format(command=family(folder)).replace("env -i ", "")
-    )
+    (folder / "mine.py").write_text(SUBPROCESS.format(command=family(folder)))
     return sizes + 'function = "mine.py:step"'
 
 
@@ -78,7 +76,7 @@ def test_a_workers_programs_and_folders_end_with_it(kind, ending, lab, tmp_path)
     if signal.getsignal(ending) == signal.SIG_IGN:  # under nohup, which the worker inherits
         ending = signal.SIGTERM
     os.kill(served.popen.pid, ending)
-    assert until(lambda: not any(map(is_alive, started)))
+    assert until(lambda: not any(map(is_alive, started)) and not any(scratch.iterdir()))
 
 
 def test_a_timeout_ends_all_that_the_call_started_and_nothing_else(opened, tmp_path):

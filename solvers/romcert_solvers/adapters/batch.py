@@ -39,7 +39,7 @@ LOST = {
 }
 ENDED = {"COMPLETED", "FAILED", "TIMEOUT", "OUT_OF_MEMORY", FORGOTTEN.state, *LOST}
 HOPELESS = re.compile(
-    r"Partition(Time|Node)Limit|PartitionConfig|BadConstraints|Invalid(Account|QOS)"
+    r"PartitionTimeLimit|PartitionConfig|BadConstraints|Invalid(Account|QOS)"
     r"|(Assoc|QOS)Max\w*Per(Job|Node)\w*|DependencyNeverSatisfied"
 )
 """The reasons for a wait that no patience ends."""
@@ -59,7 +59,7 @@ class Batch:
                 f"{timeout:g} s. {error}"
             ) from None
         self._slurm, self._env, self._timeout = slurm, env, timeout
-        self._unfinished: set[str] = set()
+        self._submitting, self._unfinished = threading.Lock(), set[str]()
         self._looking, self._jobs = threading.Lock(), dict[str, Status]()
         self._asked = self._answered = time.monotonic()
         self._trouble = ""
@@ -70,7 +70,7 @@ class Batch:
             (folder / name).unlink(missing_ok=True)
         (folder / SCRIPT).write_bytes(os.fsencode(_script(command, folder, stdin, self._env)))
         report_queued(f"{QUEUED}.")
-        self._unfinished.add(id := self._submit(folder / SCRIPT))
+        id = self._submit(folder / SCRIPT)
         try:
             status = self._follow(id)
         except BaseException:
@@ -84,17 +84,24 @@ class Batch:
         return self._verdict(id, status, folder)
 
     def _submit(self, script: Path) -> str:
-        """Clusters limit each user's jobs, so after a refusal it waits for one of ours to end."""
-        while True:
+        """One at a time. Clusters limit each user's jobs, so a refusal waits for one to end."""
+        while not self._submitting.acquire(timeout=POLL_SECONDS):
             stop_if_abandoned()
-            try:
-                return self._slurm.submit(script)
-            except SolverUnreachable as error:
-                _sleep(SHORTEST_PAUSE)  # one that took the last place may not have its id yet
-                if not (others := set(self._unfinished)):
-                    raise SolverUnreachable(f"Slurm refused the job. {error}") from None
-            while others <= self._unfinished:
-                _sleep(POLL_SECONDS)
+        try:
+            while True:
+                stop_if_abandoned()
+                others = set(self._unfinished)
+                try:
+                    self._unfinished.add(id := self._slurm.submit(script))
+                    return id
+                except SolverUnreachable as error:
+                    if not others:
+                        raise SolverUnreachable(f"Slurm refused the job. {error}") from None
+                    report_queued(f"It waits for other jobs to end. Slurm refuses more: {error}")
+                while others <= self._unfinished:
+                    _sleep(POLL_SECONDS)
+        finally:
+            self._submitting.release()
 
     def _follow(self, id: str) -> Status:
         submitted = time.monotonic()

@@ -31,7 +31,7 @@ class Launched(subprocess.Popen[bytes]):
     def __init__(
         self, command: Sequence[str], folder: Path, env: Mapping[str, str | None], **streams: Any
     ) -> None:
-        self._mark, self._watched = guardian.mark + os.urandom(8).hex(), ExitStack()
+        self._mark, self._watched = guardian.new_mark(), ExitStack()
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("ROMCERT_")}
         merged = {**inherited, "PWD": str(folder), **env, MARK: self._mark}
         given = {name: value for name, value in merged.items() if value is not None}

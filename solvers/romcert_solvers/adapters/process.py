@@ -4,6 +4,7 @@ import os
 import queue
 import selectors
 import subprocess
+import sys
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -13,7 +14,7 @@ from pathlib import Path
 from pydantic import Field, PositiveFloat
 
 from romcert.arrays import Vector
-from romcert.errors import SolverError
+from romcert.errors import InvalidInput, SolverError
 from romcert.solver import FunctionSolver, Solver
 from romcert_solvers.adapters import fortran_text
 from romcert_solvers.adapters.base import Adapter
@@ -106,6 +107,8 @@ class Conversation:
 
     def _exchange(self, process: Launched, line: bytes, longest: int) -> str:
         """Write and read at once, since either pipe can fill up while the other waits."""
+        if sys.platform == "win32":
+            raise InvalidInput("A `process` or `library` worker needs Linux or macOS.")
         stdin, stdout, stderr = (
             each.fileno() for each in (process.stdin, process.stdout, process.stderr) if each
         )

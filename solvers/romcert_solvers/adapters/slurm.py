@@ -87,7 +87,6 @@ class Slurm:
             *options.flags(),
             f"--job-name={name}",
             f"--time={ceil(timeout / 60)}",
-            f"--output={LOG}",
             "--no-requeue",  # it would start again among the files of its first try
         ]
         self._turn = threading.Semaphore(COMMANDS_AT_ONCE)
@@ -109,7 +108,8 @@ class Slurm:
 
     def submit(self, script: Path) -> str:
         """Return the job's id. A site's wrapper of sbatch may print a banner before it."""
-        printed = self._ask([*self._sbatch, "--parsable", str(script)], script.parent)
+        output = f"--output={script.with_name(LOG)}".replace("%", "%%")
+        printed = self._ask([*self._sbatch, output, "--parsable", str(script)], script.parent)
         ids = [line.strip().partition(";")[0] for line in printed.splitlines()]
         if not (ids := [each for each in ids if each.isdecimal()]):
             raise SolverUnreachable(f"sbatch printed no job id, but {printed[:300]!r}.")

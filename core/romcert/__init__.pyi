@@ -25,6 +25,7 @@ from .model import Run as Run
 from .model import Session as Session
 from .model import load as load
 from .model.certificates import Certificate as Certificate
+from .model.example import Example as Example
 from .signals import Chirp as Chirp
 from .signals import RandomFamily as RandomFamily
 from .signals import Sine as Sine

@@ -1,26 +1,32 @@
-"""A value with its bound, in as many digits as mean something."""
+"""Numbers to read. Rounding never makes a bound smaller, or a range wider."""
 
 import math
 
 
-def plus_minus(value: float, bound: float, unit: str = "") -> str:
+def with_bound(value: float, bound: float, unit: str = "") -> str:
     """The printed interval holds the true one."""
-    text, unit = f"{value:.{_digits(value, bound)}g}", f" {unit}".rstrip()
     if not bound < math.inf:
-        return f"{text}{unit} with no bound"
-    return f"{text} ± {_upwards(bound + abs(float(text) - value))}{unit}"
+        return f"{value:.6g} {unit}".rstrip() + " with no bound"
+    # One digit more than the bound leaves certain.
+    certain = math.log10(abs(value)) - math.log10(bound) if value and bound else 4
+    shown = f"{value:.{min(max(math.ceil(certain) + 2, 4), 10)}g}"
+    return f"{shown} ± {upwards(bound + abs(float(shown) - value))} {unit}".rstrip()
 
 
-def _digits(value: float, bound: float) -> int:
-    """One more than the bound leaves certain, from four to ten."""
-    if not (value and 0 < bound < math.inf):
-        return 6
-    return min(max(math.ceil(math.log10(abs(value)) - math.log10(bound)) + 2, 4), 10)
-
-
-def _upwards(bound: float) -> str:
+def upwards(bound: float) -> str:
     """With two digits."""
-    text = f"{bound:.2g}"
-    if float(text) >= bound:
-        return text
-    return f"{float(text) + 10 ** (math.floor(math.log10(bound)) - 1):.2g}"
+    if (shown := float(f"{bound:.2g}")) < bound:
+        shown += 10 ** (math.floor(math.log10(bound)) - 1)
+    return f"{shown:.2g}"
+
+
+def interval(low: float, high: float) -> str:
+    """An end that is typed back lies inside the range."""
+    return f"[{towards(low, high)}, {towards(high, low)}]"
+
+
+def towards(end: float, other: float) -> str:
+    """With four digits, or as many more as keep it near `end` and on the side of `other`."""
+    low, high = sorted([end, end + (other - end) / 1000])
+    nudged = (f"{at:.{digits}g}" for digits in range(4, 18) for at in (end, (low + high) / 2))
+    return next(text for text in nudged if low <= float(text) <= high)

@@ -73,8 +73,7 @@ def _by_a_run(oracle: Oracle, model: Model, run: Run, values: dict[str, float]) 
     oracle.planned = len(experiment.inputs)
     oracle.begin("running the solver")
     certificate = model.certificate
-    norm = oracle.problem.norm if certificate.kind == "none" else model.frame.metric
-    norm = certificate.companion.norm if isinstance(certificate, StatisticalCertificate) else norm
+    norm = oracle.problem.norm if certificate.kind == "none" else certificate.norm(model)
     rows = oracle.batch_rows
     (states,) = oracle.whole_runs([experiment], test=True)
     error = np.hstack(

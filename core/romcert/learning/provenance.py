@@ -20,7 +20,9 @@ CURVE_POINTS = 200
 
 
 def common(problem: Problem, spec: JobSpec, report: Report | None, spent: dict[str, int]) -> Tree:
-    solver = problem.info.model_dump(include={"name", "version", "state_size", "wrapped"})
+    solver = problem.info.model_dump(
+        include={"name", "version", "fingerprint", "state_size", "wrapped"}
+    )
     options = {name: _described(getattr(spec, name)) for name in sorted(spec.model_fields_set)}
     return {
         "romcert": romcert.__version__,

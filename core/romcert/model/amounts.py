@@ -1,4 +1,4 @@
-"""Numbers with a unit, as people type them and as they are shown with a bound."""
+"""Numbers with a unit, as people type them."""
 
 import math
 import re
@@ -40,19 +40,6 @@ def ranges_of(inputs: Sequence[Quantity], texts: Sequence[str], default: Matrix)
         ends = (low, own or unit), (high, unit or own)
         ranges[index] = [_converted(*end, inputs[index]) for end in ends]
     return ranges
-
-
-def with_bound(value: float, bound: float, unit: str = "") -> str:
-    """The printed interval holds the true one."""
-    if not bound < math.inf:
-        return f"{value:.6g} {unit}".rstrip() + " with no bound"
-    # One digit more than the bound leaves certain.
-    certain = math.log10(abs(value)) - math.log10(bound) if value and bound else 4
-    shown = f"{value:.{min(max(math.ceil(certain) + 2, 4), 10)}g}"
-    bound += abs(float(shown) - value)
-    if (doubt := float(f"{bound:.2g}")) < bound:
-        doubt += 10 ** (math.floor(math.log10(bound)) - 1)
-    return f"{shown} ± {doubt:.2g} {unit}".rstrip()
 
 
 def _by_input(inputs: Sequence[Quantity], texts: Sequence[str]) -> dict[int, str]:

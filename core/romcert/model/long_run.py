@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from romcert import limits
 from romcert.arrays import EPS, Floats, Indices, Matrix, Parameters, Vector, shaped
+from romcert.digits import with_bound
 from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
 from romcert.linalg import lengths, spectral_radius
-from romcert.model.amounts import with_bound
 from romcert.model.certificates import Certificate, LinearCertificate
 from romcert.model.certificates.base import leaves_range
 from romcert.model.details import Details

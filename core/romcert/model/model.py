@@ -22,6 +22,7 @@ from romcert.model import extremes, long_run, prediction, steady, summary
 from romcert.model.certificates import KINDS, Certificate, Uncertified
 from romcert.model.certificates.base import read_assumptions
 from romcert.model.dynamics import SteadyMap, read_dynamics
+from romcert.model.example import Example, find_example
 from romcert.model.extremes import Extremes
 from romcert.model.frame import Frame
 from romcert.model.history import History, start_of, starts
@@ -149,6 +150,10 @@ class Model(Surrogate):
         chosen = None if entries is None else self.entries(entries)
         return long_run.frequency_response(self, self.certificate, frequencies, chosen, values)
 
+    def example(self) -> Example:
+        """A run to start from, in the certificate's scope: the solver's own signal if that is."""
+        return find_example(self, self.certificate, Reader(self.provenance), self.predict)
+
     def summary(self) -> dict[str, Any]:
         """The main facts, as plain values."""
         return summary.facts(self, self.certificate, self.provenance) | {
@@ -231,7 +236,10 @@ class Model(Surrogate):
     def _repr_html_(self) -> str:
         from romcert.report import model_fragment
 
-        return model_fragment(self.summary(), self.provenance, self.basis)
+        example = self.example()
+        return model_fragment(
+            self.summary(), self.provenance, self.basis, example.accuracy(), example.run
+        )
 
 
 def _one_design(parameters: Parameters | None) -> Parameters:

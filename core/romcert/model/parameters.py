@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from romcert.arrays import Parameters, Vector
+from romcert.digits import interval
 from romcert.errors import InvalidInput
 from romcert.files.reader import Reader
 
@@ -29,8 +30,8 @@ class Parameter:
         slack = 1e-12 * max(abs(self.low), abs(self.high))  # a recomputed end may round outwards
         if not (inside := (self.low - slack <= values) & (values <= self.high + slack)).all():
             raise InvalidInput(
-                f"{self.name} = {values[inside.argmin()]:g} is outside "
-                f"[{self.low:g}, {self.high:g}], the range that the model was learned for."
+                f"{self.name} = {values[inside.argmin()]:.12g} is outside "
+                f"{interval(self.low, self.high)}, the range that the model was learned for."
             )
         (low, high), at = self._warp(np.array([self.low, self.high])), self._warp(values)
         return (2 * at - low - high) / (high - low) if high > low else np.zeros(len(at))
@@ -77,5 +78,5 @@ def require_named(parameters: Sequence[Parameter], given: Collection[str]) -> No
     for each in parameters:
         if each.name not in given and each.low < each.high:
             raise InvalidInput(
-                f"The model needs a value for {each.name!r} in [{each.low:g}, {each.high:g}]."
+                f"The model needs a value for {each.name!r} in {interval(each.low, each.high)}."
             )

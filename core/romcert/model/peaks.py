@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from romcert.arrays import Indices, Matrix, Vector
+from romcert.digits import with_bound
 from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
-from romcert.model.amounts import with_bound
 from romcert.model.certificates.spread import Spread
 from romcert.model.frame import Frame
 from romcert.model.outputs import CHUNK_VALUES, row_chunks

@@ -1,15 +1,22 @@
 """A model's main facts, for lists, terminals and reports."""
 
 import textwrap
+from collections.abc import Sequence
 from dataclasses import asdict
 
+from romcert.digits import interval
 from romcert.files.documents import Tree
 from romcert.model.certificates import Certificate
 from romcert.model.surrogate import Surrogate
+from romcert.system import Quantity
+
+LISTED = 20
+"""Names in one sentence."""
 
 
 def facts(model: Surrogate, certificate: Certificate, provenance: Tree) -> Tree:
     steps, error = provenance.get("steps"), provenance.get("validation_error")
+    units = {each.name: each.unit for each in model.system.parameters}
     return {
         "name": model.name,
         "state_size": model.state_size,
@@ -29,9 +36,49 @@ def facts(model: Surrogate, certificate: Certificate, provenance: Tree) -> Tree:
         "input_range": provenance.get("input_range"),
         "certificate": certificate.kind,
         "promise": certificate.promise,
+        "bounded": _bounded(model, certificate),
+        "state_unit": _state_unit(model, certificate),
         "scope": certificate.scope,
+        "ranges": [
+            f"{each.name} in {interval(each.low, each.high)} {units.get(each.name, '')}".rstrip()
+            for each in model.dynamics.parameters
+        ],
         "assumptions": [asdict(each) for each in certificate.assumptions],
     }
+
+
+def _bounded(model: Surrogate, certificate: Certificate) -> dict[str, str]:
+    """For each thing that has a bound: what that is a bound on, and in which unit."""
+    if certificate.kind == "none":
+        return {}
+    system, norm = model.system, certificate.norm(model).name
+    difference = "The absolute difference from the solver's" + ", at each step" * bool(model.dt)
+    whole = (
+        f"The {norm} norm of the differences of all {model.state_size:,} entries, "
+        f"{f'in {unit}' if (unit := _state_unit(model, certificate)) else 'also absolute'}."
+    )
+    if norm == "Euclidean":
+        whole += " That is the root of their summed squares, and no single entry errs by more."
+    if len({each.unit for each in system.fields}) > 1:
+        whole += " It mixes the units of the fields."
+    outputs = {"Each output": f"{difference}, {_units(system.outputs)}."} if system.outputs else {}
+    entries = f"{difference}, {_units(system.fields)}."
+    return outputs | {"Each entry of the state": entries, "The whole state": whole}
+
+
+def _units(quantities: Sequence[Quantity]) -> str:
+    if not any(each.unit for each in quantities):
+        return "in the solver's own units"
+    if len({each.unit for each in quantities}) == 1:
+        return f"in {quantities[0].unit}"
+    shown = ", ".join(each.label for each in quantities[:LISTED])
+    return f"in its own unit: {shown}{', ...' * (len(quantities) > LISTED)}"
+
+
+def _state_unit(model: Surrogate, certificate: Certificate) -> str:
+    """Of `error_bound`, if it has one."""
+    units = {each.unit for each in model.system.fields}
+    return units.pop() if len(units) == 1 and certificate.norm(model).name == "Euclidean" else ""
 
 
 def cost_text(simulations: float, seconds: object) -> str:
@@ -60,19 +107,19 @@ def _cost(model: Surrogate, steps: object, horizon: object, seconds: object) -> 
 
 
 def text(known: Tree) -> str:
-    step = "; dt = {dt:g}" * bool(known["dt"])
-    ranges = (f"{name} in [{a:g}, {b:g}]" for name, (a, b) in known["parameters"].items())
+    step, bounded = "; dt = {dt:g}" * bool(known["dt"]), known["bounded"].items()
     rows = {
         "FALLS SHORT": known["shortfall"],
         "size": ("{state_size:,} states reduced to {rank}" + step).format_map(known),
-        "inputs": ", ".join(known["labels"]["inputs"][:20]),
-        "outputs": ", ".join(known["labels"]["outputs"][:20]),
+        "inputs": ", ".join(known["labels"]["inputs"][:LISTED]),
+        "outputs": ", ".join(known["labels"]["outputs"][:LISTED]),
         "dynamics": known["dynamics"],
         "lift": known["lift"],
-        "parameters": ", ".join(ranges),
+        "parameters": ", ".join(known["ranges"]),
         "error": known["error"],
         "cost": known["cost"],
         "certificate": f"{known['certificate']}. {known['promise']}",
+        "bounded": " ".join(f"{what}: {how[0].lower()}{how[1:]}" for what, how in bounded),
         "scope": " ".join(known["scope"]),
     }
     lines = (

@@ -16,7 +16,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
 from romcert.arrays import Floats, Vector
-from romcert.digits import plus_minus
+from romcert.digits import with_bound
 from romcert.errors import InvalidInput
 from romcert.mesh import Mesh
 from romcert.report.plots import drawing
@@ -109,7 +109,7 @@ class View:
         x, y = scene.place(self.mesh.position(self.on, site))
         axes.plot(x, y, "o", markersize=7, color="white", markeredgecolor=INK, clip_on=False)
         where = self.field.entry(site * self.field.components).name.rpartition(" at ")[2]
-        value = plus_minus(
+        value = with_bound(
             values[site], np.inf if bounds is None else bounds[site], self.field.unit
         )
         return f"○ highest: {value}, at {where}"

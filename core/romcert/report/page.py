@@ -2,8 +2,8 @@
 
 import base64
 import io
-import threading
-from functools import cache
+import json
+from functools import cache, partial
 
 from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
@@ -11,20 +11,27 @@ from matplotlib.figure import Figure
 from romcert.arrays import Matrix
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
-from romcert.report.plots import model_figures
+from romcert.report.fields import Predicted, field_picture
+from romcert.report.plots import drawing, model_figures
 
-_drawing = threading.Lock()  # matplotlib's text layout is not thread-safe
 
-
-def model_fragment(summary: Tree, provenance: Tree, basis: Matrix) -> str:
-    """The model's sections, to place inside a page."""
+def model_fragment(
+    summary: Tree, provenance: Tree, basis: Matrix, example: Tree, run: Predicted | None
+) -> str:
+    """The model's sections, to place inside a page. `example` describes the `run`."""
     record = Reader(provenance, "provenance.")
-    with _drawing:
+    with drawing:
         drawn = model_figures(summary, record, basis)
-        figures = [(title, text, _image(figure)) for title, text, figure in drawn]
-    checks = record.table("checks").value("findings", list) if record.has("checks") else []
-    stages = record.value("stages", dict) if record.has("stages") else {}
-    context = {"record": provenance, "figures": figures, "checks": checks, "stages": stages}
+        figures = [(title, text, _svg(figure)) for title, text, figure in drawn]
+    on_mesh = run is not None and run.model.system.placed()
+    context = {
+        "record": provenance,
+        "figures": figures,
+        "example": example,
+        "field": _address("png", field_picture(run)) if run and on_mesh else None,
+        "checks": record.table("checks").value("findings", list) if record.has("checks") else [],
+        **{key: record.value(key, dict) if record.has(key) else {} for key in ("stages", "spec")},
+    }
     return _templates().get_template("model.html").render(model=summary, **context)
 
 
@@ -35,10 +42,16 @@ def report(name: str, body: str) -> str:
 
 @cache
 def _templates() -> Environment:
-    return Environment(loader=PackageLoader("romcert.report"), autoescape=True, trim_blocks=True)
+    found = Environment(loader=PackageLoader("romcert.report"), autoescape=True, trim_blocks=True)
+    found.filters["json"] = partial(json.dumps, ensure_ascii=False)
+    return found
 
 
-def _image(figure: Figure) -> str:
+def _svg(figure: Figure) -> str:
     stream = io.BytesIO()
     figure.savefig(stream, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Type"]))
-    return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()
+    return _address("svg+xml", stream.getvalue())
+
+
+def _address(kind: str, image: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"

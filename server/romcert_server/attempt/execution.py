@@ -40,7 +40,7 @@ ROUTES: dict[str, Work] = {"learn": run_job, "check": run_check, "plan": run_pla
 def execute(assignment: Assignment, link: Link) -> None:
     with suppress(Conflict):  # cancelled, or given to another runner
         try:
-            _deliver(link, _compute(assignment, link))
+            _deliver(link, assignment.job, _compute(assignment, link))
         except Conflict:
             raise
         except Exception as error:
@@ -116,9 +116,10 @@ def _with_solver(assignment: Assignment, work: Work, link: Link, *, alone: bool 
     return replace(result, provenance=result.provenance | cost)
 
 
-def _deliver(link: Link, result: Result) -> None:
+def _deliver(link: Link, job: str, result: Result) -> None:
     if isinstance(result, Model):
-        link.call("POST", "model", [documents.to_npz(result.to_tree())])
+        model = replace(result, provenance=result.provenance | {"job": job})
+        link.call("POST", "model", [documents.to_npz(model.to_tree())])
         return
     tree = result.to_tree()
     checks = tree if isinstance(result, Report) else tree.get("checks")

@@ -131,6 +131,7 @@ def calibrate(
         horizon=horizon,
         region=replace(envelope, unlike=envelope.unlike + len(diverged)),
         largest_defect=defect,
+        example=cases[0].inputs if model.input_size else None,
     )
     return certificate, measured
 

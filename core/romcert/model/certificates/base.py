@@ -8,12 +8,14 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from romcert.arrays import Floats, Matrix, Parameters, Vector
+from romcert.digits import interval
 from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.model.case import Case
 from romcert.model.certificates.spread import Spread
 from romcert.model.linear_form import LinearForm, Reach
+from romcert.model.norm import Norm
 from romcert.model.surrogate import Surrogate
 from romcert.system import Quantity
 
@@ -151,18 +153,11 @@ def leaves_range(model: Surrogate, inputs: Matrix, box: Matrix, step: int, why: 
 def range_text(box: Matrix, quantities: Sequence[Quantity]) -> str:
     """Of the first few quantities. A limit that is typed back lies inside the range."""
     ranges = (
-        f"{each.name} in [{_inwards(low, high)}, {_inwards(high, low)}] {each.unit}".rstrip()
+        f"{each.name} in {interval(low, high)} {each.unit}".rstrip()
         for each, (low, high) in zip(quantities[:8], box.T, strict=False)
     )
     # More than eight would bury the rest of a message.
     return ", ".join(ranges) + ", ..." * (len(quantities) > 8)
-
-
-def _inwards(end: float, other: float) -> str:
-    """With four digits, or as many more as keep it in the range and near its end."""
-    low, high = sorted([end, end + (other - end) / 1000])
-    nudged = (f"{at:.{digits}g}" for digits in range(4, 18) for at in (end, (low + high) / 2))
-    return next(text for text in nudged if low <= float(text) <= high)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -181,6 +176,15 @@ class Certificate(ABC):
     def scope(self) -> list[str]:
         """Where the bound is finite, in plain words."""
         return []
+
+    @property
+    def known_inputs(self) -> Matrix | None:
+        """A signal in scope, if not every one in range is."""
+        return None
+
+    def norm(self, model: Surrogate) -> Norm:
+        """In which it bounds the error of the state."""
+        return model.frame.metric
 
     @abstractmethod
     def tracker(self, model: Surrogate, start: Vector, parameters: Parameters) -> Tracker | None:

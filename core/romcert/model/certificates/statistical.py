@@ -116,6 +116,15 @@ class StatisticalCertificate(Certificate):
     """Where the bound is finite."""
     largest_defect: float | None = None
     """Of the solver's steps from the model's own states, in the calibration."""
+    example: Matrix | None = None
+    """The inputs of one calibration run."""
+
+    @property
+    def known_inputs(self) -> Matrix | None:
+        return self.example
+
+    def norm(self, model: Surrogate) -> Norm:
+        return self.companion.norm
 
     @property
     def allowed_defect(self) -> float | None:
@@ -172,6 +181,9 @@ class StatisticalCertificate(Certificate):
             if tree.has("start_radius")
             else Envelope.read(tree.table("envelope"), model, companion.norm, runs),
             largest_defect=tree.number("largest_defect", low=0) if checked else None,
+            example=tree.array("example", "steps", model.input_size)
+            if tree.has("example")
+            else None,
         )
 
 

@@ -93,12 +93,16 @@ def stored_models(folder, model, count):
     return store
 
 
-def test_a_backup_that_fills_its_disk_leaves_nothing(disk, tmp_path, heat_model):
+def test_a_backup_that_fills_its_disk_is_refused_and_can_be_repeated(disk, tmp_path, heat_model):
     stored_models(tmp_path / "data", heat_model, 20)
-    fill(disk, but=300_000)
+    filler = fill(disk, but=300_000)
     with pytest.raises(romcert.RomcertError, match=r"backup failed.*(space|full)"):
         backup.back_up(tmp_path / "data", disk / "copy")
-    assert not (disk / "copy").exists()
+    with pytest.raises(romcert.InvalidInput, match="did not finish"):
+        Store(disk / "copy", 0)
+    filler.unlink()
+    backup.back_up(tmp_path / "data", disk / "copy")
+    assert len(Store(disk / "copy", 0).models.page(99, 0)) == 20
 
 
 def test_a_backup_that_is_killed_is_refused(tmp_path, heat_model, monkeypatch):

@@ -10,7 +10,7 @@ from romcert.errors import InvalidInput, RomcertError
 from romcert.files.atomic import sync_folder
 
 UNFINISHED = "unfinished-backup"
-"""A file that marks the copy until all of it is on disk, in case the backup is killed."""
+"""A file that marks the copy until all of it is on disk."""
 FILES = {"jobs": "specs", "models": "models"}
 """The folder with a file for each row of a table."""
 
@@ -19,21 +19,26 @@ def back_up(source: Path, target: Path) -> None:
     if not (source / "romcert.sqlite").is_file():
         raise InvalidInput(f"{source} holds no coordinator's data. Name it with --data.")
     refuse_unfinished(source)
-    if target.exists():
+    if target.exists() and [*target.glob("*")] != [target / UNFINISHED]:
         raise InvalidInput(f"{target} exists. Name a new folder.")
-    target.mkdir(mode=0o700, parents=True)
+    target.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         (target / UNFINISHED).touch()
         _copy(source, target)
         for folder in filter(Path.is_dir, [*target.iterdir(), target]):
             sync_folder(folder)
-        (target / UNFINISHED).unlink()
-        sync_folder(target)
-    except BaseException as error:
-        shutil.rmtree(target, ignore_errors=True)
-        if isinstance(error, OSError | sqlite3.Error):
-            raise RomcertError(f"The backup failed, and {target} is removed: {error}.") from None
-        raise
+    except (OSError, sqlite3.Error) as error:
+        _discard(target)
+        raise RomcertError(f"The backup failed, and {target} holds none: {error}.") from None
+    (target / UNFINISHED).unlink()
+    sync_folder(target)
+
+
+def _discard(target: Path) -> None:
+    """All but the mark. `serve` would take a missing folder for a new, empty one."""
+    for path in set(target.iterdir()) - {target / UNFINISHED}:
+        with suppress(OSError):
+            (shutil.rmtree if path.is_dir() else os.unlink)(path)
 
 
 def refuse_unfinished(folder: Path) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from romcert.arrays import Floats, Matrix
 from romcert.errors import SolverError
-from romcert.learning import Finding, Report, run_check
+from romcert.learning import Finding, Report, run_check, validate_job
 from romcert.learning.keeping.witnesses import repeats
 from romcert.retrying import Retries
 from romcert.solver import NO_ROW, OWN_START
@@ -43,7 +43,8 @@ def _protocol(
     start = np.zeros(info.state_size) if info.initial_state is None else info.initial_state
     rows = min(2, info.max_batch or 2)
     states = np.tile(start, (rows, 1)) if info.restarts else OWN_START
-    inputs = np.outer([0.5, 0.25], np.ones(info.input_size))[:rows]
+    low, high = validate_job(info, spec, checking=True)[0].box
+    inputs = (low + np.outer([0.75, 0.625], high - low))[:rows]
     if info.steady:
         states, inputs, rows = NO_ROW, NO_ROW, 1
 

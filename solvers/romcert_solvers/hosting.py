@@ -27,6 +27,7 @@ from romcert_solvers import host
 from romcert_solvers.adapters.base import Adapter
 from romcert_solvers.adapters.function import PythonFunction
 from romcert_solvers.adapters.launching import POLL_SECONDS, Launched, ending
+from romcert_solvers.adapters.umbridge import UmBridge
 from romcert_solvers.cancellation import report_queued, stop_if_abandoned
 from romcert_solvers.host import Message
 from romcert_solvers.loading import open_solver, read_adapter
@@ -37,9 +38,9 @@ long, since killing it would cost no less."""
 
 
 def open_served(target: str, options: dict[str, Any], resources: ExitStack) -> Solver:
-    """`open_solver`, for a worker. The other kinds start their own processes, or cannot hang."""
+    """`open_solver`, for a worker. The other kinds can stop their calls, or cannot hang."""
     adapter, folder = read_adapter(target, options)
-    if not isinstance(adapter, PythonFunction):
+    if not isinstance(adapter, PythonFunction | UmBridge):
         return open_solver(target, options, resources)
     return HostedSolver(adapter, folder, resources)
 

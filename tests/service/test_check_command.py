@@ -7,6 +7,7 @@ from romcert_server.__main__ import app
 
 PICKY = """
 def step(x, u):
+    assert 0 <= u[0] <= 15 and 270 <= u[1] <= 330
     return x / 2 + u
 """
 

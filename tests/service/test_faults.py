@@ -1,3 +1,4 @@
+import io
 import os
 import shutil
 import signal
@@ -54,7 +55,7 @@ def test_a_pause_of_the_coordinator_costs_no_lease(lab):
 
 def test_a_job_whose_attempts_get_nowhere_fails(tmp_path):
     jobs = Store(tmp_path, 0).jobs
-    job, tickets = jobs.add(api.NewJob(), "doomed", None, "", lambda: None), []
+    job, tickets = jobs.add("learn", None, "doomed", io.BytesIO(), None, "", lambda: None), []
     while queued := jobs.tickets("queued"):
         tickets += queued
         jobs.claim(queued[0], "runner")

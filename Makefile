@@ -9,7 +9,7 @@ PYTEST = $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal -ra
 QUICK = tests/model tests/files tests/exports tests/adapters/test_reading.py \
 	tests/polynomial/test_lifts.py tests/polynomial/test_spot_checks.py tests/service/test_sdk.py
 # Those that use the most of each library.
-OLDEST = tests/files tests/model/test_session.py tests/service/test_sdk.py
+OLDEST = tests/files tests/model/test_mesh.py tests/model/test_session.py tests/service/test_sdk.py
 LOWEST = .venv/lowest
 
 .PHONY: demo test quick lint lowest benchmarks clean
@@ -37,9 +37,9 @@ lowest: .venv/with-lint
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --only-binary :all: \
 		--requirement pyproject.toml --extra mesh
-	$(BIN)/uv pip install --quiet --python $(LOWEST) --editable . hypothesis pytest-timeout pytest-xdist
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --editable . hypothesis pytest-timeout
 	$(LOWEST)/bin/romcert demo --plot $(LOWEST)/demo.png
-	$(LOWEST)/bin/python -m pytest -n auto --maxprocesses 8 $(OLDEST)
+	$(LOWEST)/bin/python -m pytest -q $(OLDEST)
 
 benchmarks: .venv/with-benchmark
 	$(BIN)/python -m benchmarks

@@ -8,6 +8,8 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
+from typing import IO
 
 from romcert.errors import RomcertError
 
@@ -31,12 +33,23 @@ def printable(text: object) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", str(text))
 
 
+def private_input() -> IO[bytes]:
+    """Standard input, out of the reach of libraries and children, which then find it empty.
+
+    On Windows, loading SciPy hangs for as long as another thread waits for standard input.
+    """
+    stream = os.fdopen(os.dup(0), "rb")
+    with Path(os.devnull).open("rb") as empty:
+        os.dup2(empty.fileno(), 0)
+    return stream
+
+
 def stop_with_parent() -> None:
     """Stop this process once its standard input closes, as it does when the parent dies."""
 
-    def watch() -> None:
-        while os.read(0, 4096):
+    def watch(pipe: IO[bytes]) -> None:
+        while pipe.read(4096):
             pass
         signal.raise_signal(signal.SIGTERM)  # on Windows, os.kill would allow no clean-up
 
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch, args=[private_input()], daemon=True).start()

@@ -116,6 +116,8 @@ class StatisticalCertificate(Certificate):
     """Where the bound is finite."""
     largest_defect: float | None = None
     """Of the solver's steps from the model's own states, in the calibration."""
+    entry_factor: float | None = None
+    """The same as `factors` for the largest error of an entry, in units of its gain."""
     example: Matrix | None = None
     """The inputs of one calibration run."""
 
@@ -147,7 +149,8 @@ class StatisticalCertificate(Certificate):
         return StatisticalTracker(self, model, start, parameters)
 
     def spread(self, model: Surrogate) -> Spread:
-        return Spread((), self.companion.norm.entry_gains(model.state_size)[None])
+        share = 1 if self.entry_factor is None else self.entry_factor / self.factors[0]
+        return Spread((), share * self.companion.norm.entry_gains(model.state_size)[None])
 
     def between_steps(self, case: Case, times: Vector, reduced: Matrix, method: str) -> Matrix:
         model, companion = case.model, self.companion
@@ -181,6 +184,7 @@ class StatisticalCertificate(Certificate):
             if tree.has("start_radius")
             else Envelope.read(tree.table("envelope"), model, companion.norm, runs),
             largest_defect=tree.number("largest_defect", low=0) if checked else None,
+            entry_factor=tree.number("entry_factor", 1e-300) if tree.has("entry_factor") else None,
             example=tree.array("example", "steps", model.input_size)
             if tree.has("example")
             else None,

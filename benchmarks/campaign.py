@@ -50,7 +50,7 @@ class Trial:
     outputs: np.ndarray
 
     def verdict(self, model=None):
-        """The violations of any bound of the state, an entry or an output, and the share that is finite."""
+        """The violations of any of the run's bounds, and the share of steps that have one."""
         model = model or self.model
         run = model.predict(self.inputs, initial_state=self.start)
         wrong = model.frame.metric(self.truth - run.states()) > run.error_bound
@@ -77,7 +77,9 @@ class Job:
         passed, shares = 0, []
         for index, row in enumerate(rows):
             low, high = found.low[index], found.high[index]
-            down, up = (self.run(each[index]) @ row for each in (found.low_inputs, found.high_inputs))
+            down, up = (
+                self.run(each[index]) @ row for each in (found.low_inputs, found.high_inputs)
+            )
             others = np.array(own) @ row
             passed += min(down.min(), others.min()) < low or max(up.max(), others.max()) > high
             shares.append(max(high - up.max(), down.min() - low) / (up.max() - down.min()))

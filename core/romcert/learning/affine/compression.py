@@ -5,8 +5,12 @@ import numpy as np
 from romcert.arrays import EPS, Matrix, Vector
 from romcert.learning.affine.exploration import Explorer
 from romcert.learning.affine.krylov import Krylov
-from romcert.learning.affine.leaks import gramian_factor, leaks
+from romcert.learning.affine.leaks import leaks
+from romcert.learning.affine.powers import gramian_factor
 from romcert.linalg import orthonormal
+
+UNSEEN = 1e-3
+"""Of the leak. A direction with a smaller share of the response changes nothing."""
 
 
 def compress(explorer: Explorer, least: int) -> tuple[Matrix, Vector]:
@@ -17,20 +21,31 @@ def compress(explorer: Explorer, least: int) -> tuple[Matrix, Vector]:
     krylov, horizon = explorer.krylov, explorer.problem.horizon
     size, sources = krylov.queried, explorer.sources
     fixed = _fixed_columns(krylov)
-    free = np.linalg.qr(fixed, mode="complete")[0][:, fixed.shape[1] :]
-    factor = gramian_factor(krylov.image[:size], sources[:size], horizon)
-    directions, values, _ = np.linalg.svd(free.T @ factor)
-    ordered = np.hstack([fixed, free @ directions])
+    # Each binary digit of the horizon costs a compression, and three give the same order.
+    unit = 1 << max(horizon.bit_length() - 3, 0)
+    finest = UNSEEN * min(explorer.leak, explorer.allowed_leak)
+    factor = gramian_factor(krylov.image[:size], sources[:size], horizon + -horizon % unit, finest)
+    directions, values, _ = np.linalg.svd(factor - fixed @ (fixed.T @ factor), full_matrices=False)
+    leading = np.hstack([fixed, directions])[:, :size]
     weights = np.concatenate([np.zeros(fixed.shape[1]), values, np.zeros(size)])[:size]
 
-    image, sources = (_in_basis(ordered, each) for each in (krylov.image @ ordered, sources))
-    whole = leaks(image, [sources], horizon)[0].share
     # Twice the leak is a small price for a W that predicts much faster. Growing by an eighth keeps
     # the search short.
-    allowed, count = max(2 * whole, explorer.allowed_leak), max(least, fixed.shape[1], 1)
-    while count < size and not leaks(image[:, :count], [sources], horizon)[0].share <= allowed:
+    allowed, count = max(2 * explorer.leak, explorer.allowed_leak), max(least, fixed.shape[1], 1)
+    ordered = orthonormal(leading)
+    stepped = krylov.image @ ordered
+    while True:
+        if (count := min(count, size)) > ordered.shape[1]:  # directions that nothing reaches
+            others = np.linalg.qr(ordered, mode="complete")[0][:, ordered.shape[1] :]
+            ordered, stepped = (
+                np.hstack([ordered, others]),
+                np.hstack([stepped, krylov.image @ others]),
+            )
+        basis = ordered[:, :count]
+        image, driving = (_split(basis, each) for each in (stepped[:, :count], sources))
+        if count == size or leaks(image, [driving], horizon)[0].share <= allowed:
+            return basis, weights[:count]
         count += 1 + count // 8
-    return ordered[:, :count], weights[:count]
 
 
 def _fixed_columns(krylov: Krylov) -> Matrix:
@@ -43,6 +58,8 @@ def _fixed_columns(krylov: Krylov) -> Matrix:
     return orthonormal(np.hstack([given, further]))
 
 
-def _in_basis(basis: Matrix, columns: Matrix) -> Matrix:
-    """With the queried rows in another basis of their span. The frontier stays."""
-    return np.vstack([basis.T @ columns[: len(basis)], columns[len(basis) :]])
+def _split(basis: Matrix, columns: Matrix) -> Matrix:
+    """Their coordinates in `basis`, and below those all that it misses."""
+    inside, missed = basis.T @ columns[: len(basis)], columns.copy()
+    missed[: len(basis)] -= basis @ inside
+    return np.vstack([inside, missed])

@@ -5,18 +5,22 @@ from functools import cached_property
 
 import numpy as np
 
-from romcert.arrays import EPS, Floats, Matrix, Vector
+from romcert.arrays import EPS, Floats, Indices, Matrix, Vector
 from romcert.errors import Diverged
 from romcert.learning.affine import stability
 from romcert.learning.affine.evidence import Evidence, certify
-from romcert.learning.affine.leaks import gramian_factor
+from romcert.learning.affine.powers import FEWEST_TIMES, gramian_factor, responses_at, spaced_times
 from romcert.learning.affine.problem import LinearProblem
 from romcert.learning.aims import Aim, Reached
-from romcert.learning.balancing import balanced, worst_case
+from romcert.learning.balancing import balanced
 from romcert.linalg import lengths, signed, spectral_radius, triangle
 from romcert.model.certificates.growth import GrowthBound
 from romcert.model.certificates.two_level import RichModel
 from romcert.model.dynamics.polynomial import Operators
+
+KEPT = 2**24
+"""Values of the responses to impulses: 128 MB. Beyond them, a sample stands for the steps up to
+the next, which overstates a decaying response a little."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +87,10 @@ class Draft:
 
     @cached_property
     def aim(self) -> Aim:
-        moves = np.vstack([rich - rich[0] for rich, _ in self._traces])
-        outputs = np.abs(moves @ self._observed.T).max(axis=0)
+        moves = [
+            np.abs((rich - rich[0]) @ self._observed.T).max(axis=0) for rich, _ in self._traces
+        ]
+        outputs = np.max(moves, axis=0)
         return Aim.of(self.problem, Reached(self.distance, outputs, outputs))
 
     def serving_outputs(self) -> "Draft":
@@ -148,8 +154,7 @@ class Draft:
             bounds = np.maximum(bounds, (sizes + np.outer(tail, self._gains)).max(axis=0))
         worst = np.full(len(bounds), np.inf)
         if self.problem.any_input or self.problem.sizing.output_tolerance is not None:
-            gaps = [self.gap(run, rich, operators) for run, rich in self._spanning]
-            worst = self._worst([self._sizes(each) for each in self._from_middle(gaps)]).max(axis=0)
+            worst = self._worst_gap(operators)
             bounds = (
                 np.maximum(bounds, worst + self.tail * self._gains)
                 if self.problem.any_input
@@ -161,40 +166,60 @@ class Draft:
         )
 
     @cached_property
-    def _spanning(self) -> list[tuple[DraftRun, Matrix]]:
-        """The middle input from each start. Then from the first, with an impulse of each input."""
+    def _middles(self) -> list[tuple[DraftRun, Matrix]]:
+        """The middle input from each start. Any run in scope is one of them, plus impulses."""
         middle = np.tile(self.box.mean(axis=0), (self.problem.horizon, 1))
         runs = [DraftRun(middle, start) for start in sorted({each.start for each in self.training})]
-        runs += [
-            DraftRun(np.vstack([middle[0] + each, middle[1:]]))
-            for each in np.diag(self.box[1] - middle[0])
-        ]
         return [(run, run.states(self.evidence, self.basis, self.rich.operators)) for run in runs]
 
-    def _from_middle(self, runs: list[Matrix]) -> list[Matrix]:
-        """Of the spanning runs, with each impulse less the run that it disturbs."""
-        starts = len(runs) - self.problem.input_size
-        return [*runs[:starts], *(each - runs[0] for each in runs[starts:])]
+    @cached_property
+    def _times(self) -> Indices:
+        """The steps after an impulse at which its response is kept."""
+        affordable = KEPT // max(1, self.problem.input_size * self.basis.shape[1])
+        return spaced_times(self.problem.horizon - 1, max(affordable, FEWEST_TIMES))
 
-    def _worst(self, sizes: list[Floats]) -> Floats:
-        starts = len(sizes) - self.problem.input_size
-        return worst_case(
-            np.max(sizes[:starts], axis=0), np.reshape(sizes[starts:], (-1, *sizes[0].shape))
+    def _impulses_of(self, operators: Operators) -> Floats:
+        halves = np.diff(self.box, axis=0) / 2
+        return responses_at(operators.linear, operators.input * halves, self._times)
+
+    @cached_property
+    def _impulses(self) -> Floats:
+        return self._impulses_of(self.rich.operators)
+
+    def _added_up(self, sizes: Floats) -> Floats:
+        """At each step, the sum so far of sizes that are known at `_times`."""
+        every = np.repeat(sizes, np.diff(self._times, append=self.problem.horizon), axis=0)
+        return np.concatenate([0 * sizes[:1], every.cumsum(axis=0)])
+
+    def _worst_gap(self, operators: Operators) -> Vector:
+        """Under any input in scope: of the state, and of each output."""
+        try:
+            own = self._impulses_of(operators)
+        except Diverged:
+            return np.full(len(self._gains), 1e100)
+        middles = [self._sizes(self.gap(run, rich, operators)) for run, rich in self._middles]
+        sizes, missing = (
+            np.zeros((len(self._times), len(self._gains))),
+            self.basis.shape[1] - operators.rank,
         )
+        for rich, reduced in zip(self._impulses, own, strict=True):
+            sizes += self._sizes(rich - np.pad(reduced, [(0, 0), (0, missing)]))
+        return np.asarray((np.max(middles, axis=0) + self._added_up(sizes)).max(axis=0))
 
     @cached_property
     def _worst_tail(self) -> float:
-        """Under any input in scope. Its sources are norms, so those of the spanning runs add up."""
-        runs, states = zip(*self._spanning, strict=True)
-        changes = self._from_middle([each.inputs - self.evidence.base_input for each in runs])
-        starts, pairs = (
-            len(runs) - self.problem.input_size,
-            zip(self._from_middle(list(states)), changes, strict=True),
-        )
-        sources = [
-            self.rich.sources(*pair, constant=index < starts) for index, pair in enumerate(pairs)
-        ]
-        return float(self.rich.tail_of(self._worst(sources)).max())
+        """Under any input in scope. Its sources are norms, so those of all impulses add up."""
+        rich, base = self.rich, self.evidence.base_input
+        middles = [rich.sources(states, run.inputs - base) for run, states in self._middles]
+        first, later = 0.0, np.zeros(len(self._times))
+        for index, response in enumerate(self._impulses):
+            pulse = np.zeros((len(response) + 1, len(base)))
+            pulse[0, index] = (self.box[1, index] - self.box[0, index]) / 2
+            states = np.vstack([0 * response[0], response, response[-1]])
+            sources = rich.sources(states, pulse, constant=False)
+            first, later = first + sources[0], later + sources[1:]
+        worst = np.max(middles, axis=0) + first + self._added_up(later)[:-1]
+        return float(rich.tail_of(worst).max())
 
     @cached_property
     def _observed(self) -> Matrix:

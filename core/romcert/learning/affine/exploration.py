@@ -21,6 +21,9 @@ infinite from 1 on, and a smaller share buys little with its queries."""
 BLIND = 0.025
 """Steering costs the cube of the size. So between two looks the space grows by this share for
 each factor of ten, up to four, by which the leak is too large."""
+LARGE = 1500
+"""Vectors at which a look takes a second. The least growth between looks rises to all four shares
+there, which wastes one query in twenty."""
 
 
 class Explorer:
@@ -48,6 +51,11 @@ class Explorer:
         forcing = seeds["forcing"] * np.append(1, np.abs(self.problem.input_swing))
         return np.hstack([forcing, seeds["starts"] / self.problem.horizon])
 
+    @property
+    def leak(self) -> float:
+        """The share of the forced response that leaves the space."""
+        return self._measure()[0].share
+
     def add_probes(self) -> None:
         """Go on to the next stage of Gaussian probes."""
         count = next(stage for stage in STAGES if stage > self.probes) - self.probes
@@ -58,7 +66,7 @@ class Explorer:
 
     def tighten(self, factor: float) -> None:
         """Lower the leak of the forced response by this factor at least."""
-        goal = min(self.allowed_leak, self._measure()[0].share) / factor
+        goal = min(self.allowed_leak, self.leak) / factor
         # Below 1e-22 a leak is under round-off even over the longest horizon.
         while self.allowed_leak > max(goal, 1e-22) and not self.starved:
             self.allowed_leak /= LEVEL
@@ -84,6 +92,7 @@ class Explorer:
             if self.starved:
                 return
             share = BLIND * min(4, np.log10(max(excess for _, excess in self._excesses())))
+            share = max(share, 4 * BLIND * min(1, krylov.queried / LARGE) ** 2)
             goal = krylov.queried + min(share * krylov.queried, affordable)
             krylov.expand(directions[:, : int(min(affordable, directions.shape[1]))])
             while krylov.frontier and (before := krylov.queried) + directions.shape[1] <= goal:

@@ -7,7 +7,7 @@ from scipy.special import gammaincinv
 from romcert.arrays import EPS, Indices, Matrix, Vector
 from romcert.errors import InvalidInput
 from romcert.learning.affine.evidence import Evidence
-from romcert.linalg import triangle
+from romcert.learning.affine.powers import Factor
 from romcert.model.certificates.growth import GrowthBound
 from romcert.spec.values import Growth
 
@@ -62,18 +62,19 @@ def probed_total(evidence: Evidence) -> float | None:
     size, probes = evidence.queried, evidence.probes
     power, outward = evidence.image[:size], evidence.image[size:]
     factor, noise = 2 * probe_factor(probes.shape[1], 2), np.linalg.norm(evidence.column_noise)
-    block, count = probes[:size], 1
-    seen = np.linalg.norm(block)
-    faults = np.linalg.norm(outward @ block) + noise * seen
+    block, count = Factor(probes[:size]), 1
+    seen = np.linalg.norm(block.columns)
+    faults = np.linalg.norm(outward @ block.columns) + noise * seen
     while (shrink := np.linalg.norm(power)) > FADED:
         if not factor * faults < 1 or count > SLOWEST * evidence.horizon:
             return None
-        later = power @ block
+        later = power @ block.columns
         length = count**0.5 * np.linalg.norm(later)
-        # Each squaring doubles the round-off of the power.
-        faults += count**0.5 * np.linalg.norm(outward @ later) + (noise + count * EPS) * length
+        # Each squaring doubles the round-off, of the power and of what the factor drops.
+        faults += count**0.5 * np.linalg.norm(outward @ later) + noise * length
+        faults += 8 * count * EPS * (seen + length)
         seen, count = seen + length, 2 * count
-        block, power = triangle(np.hstack([block, later]).T).T, power @ power
+        block, power = block.joined(block.columns, later), power @ power
     rest = seen * shrink / (1 - shrink)
     feedback = factor * (faults + (np.linalg.norm(outward) + noise) * rest)
     return max(float(factor * (seen + rest) / (1 - feedback)), 1.0) if feedback < 1 else None

@@ -11,14 +11,13 @@ from romcert.learning.affine.draft import DraftRun
 from romcert.learning.affine.evidence import Evidence
 from romcert.learning.affine.exploration import Explorer
 from romcert.learning.affine.krylov import Krylov
+from romcert.learning.affine.powers import FEWEST_TIMES, responses_at, spaced_times
 from romcert.linalg import lengths
 from romcert.model.dynamics.polynomial import Operators
 from romcert.model.outputs import row_chunks
 
 WORK = 2e10
 """Operations to spend on the extremes, about a second. Beyond them, steps are sampled."""
-FEWEST_TIMES = 48
-"""Samples of a response, however large the state. Fewer would misjudge a ringing one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +51,13 @@ class Sketch:
         middle, half = input_range.mean(axis=0), np.diff(input_range, axis=0)[0] / 2
         held, times = np.tile(middle, (problem.horizon, 1)), self._times(len(half) + len(starts))
         centres = np.stack([self.run(DraftRun(held, start))[times] for start in starts], axis=1)
-        free = Operators.affine(rich.linear, rich.input[:, :0], 0 * rich.constant)
-        impulses = np.empty((len(times), len(half), rich.rank))
-        for index, column in enumerate((rich.input * half).T):
-            impulses[:, index] = free.simulate(column, held[:, :0])[times]
+        impulses = responses_at(rich.linear, rich.input * half, times)
 
         low, high = extremes = np.zeros((2, problem.size))
         spread = np.zeros(problem.size)
-        rows = self._entries(np.concatenate([centres, impulses], axis=1).reshape(-1, rich.rank))
+        rows = self._entries(
+            np.concatenate([centres, impulses.swapaxes(0, 1)], axis=1).reshape(-1, rich.rank)
+        )
         for width in np.diff(times, append=times[-1]):
             for _ in starts:
                 centre = next(rows)
@@ -93,10 +91,7 @@ class Sketch:
     def _times(self, runs: int) -> Indices:
         problem = self.krylov.problem
         affordable = max(FEWEST_TIMES, int(WORK / (runs * len(self.basis) * problem.size)))
-        if affordable > problem.horizon:
-            return np.arange(problem.horizon + 1)
-        spaced = np.geomspace(1, problem.horizon + 1, affordable)
-        return np.unique(spaced.round().astype(np.int64) - 1)
+        return spaced_times(problem.horizon, affordable)
 
     def _entries(self, coordinates: Matrix) -> Iterator[Vector]:
         for rows in row_chunks(coordinates, self.krylov.problem.size):

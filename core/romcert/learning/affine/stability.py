@@ -7,7 +7,7 @@ from scipy.linalg import schur
 
 from romcert.arrays import Matrix
 from romcert.learning.affine.evidence import Evidence
-from romcert.learning.affine.leaks import gramian_factor
+from romcert.learning.affine.powers import gramian_factor
 from romcert.linalg import spectral_radius
 from romcert.model.dynamics.polynomial import Operators
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from romcert.arrays import Floats, Matrix, Vector
 from romcert.errors import Diverged
-from romcert.learning.affine.leaks import gramian_factor
+from romcert.learning.affine.powers import gramian_factor
 from romcert.learning.affine.stability import clipped
 from romcert.learning.aims import Aim, Reached
 from romcert.learning.balancing import balanced, worst_case

@@ -52,7 +52,7 @@ def predict(
 ) -> None:
     """Run a model on an input signal, or a steady one on sets of parameters."""
     gc.disable()  # the run is short, and most of it is imports
-    from romcert.export import results
+    from romcert.export import paraview, results
     from romcert.files.options import named_values, read_state
     from romcert.model.steady import refuse_time
     from romcert_client.histories import read_history
@@ -62,6 +62,8 @@ def predict(
         raise InvalidInput("A limit is decided by the bound. Leave out --no-bound.")
     loaded = romcert.load(model)
     system, values, asked = loaded.system, named_values(parameter), limits_of(loaded, limit)
+    if output is not None and output.suffix.lower() == ".pvd":
+        paraview.require_writable(system)
     sets = None
     if system.steady:
         refuse_time(steps=steps, initial_state=initial_state, history=history)

@@ -2,6 +2,7 @@
 
 import gc
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from romcert.commands import plain_app
 from romcert_client.model_commands import COMMANDS
 from tests.support.answers import signals, subject
 from tests.support.models import FORMS, random_model
+from tests.support.plate import plate
 from tests.support.processes import run_cli
 
 INPUTS = signals(0)[0]
@@ -50,6 +52,16 @@ def test_the_worst_of_several_answers_counts(cli):
         assert cli("predict", "m.npz", "u.npy", *words).exit_code == code
     with pytest.raises(romcert.InvalidInput, match="--no-bound"):
         cli("predict", "m.npz", "u.npy", "--no-bound", *words)
+
+
+def test_a_decks_own_loads_give_a_series_and_an_answer(cli, tmp_path):
+    model = romcert.learn(plate(), inputs=[INPUTS[:5, 0]])
+    replace(model, system=replace(model.system, own_inputs=INPUTS[:5, :1])).save("plate.npz")
+    done = cli("predict", "plate.npz", "--limit", "T < 125 degC", "-o", "plate.pvd")
+    assert done.exit_code == 0
+    assert "own loads" in done.stdout
+    assert "T at node" in done.stdout
+    assert len([*tmp_path.glob("plate_steps/*.vtu")]) == 6
 
 
 def test_states_come_with_their_bounds(cli):
@@ -111,6 +123,7 @@ def test_a_steady_state_and_a_response_as_tables(cli):
         (["worst-case", "-i", "cpu=0...5"], "no range"),
         (["worst-case", "-i", "cpu=0..5 K"], "does not suit cpu"),
         (["worst-case", "-o", "x.npy"], ".csv, .json"),
+        (["predict", "u.npy", "-o", "x.pvd"], "no mesh"),
         (["predict", "u.npy", "--history", "x.npz", "-o", "x.npz"], "read by this command"),
     ],
 )

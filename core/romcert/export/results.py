@@ -7,13 +7,14 @@ import numpy as np
 
 from romcert.arrays import Floats
 from romcert.errors import InvalidInput
+from romcert.export import paraview
 from romcert.files.atomic import replacing
 from romcert.files.documents import Tree, to_json
 from romcert.files.tables import write_table
 from romcert.model import Extremes, FrequencyResponse, Run
 from romcert.system import ERROR_BOUND, distinct
 
-OF_RUNS = (".csv", ".npy", ".npz")
+OF_RUNS = (".csv", ".npy", ".npz", ".pvd")
 OF_EXTREMES = (".csv", ".json")
 OF_RESPONSES = (".csv", ".npz")
 
@@ -23,6 +24,9 @@ def write_run(run: Run, path: Path, states: bool, sets: dict[str, Floats] | None
 
     A steady run has one row for each of its `sets` of parameters, which take the place of time.
     """
+    if path.suffix.lower() == ".pvd":
+        paraview.write_series(run, path)
+        return
     states, entry_bound = states or run.outputs is None, None
     if states and path.suffix.lower() == ".npz" and (entry_bound := run.entry_bound()) is not None:
         entry_bound = entry_bound if sets is None else entry_bound[:, 0]

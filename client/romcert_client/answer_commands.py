@@ -85,7 +85,9 @@ def steady_state(
     ] = None,
     limit: Limits = None,
     parameter: Values = None,
-    output: Annotated[Path | None, output_option(".csv, .npy, .npz or .pvd.")] = None,
+    output: Annotated[
+        Path | None, output_option(".csv, .npy, .npz, .pvd (ParaView) or .png.")
+    ] = None,
     states: States = False,
 ) -> None:
     """Where a linear solver settles if its inputs are held."""

@@ -34,7 +34,7 @@ def predict(
     model: ModelFile,
     inputs: Inputs = None,
     output: Annotated[
-        Path | None, output_option(".csv, .npy, .npz or, for ParaView, .pvd.")
+        Path | None, output_option(".csv, .npy, .npz, .pvd (ParaView) or .png.")
     ] = None,
     limit: Limits = None,
     steps: Annotated[int | None, typer.Option(min=1, help="For a model with no input.")] = None,

@@ -62,6 +62,8 @@ def test_a_decks_own_loads_give_a_series_and_an_answer(cli, tmp_path):
     assert "own loads" in done.stdout
     assert "T at node" in done.stdout
     assert len([*tmp_path.glob("plate_steps/*.vtu")]) == 6
+    cli("steady-state", "plate.npz", "-i", 0.1, "-o", "plate.png")
+    assert Path("plate.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_states_come_with_their_bounds(cli):

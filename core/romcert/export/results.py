@@ -14,7 +14,7 @@ from romcert.files.tables import write_table
 from romcert.model import Extremes, FrequencyResponse, Run
 from romcert.system import ERROR_BOUND, distinct
 
-OF_RUNS = (".csv", ".npy", ".npz", ".pvd")
+OF_RUNS = (".csv", ".npy", ".npz", ".pvd", ".png")
 OF_EXTREMES = (".csv", ".json")
 OF_RESPONSES = (".csv", ".npz")
 
@@ -26,6 +26,12 @@ def write_run(run: Run, path: Path, states: bool, sets: dict[str, Floats] | None
     """
     if path.suffix.lower() == ".pvd":
         paraview.write_series(run, path)
+        return
+    if path.suffix.lower() == ".png":
+        from romcert.report import field_picture  # matplotlib is slow to import
+
+        with replacing(path) as stream:
+            stream.write(field_picture(run))
         return
     states, entry_bound = states or run.outputs is None, None
     if states and path.suffix.lower() == ".npz" and (entry_bound := run.entry_bound()) is not None:

@@ -64,14 +64,14 @@ class Model(Surrogate):
         parameters: Mapping[str, ArrayLike] | None = None,
         bound: bool = True,
         times: ArrayLike | None = None,
-        method: str = "LSODA",
+        method: str = "auto",
     ) -> Run:
         """Run `inputs`, (K, p) or (batch, K, p). A model with no input also takes K itself.
 
         In a batch, `initial_state` and each parameter may have one value for each run.
         A model with memory can go on from a `history`: states up to the start, the oldest first,
         or `{"states", "inputs"}`.
-        A continuous model answers at any `times`, by the SciPy integrator `method`.
+        A continuous model answers at any `times`. `method` may name a SciPy integrator.
         A steady model takes only `parameters`, and its run has one state. Lists give a batch.
         """
         used, values = self.certificate if bound else None, named(parameters)

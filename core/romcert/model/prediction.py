@@ -46,7 +46,7 @@ def predict(
 
     runs: list[tuple[int, ...]] = [*np.ndindex(batch)]
     varied = any(value.ndim for value in values.values())
-    if together := not (model.dynamics.continuous or remembers or varied):
+    if together := not (remembers or varied):
         reduced = solved(states, given[runs[0]][1], signals)
     else:
         reduced = _stacked([solved(*given[run]) for run in runs], batch)

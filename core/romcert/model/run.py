@@ -106,6 +106,12 @@ class Run:
             raise InvalidInput("A batch cannot be plotted. Predict the one run that you want.")
         return plot_run(self.model.name, self.model.system, self.to_tree())
 
+    def plot_field(self, step: int | None = None, of: str | None = None) -> "Figure":
+        """A field on its mesh, beside its bound. By default at the step of its highest value."""
+        from romcert.report import plot_field
+
+        return plot_field(self, step, of)
+
     def _peak(self, subject: Subject, lowest: bool) -> Peak:
         search = Search(lowest)
         if subject.output is None:

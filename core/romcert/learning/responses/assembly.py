@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from romcert.arrays import EPS, Matrix, Vector
+from romcert.arrays import EPS, Vector
 from romcert.files.documents import Tree
 from romcert.learning.aims import Outcome, smallest_within
 from romcert.learning.noise import SAFETY
@@ -18,7 +18,7 @@ from romcert.linalg import orthonormal
 from romcert.model.certificates import Assumption
 from romcert.model.certificates.superposition import SuperpositionCertificate
 from romcert.model.dynamics import Dynamics, Operators
-from romcert.model.dynamics.startup import Startup, in_blocks
+from romcert.model.dynamics.startup import Startup, in_blocks, in_own_inputs
 from romcert.model.frame import Frame
 from romcert.model.norm import Norm
 from romcert.model.parameters import Parameter
@@ -132,12 +132,10 @@ def _orthonormal(reducer: Reducer, chosen: Reduction) -> Reduction:
 
 def _dynamics(operators: Operators, responses: Responses, fixed: tuple[Parameter, ...]) -> Dynamics:
     """In the user's own inputs."""
-    gains: Matrix = operators.input / np.tile(responses.swings, responses.lag + 1)
-    if responses.lag:
-        blocks = Operators.affine(operators.linear, gains, operators.constant)
-        return Startup.of(blocks.with_fixed(fixed), responses.base_input)
-    constant = operators.constant - gains @ responses.base_input
-    return Operators.affine(operators.linear, gains, constant).with_fixed(fixed)
+    found = in_own_inputs(operators, responses.base_input, responses.swings, responses.lag)
+    if isinstance(found, Startup):
+        return Startup.of(found.operators.with_fixed(fixed), found.base_input)
+    return found.with_fixed(fixed)
 
 
 def _assumptions(findings: Findings, reducer: Reducer, untested: str) -> tuple[Assumption, ...]:

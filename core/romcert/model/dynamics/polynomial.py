@@ -102,9 +102,7 @@ class Operators(Dynamics):
     ) -> Floats:
         if not self.continuous:
             return self.simulate(start, inputs, past)
-        return self.between_steps(
-            start, inputs, dt, dt * np.arange(inputs.shape[-2] + 1.0), "LSODA"
-        )
+        return self.between_steps(start, inputs, dt, dt * np.arange(inputs.shape[-2] + 1.0), "auto")
 
     def between_steps(
         self, start: Floats, inputs: Floats, dt: float, times: Vector, method: str

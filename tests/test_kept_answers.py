@@ -72,7 +72,7 @@ def test_a_resumed_job_pays_for_the_rest_and_gives_the_same_model(tmp_path, kind
     interrupted(learn, first := rod(int(share * whole.steps)), kind)
     model = learn((second := rod()).solver(kind))
     # A few are asked again, and so is the call of the user's function that was under way.
-    under_way = 0 if kind in ("step", "solve") else 2 * JOB["horizon"]
+    under_way = 0 if kind in ("step", "solve") else (2 + (kind == "run")) * JOB["horizon"]
     assert first.steps + second.steps <= whole.steps + 20 + under_way
     assert_array_equal(model.predict(**asked).states(), wanted.predict(**asked).states())
 
@@ -105,6 +105,16 @@ def test_a_solver_with_edited_data_gets_no_stale_answer(tmp_path, caplog, stop, 
     assert_array_equal(model.basis, romcert.learn(edited, **JOB).basis)
     assert "Starting afresh" in caplog.text
     tightness(model, trajectory(edited, INPUT), INPUT)
+
+
+def test_an_edit_that_shows_only_late_in_a_run_is_noticed(tmp_path, caplog):
+    learn = partial(romcert.learn, answers=tmp_path, **JOB)
+    romcert.learn((whole := Rod()).solver("run"), **JOB)
+    interrupted(learn, Rod(whole.steps - 1), "run")
+    (edited := Rod()).rates[-2] = 0.1
+    assert_array_equal(edited.run(INPUT[:9]), whole.run(INPUT[:9]))
+    tightness(learn(edited.solver("run")), edited.run(INPUT), INPUT)
+    assert "Starting afresh" in caplog.text
 
 
 def test_an_edit_that_no_answer_shows_starts_afresh_too(tmp_path, caplog):

@@ -190,7 +190,7 @@ class Client:
         parameters: Mapping[str, ArrayLike] | None = None,
         bound: bool = True,
         times: ArrayLike | None = None,
-        method: str = "LSODA",
+        method: str = "auto",
         **wanted: Unpack[Wanted],
     ) -> Prediction:
         """`Model.predict`, on the coordinator. `Wanted` lists what else it can send."""

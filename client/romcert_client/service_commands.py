@@ -19,6 +19,7 @@ Url = Annotated[str | None, typer.Option(help="Default: ROMCERT_URL, or a local 
 Token = Annotated[str | None, typer.Option(help="Default: ROMCERT_TOKEN, or the local one.")]
 Output = Annotated[Path | None, output_option("A .npz or .json file.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Only submit.")]
+Search = Annotated[str | None, typer.Option(help="List only those that hold these words.")]
 Delete = Annotated[bool, typer.Option("--delete")]
 
 
@@ -80,6 +81,7 @@ def jobs(
     retry: Annotated[bool, typer.Option("--retry")] = False,
     delete: Delete = False,
     output: Output = None,
+    search: Search = None,
     url: Url = None,
     token: Token = None,
 ) -> None:
@@ -87,7 +89,7 @@ def jobs(
     _require_id(id, wait, cancel, retry, delete, output)
     with romcert_client.Client(url, token=token) as client:
         if id is None:
-            _list_jobs(client.jobs())
+            _list_jobs(client.jobs(search=search))
             return
         job = client.job(id)
         for wanted, action in (cancel, job.cancel), (retry, job.retry):
@@ -106,6 +108,7 @@ def models(
     id: Annotated[str | None, typer.Argument(help="Without it, list all models.")] = None,
     output: Output = None,
     delete: Delete = False,
+    search: Search = None,
     url: Url = None,
     token: Token = None,
 ) -> None:
@@ -115,7 +118,7 @@ def models(
         if id is None:
             rows = [
                 (m.id, m.name, m.summary["rank"], m.summary["certificate"], f"{m.created:%F %R}")
-                for m in client.models()
+                for m in client.models(search=search)
             ]
             _table(("id", "name", "rank", "certificate", "created (UTC)"), rows)
             return
@@ -129,17 +132,21 @@ def models(
 
 def solvers(
     id: Annotated[str | None, typer.Argument(help="Without it, list all solvers.")] = None,
+    name: Annotated[str | None, typer.Option(help="A new name for it.")] = None,
     delete: Delete = False,
+    search: Search = None,
     url: Url = None,
     token: Token = None,
 ) -> None:
-    """List the coordinator's solvers, or delete one with its stored answers."""
-    _require_id(id, delete)
+    """List the coordinator's solvers, rename one, or delete one with its stored answers."""
+    _require_id(id, name, delete)
     with romcert_client.Client(url, token=token) as client:
         if id is not None and delete:
             client.delete_solver(id)
             return
-        found = client.solvers() if id is None else [client.solver(id)]
+        if id is not None and name is not None:
+            client.rename_solver(id, name)
+        found = client.solvers(search=search) if id is None else [client.solver(id)]
         rows = [(s.id, s.name, s.info.state_size, " ".join(s.urls)) for s in found]
         _table(("id", "name", "states", "urls"), rows)
 

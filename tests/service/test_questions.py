@@ -15,7 +15,7 @@ from romcert_client import Client
 from tests.support.checks import trajectory
 from tests.support.models import FORMS, random_model
 from tests.support.plate import IDS, plate
-from tests.support.processes import TOKEN
+from tests.support.processes import TOKEN, run_cli
 
 INPUTS = np.sin(np.arange(20) / 3)[:, None]
 SOLVER = plate(
@@ -163,8 +163,9 @@ def test_a_table_is_converted_and_resampled_for_a_model_or_a_solver(client, lab,
 
 def test_solvers_keep_their_names_and_lists_are_searched(client, heat_worker):
     solver = client.add_solver(heat_worker.url)
-    before, _ = solver.name, client.rename_solver(solver, "Kühler 100%")
+    before, found = solver.name, {"ROMCERT_URL": client.transport.url, "ROMCERT_TOKEN": TOKEN}
     try:
+        assert "100%" in run_cli("solvers", solver.id, "--name", "Kühler 100%", **found).stdout
         assert client.add_solver(heat_worker.url).name == "Kühler 100%"
         assert [each.id for each in client.solvers(search="% KÜH")] == [solver.id]
         assert client.solvers(search="kühler other") == []

@@ -131,6 +131,8 @@ def test_schemathesis_finds_no_server_error(api, heat_worker, lab, heat_model):
         def no_server_error(case):
             if case.method.upper() == "POST" and case.path.startswith("/v1/models/{id}/"):
                 case.path_parameters["id"] = known["models"]
-            assert case.call(headers=headers).status_code < 500
+                if isinstance(case.body, dict) and isinstance(case.body.get("horizon"), int):
+                    case.body["horizon"] %= 100  # a long one is valid, and only slow
+            assert case.call(headers=headers, timeout=100).status_code < 500
 
         no_server_error()

@@ -50,9 +50,7 @@ class RunRequest(Record):
     )
     parameters: dict[str, float | Array] | None = None
     times: Array | None = None
-    method: str = Field(
-        "LSODA", max_length=100, description="The integrator of a continuous model."
-    )
+    method: str = Field("auto", max_length=100, description="The integrator of a continuous model.")
     bound: bool = True
 
 

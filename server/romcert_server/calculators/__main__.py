@@ -1,11 +1,13 @@
 """A calculator. It takes one order at a time, and ends when its input closes."""
 
+import gc
 import logging
 import os
 import pickle
 import queue
 import signal
 import threading
+import time
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -18,6 +20,8 @@ from romcert_server import logs
 from romcert_server.calculators.parcels import IN_MEMORY, LENGTH, Order, Result, framed, spill
 from romcert_server.store.disk import disk_space
 
+LONG_WORK = 0.1
+"""Seconds of work that can leave large arrays in cycles, which count against the next."""
 NO_MEMORY = "The request needs more memory than the coordinator's machine gives it."
 
 
@@ -39,8 +43,12 @@ def main() -> None:
     logs.configure()
     import_module("romcert.learning")  # it takes a second, which no request should wait for
     send(os.getpid())  # on Windows, the process that was started may be only a launcher
+    gc.freeze()
     while True:
-        send(_outcome(pickle.loads(orders.get())))
+        order, started = orders.get(), time.process_time()
+        send(_outcome(pickle.loads(order)))
+        if time.process_time() - started > LONG_WORK:
+            gc.collect()
 
 
 def _private_pipes() -> tuple[IO[bytes], IO[bytes]]:

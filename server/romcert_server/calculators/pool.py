@@ -26,6 +26,8 @@ WORTH_WAITING = 0.25
 """Seconds to wait for a busy calculator before another is started, which takes two."""
 GRACE = 1.0
 """Seconds for which abandoned work may go on, since a new calculator would cost more."""
+QUIET = 600.0
+"""Seconds without a request, after which all but one give their memory back."""
 GLANCE = 0.02
 """Seconds between two looks at their memory. A process can take some 50 MB meanwhile."""
 
@@ -110,7 +112,7 @@ class Calculators:
         self._start()
         try:
             while True:
-                await self._ordered.wait()
+                await self._rest()
                 await asyncio.sleep(GLANCE)
                 self._keep_to_memory()
                 if not self._orders:
@@ -134,6 +136,16 @@ class Calculators:
         if outcome == INTERNAL_ERROR:
             raise RuntimeError("A calculator failed, and has logged why.")
         raise outcome.error()
+
+    async def _rest(self) -> None:
+        """Until there is an order."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(QUIET):
+                await self._ordered.wait()
+                return
+        for spare in [each for each in self._all if each.alive and not each.busy][1:]:
+            spare.end()
+        await self._ordered.wait()
 
     async def _take(self) -> Calculator:
         while True:

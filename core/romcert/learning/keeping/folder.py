@@ -21,7 +21,7 @@ from romcert.learning.keeping.calls import Call
 from romcert.learning.keeping.rechecks import StaleAnswers
 from romcert.learning.keeping.replay import ReplayJournal
 from romcert.learning.keeping.shelf import Shelf
-from romcert.learning.keeping.witnesses import Witness
+from romcert.learning.keeping.witnesses import Query, Witness
 from romcert.retrying import GuardedSolver
 from romcert.solver import CheckedSolver, Method, Solver
 
@@ -60,6 +60,8 @@ def kept(
 class FolderJournal(ReplayJournal):
     def __init__(self, job: str, solver: GuardedSolver, batched: bool, shelf: Shelf) -> None:
         self._solver, self._batched, self._shelf = solver, batched, shelf
+        self._telling: Witness | None = None
+        self._merit: tuple[float, ...] = ()
         super().__init__(job, solver.info, shelf.payers())
 
     def run(self, work: Callable[[Solver, Journal], T]) -> T:
@@ -67,15 +69,36 @@ class FolderJournal(ReplayJournal):
         try:
             result = work(self._solver, self)
         except (OutOfReach, UnfitSolver) as verdict:
-            self.rechecks.of_all()
+            self._recheck_all()
             if isinstance(verdict, UnfitSolver):
                 self._shelf.forget_job(shared_too=True)
             raise
-        self.rechecks.of_all()
+        self._recheck_all()
         self._shelf.forget_job(shared_too=False)
         return result
 
+    def _note_run(self, key: bytes, query: Query, answers: Matrix) -> None:
+        """Here no worker watches the solver's files, and an edit may show only late in a run."""
+        super()._note_run(key, query, answers)
+        method, _, inputs, _ = query
+        activity = float(np.ptp(answers, axis=0).max())
+        merit = len(inputs), int(inputs.any(axis=0).sum()), activity
+        if method == "run" and merit > self._merit:
+            self._merit = merit
+            self._telling = Witness(*query, answers, activity, len(inputs)).copy()
+
+    def _recheck_run(self) -> None:
+        telling, self._telling = self._telling, None
+        if telling is not None and not self._repeats(telling):
+            raise StaleAnswers
+
+    def _recheck_all(self) -> None:
+        self.rechecks.of_all()
+        self._recheck_run()
+
     def _ask(self, calls: list[Call], test: int | None) -> list[Matrix]:
+        if any(call.rows for call in calls):
+            self._recheck_run()
         # As without a journal, only solves go side by side.
         if not self.info.steady or min(self.info.concurrency, len(calls)) < 2:
             return [self._answered(call) for call in calls]

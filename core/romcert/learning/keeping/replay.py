@@ -13,7 +13,7 @@ from romcert.files import npy
 from romcert.journal import KEY_BYTES, Stretch
 from romcert.learning.keeping.calls import Call
 from romcert.learning.keeping.rechecks import Rechecks
-from romcert.learning.keeping.witnesses import Witness
+from romcert.learning.keeping.witnesses import Query, Witness
 from romcert.solver import NO_ROW, OWN_START, Answering, Method
 from romcert.wire.info import SolverInfo
 
@@ -138,7 +138,7 @@ class ReplayJournal(ABC):
             self._label(f"{method} of {len(run.inputs)}", values, test), state, run.inputs
         )
         if (known := self._fetch([key]).get(key)) is not None:
-            self._note(key, Witness.of_run(method, state, run.inputs, values, known))
+            self._note_run(key, (method, state, run.inputs, values), known)
             return list(known), Call(method, state, run.inputs[:0], values)
         parts: list[Matrix] = []
 
@@ -177,6 +177,9 @@ class ReplayJournal(ABC):
 
     def _note(self, key: bytes, reused: Witness) -> None:
         self.rechecks.note(self._payer[key], reused)
+
+    def _note_run(self, key: bytes, query: Query, answers: Matrix) -> None:
+        self._note(key, Witness.of_run(*query, answers))
 
     def _is_private(self, test: int | None) -> bool:
         return test is not None or not self._sharing

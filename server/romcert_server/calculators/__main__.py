@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from romcert.errors import LimitExceeded, RomcertError
+from romcert.processes import private_input
 from romcert.wire.guard import INTERNAL_ERROR, status_of
 from romcert.wire.problem import Problem
 from romcert_server import logs
@@ -53,8 +54,7 @@ def main() -> None:
 
 def _private_pipes() -> tuple[IO[bytes], IO[bytes]]:
     """Standard input and output, out of the reach of libraries and compilers."""
-    pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    pipes = private_input(), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     return pipes
 

@@ -39,13 +39,14 @@ class ClosureLearner:
             self._add_queries()
         if not self._is_enough:
             self._setting = self._searched(self.study, self.study.rank, final=True)
+        self._rich = self.study.fit(self.study.rank, self._setting, search.COMPANION_CENTRES)
 
     def contender(self) -> Contender:
         study, problem = self.study, self._problem
         setting = self._setting
         if study.ranks[-1] < study.rank:  # what suits the companion need not suit half its rank
             setting = self._searched(study, study.ranks[-1])
-        closure = search.smallest(study, setting)
+        closure = search.smallest(study, setting, study.measure(self._rich))
         measured, rank = study.measure(closure), closure.affine.rank
         if not self._supply.families:  # each of a few given runs is too precious to leave out
             closure = study.fit(rank, setting, len(closure.centres), all_runs=True)
@@ -68,8 +69,7 @@ class ClosureLearner:
         )
 
     def companion(self, model: Model) -> tuple[Companion, Vector]:
-        study = self.study
-        rich = study.fit(study.rank, self._setting, search.COMPANION_CENTRES)
+        study, rich = self.study, self._rich
         frame = study.modes.frame(study.rank)
         richer = calibration.companion(self._problem, model, frame, rich, study.kept)
         return richer, study.measure(rich).means

@@ -11,8 +11,12 @@ from romcert.learning.ranks import has_tolerance
 from romcert.model.dynamics import Closure
 
 TRIAL_CENTRES, CENTRES, COMPANION_CENTRES = 320, 512, 2048
-"""A trial takes a tenth of a second, and the companion a few seconds. Its error on the hardest runs
-is the floor of the bound, so a model with more than a quarter of its centres has no lower one."""
+"""A trial takes a tenth of a second, and the companion a few seconds."""
+SIZES = (0.25, 0.5, 1.0, 1.25, 1.5, 2.0)
+"""Of a model, times `CENTRES`."""
+BEHIND = 4.0
+"""The companion's error on the hardest runs is the floor of the bound. A model that errs by less
+than so many times the companion is slower, and has no lower bound."""
 LADDERS: dict[str, tuple[float, ...]] = {
     "damping": (1e-13, 1e-9, 1e-7, 1e-5, 1e-3),
     "lag": (0, 1, 2, 4, 8),
@@ -63,21 +67,21 @@ def best_setting(
     return setting
 
 
-def smallest(study: Study, setting: Setting) -> Closure:
+def smallest(study: Study, setting: Setting, companion: Measured) -> Closure:
     """The lowest rank and the fewest centres that meet the aim or, failing that, lose little."""
-    rank = _lowest_rank(study, setting)
-    # Only a tolerance that the job states is worth a model whose error the bound cannot follow.
-    most = CENTRES * (2 if has_tolerance(study.problem.sizing) else 1)
-    centres = CENTRES // 4
-    while not meets_aim(study, study.measure(closure := study.fit(rank, setting, centres))):
-        if (centres := 2 * centres) > most:
+    rank, stated = _lowest_rank(study, setting), has_tolerance(study.problem.sizing)
+    for size in SIZES:
+        found = study.measure(closure := study.fit(rank, setting, int(size * CENTRES)))
+        at_floor = size >= 1 and found.score <= BEHIND * companion.score
+        if meets_aim(study, found) or (at_floor and not stated):
             break
     return closure
 
 
 def _lowest_rank(study: Study, setting: Setting) -> int:
     def measured(rank: int) -> Measured:
-        return study.measure(study.fit(rank, setting, CENTRES))
+        # The error of fewer centres would hide that of missing modes, which hard runs need most.
+        return study.measure(study.fit(rank, setting, 2 * CENTRES))
 
     rank = min(study.rank, study.ranks[-1])
     best, sizing = measured(rank), study.problem.sizing

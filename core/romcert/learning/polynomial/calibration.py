@@ -50,13 +50,9 @@ class Predicted:
     distances: Matrix
 
 
-def fewest_runs(coverage: float) -> int:
-    # Here and below, 1e-9 keeps round-off from tipping an exact quotient or a tie.
-    return math.ceil(coverage / (1 - coverage) - 1e-9)
-
-
 def conformal_factors(scores: Matrix, coverage: float) -> Vector:
     """The ⌈(m + 1) coverage⌉-th smallest of the m scores in each column."""
+    # 1e-9 keeps round-off from tipping an exact product or a tie.
     place = math.ceil((len(scores) + 1) * coverage - 1e-9)
     return np.asarray(np.maximum(np.sort(scores, axis=0)[place - 1] * (1 + 1e-9), 1e-300))
 

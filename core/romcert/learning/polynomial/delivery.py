@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from romcert.arrays import Vector
+from romcert.learning.coverage import fewest_runs
 from romcert.learning.diagnosis import Diagnosis
 from romcert.learning.oracle import Oracle
-from romcert.learning.polynomial.calibration import calibrate, fewest_runs
+from romcert.learning.polynomial.calibration import calibrate
 from romcert.learning.polynomial.cost import calibrating
 from romcert.learning.polynomial.measured import Measured
 from romcert.learning.polynomial.problem import PolynomialProblem

@@ -9,9 +9,9 @@ import numpy as np
 from romcert import limits
 from romcert.errors import InvalidInput
 from romcert.journal import Journal
+from romcert.learning.coverage import fewest_runs
 from romcert.learning.planning import Plan
 from romcert.learning.polynomial import cost, pipeline, recordings, terms
-from romcert.learning.polynomial.calibration import fewest_runs
 from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.problem import Problem
 from romcert.learning.ranks import fixed_rank

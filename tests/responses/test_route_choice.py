@@ -98,3 +98,19 @@ def test_an_output_tolerance_holds_for_the_worst_input(route):
     worst = np.sign(error(np.eye(60, 1))[:0:-1, None])
     assert abs(error(worst)[-1]) <= model.predict(worst).output_bound.max() <= limit
     assert abs(error(worst)[-1]) > limit / 100  # so the rank is not wasteful
+
+
+def test_a_radiating_solver_is_refused_without_a_search_for_start_up_steps():
+    lengths = []
+
+    def run(inputs):
+        lengths.append(len(inputs))
+        states = [np.full(3, 1.0)]
+        for now in inputs:
+            states.append(states[-1] + 0.02 * (now + now.sum() + 0.5 - states[-1] ** 4))
+        return np.array(states)
+
+    solver = romcert.RunSolver(run, state_size=3, input_size=3, dt=1.0)
+    with pytest.raises(romcert.RomcertError, match="not linear"):
+        romcert.learn(solver, horizon=60, input_range=(0, 1), route="responses")
+    assert sum(length > 30 for length in lengths) == 8  # the responses, and their tests

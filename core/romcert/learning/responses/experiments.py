@@ -104,6 +104,8 @@ class Laboratory:
         Even a faint one is measured: taken for noise, it would hide a limit behind it.
         """
         size, tried = self._problem.size, [responses]
+        # No start-up step explains a miss under inputs that are held from the start.
+        noise_of(responses, sorted(map(_while_held, tests), key=_length)[-1:], size)
         missed, rounding = [_missed(responses, tests, size)], responses.rounding[:size].max()
         while missed[-1] > BEND * rounding:
             if (later := self._later_steps(tried[-1], free)) is None:
@@ -213,6 +215,17 @@ class Laboratory:
             Run(signal, with_outputs(self._problem, states))
             for signal, states in zip(signals, runs, strict=True)
         ]
+
+
+def _while_held(test: Test) -> Test:
+    """Up to the first change of its inputs."""
+    inputs = test.run.inputs
+    steps = int(np.append((inputs != inputs[0]).any(axis=1), True).argmax())
+    return Test(test.name, Run(inputs[:steps], test.run.values[: steps + 1]))
+
+
+def _length(test: Test) -> int:
+    return len(test.run.inputs)
 
 
 def _missed(responses: Responses, tests: list[Test], size: int) -> float:

@@ -274,6 +274,13 @@ def test_a_waiting_job_says_so_and_cancelling_it_empties_the_queue(cluster, clie
     assert until(lambda: not cluster.queue())
 
 
+def test_a_job_that_the_cluster_never_starts_fails_with_the_cause(cluster, client, bar):
+    cluster.partition("MaxTime=1")
+    with pytest.raises(romcert.SolverUnreachable, match=r"never start.*`timeout`"):
+        client.learn(bar, tolerance=1e-3).wait(100)
+    assert until(lambda: not cluster.queue())
+
+
 def test_an_openfoam_case_gives_the_same_through_slurm(cluster, example, tmp_path):
     require("scalarTransportFoam")
     here = example("openfoam")

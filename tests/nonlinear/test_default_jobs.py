@@ -1,12 +1,13 @@
 """Solvers that are no polynomial, judged on signals that no job has seen."""
 
+import itertools
 import time
 
 import numpy as np
 import pytest
 
 import romcert
-from romcert.learning.nonlinear import search
+from romcert.learning.nonlinear import queries, search
 from romcert.learning.nonlinear.regression import Setting, Steps, fit
 from romcert.linalg import spectral_radius
 from romcert.model.dynamics import Closure
@@ -185,3 +186,22 @@ def test_centres_gather_where_the_step_is_hard_to_fit():
     closure = fit(Steps(states, changes, 0, np.empty(0), ()), Setting(), 200)
     centres = np.linalg.solve(closure.embedding, closure.centres.T).T
     assert (np.abs(centres[:, 0]) < 0.25).mean() > 0.35  # evenly spread, it would be 0.25
+
+
+def test_an_interrupted_job_pays_only_for_the_rest_and_gives_the_same_model(tmp_path):
+    class Interrupted(Counted):
+        def _step(self, x, u):
+            if self.steps == next(stops):
+                raise KeyboardInterrupt
+            return super()._step(x, u)
+
+    whole = romcert.learn(Counted().solver, **RANGE)
+    stop = whole.provenance["steps"] - whole.provenance["stages"]["calibrating"] - 100
+    stops = itertools.repeat(stop)
+    with pytest.raises(KeyboardInterrupt):
+        romcert.learn(Interrupted().solver, answers=tmp_path, **RANGE)
+    stops, second = itertools.repeat(None), Interrupted()
+    resumed = romcert.learn(second.solver, answers=tmp_path, **RANGE)
+    # The call that was under way is lost, and a few answers are asked again.
+    assert second.steps <= whole.provenance["steps"] - stop + queries.CALL_ROWS + 50
+    assert np.array_equal(resumed.predict(SIGNALS).error_bound, whole.predict(SIGNALS).error_bound)

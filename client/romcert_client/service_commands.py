@@ -42,11 +42,10 @@ def learn(
     token: Token = None,
 ) -> None:
     """Learn a model, and save it."""
-    from romcert.jobfile import JobFile
+    from romcert_client.jobfile import JobFile
 
     file = JobFile.read(job)
-    named = job.parent / file.output if file.output else job.with_suffix(".npz")
-    target = _model_path(output or named)
+    target = _model_path(output or file.target(job))
     with romcert_client.Client(url, token=token) as client:
         solver = None if file.solver is None else _solver(client, file.solver, worker_token)
         spec = file.spec(job.parent, solver.info if solver else None)

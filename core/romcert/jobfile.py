@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import ConfigDict, Field
 
@@ -33,7 +33,7 @@ class JobFile(Record):
     """Of a job with no solver. Default: the number of `input_names`, or 1."""
 
     @classmethod
-    def read(cls, path: Path) -> "JobFile":
+    def read(cls, path: Path) -> Self:
         return cls.parsed(read_toml(path), f"job file {path}")
 
     @property

@@ -1,4 +1,4 @@
-"""Steady models: the fin beside SMT's kriging, and the bound's coverage on other problems."""
+"""Steady models: two beside SMT's kriging, and the bound's coverage on other problems."""
 
 import warnings
 
@@ -9,7 +9,6 @@ from scipy.sparse.linalg import spsolve
 import romcert
 from benchmarks.table import Row
 from tests.support.steady import (
-    FIN_RANGES,
     Trial,
     chain,
     corner_sets,
@@ -71,6 +70,18 @@ def pipe(flow, diameter, power):
     return 293 + power * X / (4180 * flow) + power / (0.6 * np.pi * nusselt)
 
 
+def busbar(current, joint, k, h):
+    """A bar with a bolted joint. Its resistance and its free convection grow with its heat."""
+    links, rise = np.full(79, 8e-3 * k), np.zeros(80)
+    for _ in range(40):
+        resistance = 2.2e-6 * (1 + 3.9e-3 * rise) + joint * np.eye(80)[24]
+        rise = chain(links, 6e-4 * h * (1 + rise / 50) ** 0.25, current**2 * resistance)
+    return 293 + rise
+
+
+BUSBAR_RANGES = {"current": (50, 300), "joint": (2e-6, 1e-4), "k": (200, 400), "h": (4, 60)}
+
+
 def problems():
     """Only the contact had a part in the choice of a constant: when a stall starts to count."""
     beam = {"length": (1, 1.5), "width": (0.04, 0.06), "height": (0.08, 0.12)}
@@ -112,16 +123,15 @@ def kriging(solver, solves, sets, *, logarithmic):
     return predicted
 
 
-def beside_smt():
-    solver = fin()
-    model = romcert.learn(solver)
-    solves, corners = model.provenance["steps"], corner_sets(FIN_RANGES)
+def beside_smt(name, solver):
+    model, ranges = romcert.learn(solver), solver.info.parameters
+    solves, corners = model.provenance["steps"], corner_sets(ranges)
     unseen = random_sets(model, 200, np.random.default_rng(100))
-    sets = {name: np.append(unseen[name], corners[name]) for name in FIN_RANGES}
+    sets = {each: np.append(unseen[each], corners[each]) for each in ranges}
     trial = Trial.of(model, solver, sets)
     ours, truth = trial.errors[:, 0], solver.solve(rows_of(sets))
     detail = f"worst of 200 unseen sets and the corners, from {solves} solves"
-    yield Row("Steady fin", ours.max() / trial.change, "error", at_most=1e-3, detail=detail)
+    yield Row(f"Steady {name}", ours.max() / trial.change, "error", at_most=1e-3, detail=detail)
     for scale in ("as given", "in logarithms"):
         predicted = kriging(solver, solves, sets, logarithmic=scale != "as given")
         theirs = np.linalg.norm(predicted - truth, axis=1)
@@ -129,7 +139,7 @@ def beside_smt():
             f"SMT errs by {theirs.max() / trial.change:.2g}. Without the corners, the ratio is "
         )
         detail += f"{ours[:200].max() / theirs[:200].max():.2g}"
-        work = f"Steady fin, SMT with ranges {scale}"
+        work = f"Steady {name}, SMT with ranges {scale}"
         yield Row(work, ours.max() / theirs.max(), "× its error", at_most=0.5, detail=detail)
 
 
@@ -155,7 +165,9 @@ def coverage(name, solver, seeds):
 
 
 def measure():
-    yield from beside_smt()
+    yield from beside_smt("fin", fin())
+    # Written after the defaults were settled.
+    yield from beside_smt("busbar", probed(busbar, 80, BUSBAR_RANGES))
     yield coverage("Fin", fin(), range(100, 120))
     for name, solver in problems().items():
         yield coverage(name, solver, SEEDS)

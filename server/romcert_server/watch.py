@@ -21,7 +21,7 @@ SILENT_SECONDS = 10.0
 """A worker that sends pulses has then missed ten."""
 RECENT = 50
 """Calls. A slow start-up is forgotten after them."""
-REMEDY = "Restart the worker, or cancel the job and retry it. No answer is lost."
+REMEDY = "If it hangs, restart it, or cancel the job and retry it. No answer is lost."
 
 
 class Pace:
@@ -144,11 +144,9 @@ class Watch:
         if request.queued:
             return f"{worker} has not begun the call. {request.queued}"
         if expected is None:
-            return (
-                f"{worker} is still at the first call. Unless it is this slow, it hangs. {REMEDY}"
-            )
+            return f"{worker} is still at the first call, as a slow solver may be. {REMEDY}"
         since = f"the call of {request.clock:%H:%M:%S} UTC"
-        return f"{worker} takes far longer than usual over {since}, and may hang. {REMEDY}"
+        return f"{worker} takes far longer than usual over {since}. {REMEDY}"
 
     def _is_silent(self, request: _Request) -> bool:
         limit = max(SILENT_SECONDS, LATE_FACTOR * self._pace.silence)

@@ -18,6 +18,7 @@ import numpy as np
 
 from romcert.arrays import Floats
 from romcert.errors import RomcertError, SolverError
+from romcert.processes import private_input
 from romcert.schema import validating
 from romcert.solver import Solver
 from romcert.wire.problem import Problem
@@ -68,8 +69,7 @@ def _failure(error: RomcertError) -> dict[str, Any]:
 
 def main() -> None:
     # The solver may print, and read its input.
-    queries, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    queries, replies = private_input(), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     adapter, folder = pickle.load(queries)  # from the worker that started this process

@@ -53,6 +53,10 @@ def test_a_full_disk_fails_the_job_and_cancel_delete_and_retry_work(disk, lab, h
             assert (job.state, job.steps) == ("failed", 0)
             job.retry()
         job.cancel()
+        size = filler.stat().st_size
+        fill(disk)  # and the room of the reserve too
+        assert "disk is full" in waiting.refresh().notice
+        os.truncate(filler, size)
         waiting.cancel().delete()
         client.delete_model(spare)
         filler.unlink()

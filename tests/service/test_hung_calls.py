@@ -65,7 +65,7 @@ def test_another_replica_takes_a_hung_call(foreign, call):
     with pool_of(hanging.url, foreign().url, notices=notices) as pool:
         assert_array_equal(pool.step(STATES, INPUTS), WANTED)
         assert len(hanging.rows) >= call
-    assert any(hanging.url in notice and "may hang" in notice for notice in filter(None, notices))
+    assert any(hanging.url in notice and "far longer" in notice for notice in filter(None, notices))
     assert notices[-1] is None
 
 
@@ -165,6 +165,20 @@ def test_a_wait_in_a_clusters_queue_is_shown_and_is_no_hang(stack):
     with pool_of(serving(stack, step), notices=notices) as pool:
         assert [pool.step(np.array([[x]]), INPUTS[:1])[0, 0] for x in (1.0, 7.0)] == [2, 8]
     assert asked == [1, 7]
+
+
+def test_a_worker_whose_pulses_stop_is_frozen_however_slow_its_steps(stack, monkeypatch):
+    notices = []
+
+    def step(x, u):
+        monkeypatch.setattr(pulses, "PAUSE", 999)
+        until(lambda: any("does not respond" in each for each in filter(None, notices)))
+        return x
+
+    with pool_of(serving(stack, step), notices=notices) as pool:
+        monkeypatch.setattr(watch, "SILENT_SECONDS", 0.5)
+        pool.roster.pace.note(size=1, seconds=3600)
+        assert pool.step(INPUTS[:1], INPUTS[:1]) == 1
 
 
 def test_a_slow_failure_keeps_its_cause(stack):

@@ -7,13 +7,14 @@ import json
 import os
 import queue
 import signal
-import sys
 import threading
 from contextlib import closing
+from typing import IO
 
 import numpy as np
 
 from romcert.model.dynamics.polynomial import Operators
+from romcert.processes import private_input
 from romcert_server import logs
 from romcert_server.attempt.execution import execute
 from romcert_server.attempt.link import Link
@@ -21,10 +22,10 @@ from romcert_server.attempt.messages import DONE, Assignment
 
 
 def main() -> None:
-    orders = queue.Queue[str]()
+    orders = queue.Queue[bytes]()
 
-    def listen() -> None:
-        for line in sys.stdin:
+    def listen(pipe: IO[bytes]) -> None:
+        for line in pipe:
             if line.strip():
                 orders.put(line)
             else:
@@ -32,7 +33,7 @@ def main() -> None:
         os._exit(0)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the runner's to handle
-    threading.Thread(target=listen, daemon=True).start()
+    threading.Thread(target=listen, args=[private_input()], daemon=True).start()
     logs.configure()
     # Load the compiled kernel while there is nothing else to do.
     Operators.affine(np.eye(1), np.eye(1), np.zeros(1)).simulate(np.zeros(1), np.eye(1))

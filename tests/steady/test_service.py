@@ -61,7 +61,7 @@ def test_a_program_with_no_dt_is_learned_from_a_job_file(program, lab, coordinat
     ("options", "template", "message"),
     [
         ({"input_size": 1}, "<< rate >>", "`input_size` needs a `dt`"),
-        ({}, "<< rate >> << u[0] >>", "uses 'u', which is none of: rate"),
+        ({}, "<< rate >> << u[0] >>", "uses 'u', which is none of: .*rate"),
         ({}, "1", "No template passes 'rate'"),
         ({"dt": 1, "input_size": 1}, "<< rate >> << u[0] >>", "If it is steady, leave out `dt`"),
     ],

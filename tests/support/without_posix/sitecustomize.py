@@ -32,7 +32,7 @@ def taken_away(name):
             raise AttributeError(name)
         return vars(module)[name]
 
-    return property(get)
+    return property(get, lambda module, value: vars(module).update({name: value}))
 
 
 def importing(name, *arguments, real=builtins.__import__, **options):
@@ -51,6 +51,7 @@ for module, names in MISSING.items():
     gone = {name: taken_away(name) for name in names.split() if hasattr(module, name)}
     module.__class__ = type("Module", (ModuleType,), gone)
 platform = property(lambda module: "win32" if asked_by_romcert() else vars(module)["platform"])
-sys.__class__ = type("Module", (ModuleType,), {"platform": platform})
+# A thread that waits for standard input would hang the loading of SciPy.
+sys.__class__ = type("Module", (ModuleType,), {"platform": platform, "stdin": taken_away("stdin")})
 builtins.__import__, os.open = importing, opening
 del asyncio.SelectorEventLoop.add_signal_handler

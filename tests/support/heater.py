@@ -1,6 +1,7 @@
 """A tiny bar with named quantities, and a model of each kind, for the web page."""
 
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -37,13 +38,15 @@ def bar(step=advance, probes=("junction", "case"), **changes):
 
 
 def served(switch, name="bar"):
-    """The file `switch` holds what the next step does."""
+    """The file `switch` holds what steps do. After "allow 5", the sixth waits for a change."""
+    taken = Counter()
 
     def step(x, u):
-        mode = Path(switch).read_text()
+        while (mode := Path(switch).read_text()) == f"allow {taken[mode]}":
+            time.sleep(0.02)
+        taken[mode] += 1
         if mode.startswith("raise "):
             raise ValueError(mode.removeprefix("raise "))
-        time.sleep(0.05 * (mode == "slow"))
         return advance(x, u) + (mode == "random") * np.random.default_rng().random(SIZE)
 
     return bar(step, name=name, version="7.1", linear=True)

@@ -191,12 +191,23 @@ class FieldPart(Part):
     on: Literal["nodes", "cells"] | None = Field(description="Null if it lies on no mesh.")
 
 
+class Example(Tolerant):
+    """The arguments of a prediction that lies in the model's scope, if one was found."""
+
+    title: str
+    own: bool = Field(description="It is the signal in the solver's deck.")
+    inputs: Array | None
+    parameters: dict[str, float]
+
+
 class Outline(Tolerant):
     """`GET /v1/models/{id}/outline`: what can be asked of a model."""
 
     fields: list[FieldPart] = Field(description="A state with no named fields is one field.")
     outputs: list[Part]
     own_inputs: Array | None = Field(description="(K, p): the signal in the solver's deck.")
+    example: Example
+    state_unit: str = Field(description="Of `error_bound`. Empty if it has no one unit.")
     refusals: dict[str, str | None] = Field(
         description="By route, such as `worst-case`: why this model has no such answer, or null."
     )

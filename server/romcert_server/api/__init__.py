@@ -15,7 +15,7 @@ from romcert.schema import explain
 from romcert.wire import guard
 from romcert.wire.api import Forbidden, Unauthorized
 from romcert.wire.problem import PROBLEM_JSON, Problem
-from romcert_server.api import attempts, jobs, models, predictions, service, solvers, tables
+from romcert_server.api import attempts, jobs, models, page, predictions, service, solvers, tables
 from romcert_server.api.bodies import SCHEMAS
 from romcert_server.api.heavy import Tidying
 from romcert_server.coordinator import Coordinator
@@ -32,7 +32,7 @@ def create_app(coordinator: Coordinator) -> FastAPI:
         responses={"4XX": problem},
     )
     app.state.coordinator = coordinator
-    for part in (jobs, attempts, models, predictions, solvers, tables, service):
+    for part in (jobs, attempts, models, predictions, solvers, tables, service, page):
         app.include_router(part.router)
     app.add_middleware(Tidying)
     app.add_middleware(guard.Guard, admit=lambda scope: _admit(scope, coordinator))
@@ -53,7 +53,7 @@ def create_app(coordinator: Coordinator) -> FastAPI:
 
 def _admit(scope: guard.Message, coordinator: Coordinator) -> None:
     path, reading = scope["path"], scope["method"] in ("GET", "HEAD")
-    if reading and (path == "/healthz" or path in service.PAGE_FILES):
+    if reading and (path == "/healthz" or path in page.FILES):
         return
     # A browser repeats a password by itself, also for another site's form.
     if not reading and not guard.header(scope, "authorization").lower().startswith("bearer "):

@@ -27,7 +27,8 @@ def outline(path: Path) -> Result:
         for each, on in zip(Subject.fields(model), places, strict=True)
     ]
     outputs = [*map(part, Subject.outputs(model))]
-    found = {"fields": fields, "outputs": outputs, "own_inputs": model.system.own_inputs}
+    found: Tree = {"fields": fields, "outputs": outputs, "own_inputs": model.system.own_inputs}
+    found |= {"example": model.example().to_tree(), "state_unit": model.summary()["state_unit"]}
     return Result.of_tree(found | {"refusals": _refusals(model)})
 
 

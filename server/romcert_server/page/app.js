@@ -1,49 +1,106 @@
-// Sign-in, and which view the address shows.
+// Who is signed in, and which screen the address shows.
 
-import { call, token } from "./api.js";
-import { card, field, form, h, quiet } from "./dom.js";
-import { modelView } from "./model.js";
-import { newJobView } from "./new-job.js";
-import { overview } from "./overview.js";
+import { address, link } from "./base/address.js";
+import { call, news, token } from "./base/api.js";
+import { drafts } from "./base/drafts.js";
+import { html, render, useLayoutEffect, useRef, useState } from "./base/preact.js";
+import { capitalised } from "./base/words.js";
+import { NewJob } from "./jobs/form.js";
+import { Job } from "./jobs/job.js";
+import { Jobs } from "./jobs/list.js";
+import { Models } from "./models/list.js";
+import { Model } from "./models/model.js";
+import { Overview } from "./overview.js";
+import { Button } from "./parts/buttons.js";
+import { Notice, Role } from "./parts/layout.js";
+import { SignIn } from "./sign-in.js";
+import { AddSolver } from "./solvers/add.js";
+import { Solvers } from "./solvers/list.js";
+import { Solver } from "./solvers/solver.js";
 
-function signIn() {
-  async function submit(values) {
-    token.set(values.token);
-    await call("access").catch((problem) => {
-      token.clear();
-      throw problem.status === 401 ? new Error("That token is not right.") : problem;
-    });
-    await show();
-  }
-  const entry = field("Token", "token", "", { type: "password", autofocus: true });
-  const hint = quiet("romcert serve prints where to find it.");
-  return h("div.narrow", {}, card("Sign in", form("Sign in", submit, entry, h("div.hint", {}, hint))));
+const SECTIONS = new Map([
+  ["solvers", { All: Solvers, One: Solver, New: AddSolver }],
+  ["jobs", { All: Jobs, One: Job, New: NewJob }],
+  ["models", { All: Models, One: Model }],
+]);
+
+function Screen({ path: [section, id, tab], query, role }) {
+  const { All = Overview, One, New } = SECTIONS.get(section) ?? {};
+  if (id === "new" && New && role === "full")
+    return html`<${New} ...${query} />`;
+  return One && /^[0-9a-f]+$/.test(id)
+    ? html`<${One} id=${id} tab=${tab} />`
+    : html`<${All} />`;
 }
 
-async function view() {
-  if (location.hash.startsWith("#token=")) token.set(decodeURIComponent(location.hash.slice(7)));
-  if (location.hash === "#/sign-out") token.clear();
-  if (/^#(token=|\/sign-out)/.test(location.hash)) history.replaceState(null, "", "#/");
-  if (!token.get()) return signIn();
-  try {
-    document.body.classList.toggle("read-only", (await call("access")).role === "read");
-    const model = location.hash.match(/^#\/models\/(\w+)$/);
-    return await (model ? modelView(model[1]) : location.hash === "#/new" ? newJobView() : overview());
-  } catch (problem) {
-    if (problem.status !== 401) return card("Something went wrong", h("p.error", {}, problem.message));
+/** The link that `romcert serve` prints holds the token, which must not stay in the history. */
+function takeToken() {
+  if (!location.hash.startsWith("#token=")) return false;
+  token.set(decodeURIComponent(location.hash.slice("#token=".length)));
+  history.replaceState(null, "", link(""));
+  return true;
+}
+
+function useSession() {
+  const [session, setSession] = useState({});
+  const [place, setPlace] = useState(address);
+  function enter() {
+    if (!token.get()) return setSession({ out: true });
+    return call("access").then(
+      setSession,
+      (error) => error.status === 401 || setSession({ error }),
+    );
+  }
+  function leave() {
     token.clear();
-    return signIn();
+    drafts.clear();
+    setSession({ out: true });
   }
+  useLayoutEffect(() => {
+    news.addEventListener("refused", () => {
+      token.clear();
+      setSession((old) => (old.out ? old : { out: true, refused: true }));
+    });
+    addEventListener("hashchange", () => {
+      if (takeToken()) enter();
+      setPlace(address());
+    });
+    enter();
+  }, []);
+  return { ...session, place, setSession, enter, leave };
 }
 
-let latest = 0;
-async function show() {
-  const turn = ++latest;
-  const content = await view();
-  if (turn !== latest) return;
-  document.querySelector("nav").hidden = !token.get();
-  document.querySelector("main").replaceChildren(content);
+const Navigation = ({ current, leave }) => html`
+  <nav aria-label="Sections">
+    ${[...SECTIONS.keys()].map(
+      (name) => html`
+        <a href=${link(name)} aria-current=${name === current && "page"}>${capitalised(name)}</a>`,
+    )}
+    <${Button} kind="plain" act=${leave}>Sign out<//>
+  </nav>`;
+
+function App() {
+  const { role, out, refused, error, place, setSession, enter, leave } = useSession();
+  const [main, screen] = [useRef(), link(place.path.slice(0, 2).join("/"), place.query)];
+  useLayoutEffect(() => void scrollTo(0, 0), [place, role]);
+  useLayoutEffect(() => void (role && main.current.focus({ preventScroll: true })), [screen, role]);
+  return html`
+    <header>
+      <a class="brand" href=${link("")}>romcert</a>
+      ${role && html`<${Navigation} current=${place.path[0]} leave=${leave} />`}
+    </header>
+    <main ref=${main} tabindex="-1">
+      ${error && html`
+        <${Notice} tone="bad">${error.message} <${Button} act=${enter}>Try again<//><//>`}
+      ${out && html`<${SignIn} refused=${refused} enter=${setSession} />`}
+      ${role && html`
+        <${Role.Provider} value=${role}><${Screen} key=${screen} role=${role} ...${place} /><//>`}
+    </main>`;
 }
 
-addEventListener("hashchange", show);
-show();
+history.scrollRestoration = "manual";
+takeToken();
+render(
+  html`<${App} />`,
+  document.body,
+);

@@ -18,8 +18,8 @@ from romcert.model.certificates.growth import GrowthBound
 from romcert.model.certificates.two_level import RichModel
 from romcert.model.dynamics.polynomial import Operators
 
-KEPT = 2**24
-"""Values of the responses to impulses: 128 MB. Beyond them, a sample stands for the steps up to
+KEPT = 2**23
+"""Values of the responses to impulses: 64 MB. Beyond them, a sample stands for the steps up to
 the next, which overstates a decaying response a little."""
 
 
@@ -180,7 +180,7 @@ class Draft:
 
     def _impulses_of(self, operators: Operators) -> Floats:
         halves = np.diff(self.box, axis=0) / 2
-        return responses_at(operators.linear, operators.input * halves, self._times)
+        return responses_at(operators.linear, operators.input * halves, self._times).swapaxes(0, 1)
 
     @cached_property
     def _impulses(self) -> Floats:

@@ -99,6 +99,7 @@ def learn(
         measured = krylov.column_errors(draft.basis[:, :DIRECT_COLUMNS])
 
     oracle.begin("running the solver")
+    draft = replace(draft)  # without the runs that it has cached, which would crowd out these
     runs = list(check_runs(krylov, draft, swept))
     on_tested(replace(swept, departs=any(run.departs for run in runs)))
     diagnosis.recheck(oracle)

@@ -87,12 +87,12 @@ def spaced_times(last: int, count: int) -> Indices:
 
 @np.errstate(over="ignore", invalid="ignore")
 def responses_at(step: Matrix, block: Matrix, times: Indices) -> Floats:
-    """H^l times each column, as (columns, times, size). It raises `Diverged` on an overflow."""
-    found = np.empty((block.shape[1], len(times), len(step)))
+    """H^l times each column, as (times, columns, size). It raises `Diverged` on an overflow."""
+    found = np.empty((len(times), block.shape[1], len(step)))
     if len(times) > times[-1]:
         free, none = Operators.affine(step, block[:, :0], np.zeros(len(step))), (len(times) - 1, 0)
-        for response, column in zip(found, block.T, strict=True):
-            response[:] = free.simulate(column, np.empty(none))
+        for index, column in enumerate(block.T):
+            found[:, index] = free.simulate(column, np.empty(none))
         return found
     squares = [step]
     for index, gap in enumerate(np.diff(times, prepend=0).tolist()):
@@ -100,5 +100,6 @@ def responses_at(step: Matrix, block: Matrix, times: Indices) -> Floats:
             squares.append(squares[-1] @ squares[-1])
         for bit, square in enumerate(squares):
             block = square @ block if gap >> bit & 1 else block
-        found[:, index] = block.T
-    return survived(found)
+        found[index] = block.T
+    survived(found.swapaxes(0, 1))
+    return found

@@ -55,16 +55,16 @@ class Sketch:
 
         low, high = extremes = np.zeros((2, problem.size))
         spread = np.zeros(problem.size)
-        rows = self._entries(
-            np.concatenate([centres, impulses.swapaxes(0, 1)], axis=1).reshape(-1, rich.rank)
+        middles, pushes = (
+            self._entries(each.reshape(-1, rich.rank)) for each in (centres, impulses)
         )
         for width in np.diff(times, append=times[-1]):
             for _ in starts:
-                centre = next(rows)
+                centre = next(middles)
                 np.minimum(low, centre - spread, out=low)
                 np.maximum(high, centre + spread, out=high)
             for _ in half:
-                spread += width * np.abs(next(rows))
+                spread += width * np.abs(next(pushes))
         return extremes
 
     def hardest(self, input_range: Matrix, entry: int, side: int) -> DraftRun:

@@ -36,7 +36,8 @@ def problems():
 def entries(problem, model):
     run = model.predict(problem.test_input)
     error, bound = np.abs(problem.run(problem.test_input) - run.states()), run.entry_bound()
-    work, detail = f"Largest entry bound, {model.name}", f"{(error > bound).sum()} violations"
+    work, share = f"Largest entry bound, {model.name}", error.max() / np.abs(run.states()).max()
+    detail = f"{(error > bound).sum()} violations; the error is {share:.1g} of the field"
     return Row(work, bound.max() / error.max(), "× the largest error", 1, 1.2, detail)
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from benchmarks import hidden_runs
-from benchmarks.campaign import trials
+from benchmarks.campaign import ROUTES, trials
+from benchmarks.campaign import verdicts as verdicts_of
 from benchmarks.hidden import judge
 from benchmarks.limits import violated
 from romcert.model.certificates.growth import GrowthBound
@@ -29,6 +30,14 @@ def violations(runs, **changes):
 def test_no_bound_is_below_its_error(runs):
     assert violations(runs) == 0
     assert np.mean([run.verdict()[1] for run in runs]) > 0.9
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_no_entry_passes_its_bound_and_no_run_its_worst_case(route):
+    found = [*filter(None, (verdicts_of(seed, route) for seed in range(100, 106)))]
+    assert len(found) >= 4
+    assert sum(passed + sum(wrong for wrong, _ in runs) for runs, (passed, _) in found) == 0
+    assert np.median([share for _, (_, share) in found]) < 0.01
 
 
 def test_the_campaign_fails_without_the_noise_term(runs):

@@ -7,10 +7,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chi2
 
-from romcert.learning.affine import growth
+import romcert
+from romcert.learning.affine import draft, growth
 from romcert.learning.affine.evidence import Evidence, certify
+from romcert.learning.affine.powers import gramian_factor, responses_at, spaced_times
 from romcert.learning.noise import Noise
 from romcert.model.certificates.growth import GrowthBound
+from tests.support.rod import rod
 
 SIZE, HORIZON = 8, 30
 RNGS = st.integers(0, 10**6).map(np.random.default_rng)
@@ -85,3 +88,20 @@ def test_the_geometric_sum_lies_above_every_step_of_every_block(rng, width, rate
     found = rates ** np.arange(12 * width)[:, None] @ weights
     assert (np.repeat(bounds, width) <= found).all()
     assert found.max() < 10 * bounds.max()
+
+
+@given(RNGS, st.integers(1, 300), st.sampled_from([5, 1000]))
+def test_powers_by_squaring_are_those_of_single_steps(rng, horizon, count):
+    step, block = rng.standard_normal((40, 40)) / 7, rng.standard_normal((40, 2))
+    steps = np.array([x := block, *(x := step @ x for _ in range(horizon - 1))])
+    factor, gramian = gramian_factor(step, block, horizon), (steps @ steps.mT).sum(axis=0)
+    assert_allclose(factor @ factor.T, gramian, atol=1e-12 * np.abs(gramian).max())
+    times = spaced_times(horizon - 1, count)
+    assert_allclose(responses_at(step, block, times), steps[times].mT, atol=1e-12 * steps.max())
+
+
+def test_sampled_responses_size_a_model_as_all_of_them_do(monkeypatch):
+    job = {"horizon": 300, "input_range": (0, 1), "outputs": np.eye(40)[[9]], "affine": True}
+    whole = romcert.learn(rod(), output_tolerance=1e-4, **job)
+    monkeypatch.setattr(draft, "KEPT", 0)
+    assert 0 <= romcert.learn(rod(), output_tolerance=1e-4, **job).rank - whole.rank <= 1

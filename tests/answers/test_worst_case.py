@@ -138,3 +138,12 @@ def test_a_parametric_model_at_one_design():
     assert_attained(None, outputs, lambda states, i: states @ networks.INFO["outputs"][i], run)
     with pytest.raises(romcert.InvalidInput, match="needs a value for 'k'"):
         model.worst_case()
+
+
+def test_a_solver_with_no_input_has_its_one_run():
+    rates = np.linspace(0.5, 0.9, 4)
+    model = romcert.learn(solver_of(lambda x, u: rates * x + 1, size=4, inputs=0), horizon=20)
+    found, hottest = model.worst_case(), (1 - 0.9**20) / 0.1
+    assert hottest <= found.high[0] < hottest + 1e-9
+    assert found.high_inputs.shape == (1, 20, 0)
+    assert model.session().step().state() == pytest.approx(np.ones(4), rel=1e-3)

@@ -51,13 +51,6 @@ def bare(known: Known) -> Known:
     return cast(Known, tuple(bare(each) if isinstance(each, tuple) else each for each in known))
 
 
-def copied(state: Matrix) -> Matrix:
-    """With its rows still on whole lanes."""
-    copy = aligned_zeros(state.size).reshape(state.shape)
-    copy[:] = state
-    return copy
-
-
 class Stepping(NamedTuple):
     """A `LinearForm`, on the variables `[1, v, s]`. With s last, only zeros follow it."""
 
@@ -261,6 +254,19 @@ def two_level(
                 bounds[k, columns + i] = gap[i]
             bounds[k, columns + order], bounds[k, columns + order + 1] = tail, rounded
     state[NUMBERS, STEP], state[NUMBERS, TAIL] = step, tail
+    return plain
+
+
+@compiled
+def two_level_batch(
+    known: TwoLevel, watched: int, start: Matrix, inputs: Floats, reduced: Floats, bounds: Floats
+) -> Vector:
+    """The same for runs that share a start. Calls from Python would queue for its lock."""
+    plain, state = np.zeros(len(inputs)), aligned_zeros(start.size).reshape(start.shape)
+    for run in range(len(inputs)):
+        for at in range(0, start.size, WIDTH):
+            store(state, at, load(start, at, WIDTH))
+        plain[run] = two_level(known, watched, state, inputs[run], reduced[run], bounds[run])
     return plain
 
 

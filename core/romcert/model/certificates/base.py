@@ -110,25 +110,19 @@ class CompiledTracker(Tracker):
     def follow(self, state: Matrix, inputs: Matrix, reduced: Matrix, bounds: Matrix) -> bool:
         """Move `state` along, and say whether the run is plainly in scope."""
 
+    def follow_each(self, inputs: Floats, reduced: Floats, bounds: Floats) -> Vector:
+        """The same for many runs from here."""
+        runs = zip(inputs, reduced, bounds, strict=True)
+        return np.array([self.follow(self.state.copy(), *run) for run in runs], np.float64)
+
     def batch(self, inputs: Floats, reduced: Floats) -> tuple[Floats, list[int]]:
         from concurrent.futures import ThreadPoolExecutor
 
-        from romcert.model.linear_kernels import copied
-
-        bounds, inputs = super().batch(inputs, reduced)[0], np.ascontiguousarray(inputs)
-
-        def doubted(runs: range) -> list[int]:
-            state, found = copied(self.state), []
-            for run in runs:
-                state[:] = self.state
-                if not self.follow(state, inputs[run], reduced[run], bounds[run]):
-                    found.append(run)
-            return found
-
-        cores = min(os.cpu_count() or 1, len(inputs))
-        shares = [range(first, len(inputs), cores) for first in range(cores)]
+        bounds, cores = super().batch(inputs, reduced)[0], min(os.cpu_count() or 1, len(inputs))
+        arrays = np.ascontiguousarray(inputs), np.ascontiguousarray(reduced), bounds
         with ThreadPoolExecutor(cores) as pool:
-            return bounds, sorted(run for share in pool.map(doubted, shares) for run in share)
+            plain = pool.map(self.follow_each, *(np.array_split(each, cores) for each in arrays))
+            return bounds, np.flatnonzero(np.concatenate([*plain]) == 0).tolist()
 
     def overflow(self, bounds: Matrix) -> list[End]:
         step = first(~np.isfinite(bounds[:, 0]), self.step)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from romcert.arrays import Matrix, Parameters, Vector
+from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.linalg import lengths
@@ -256,6 +256,13 @@ class LinearTracker(CompiledTracker):
 
     def follow(self, state: Matrix, inputs: Matrix, reduced: Matrix, bounds: Matrix) -> bool:
         return self._kernel(self._known, self._first_unswept, state, inputs, reduced, bounds)
+
+    def follow_each(self, inputs: Floats, reduced: Floats, bounds: Floats) -> Vector:
+        from romcert.model.linear_kernels import two_level_batch
+
+        return two_level_batch(
+            self._known, self._first_unswept, self.state, inputs, reduced, bounds
+        )
 
     def fill(self, bounds: Matrix, inputs: Matrix, reduced: Matrix) -> list[End]:
         inputs, reduced = np.ascontiguousarray(inputs), np.ascontiguousarray(reduced)

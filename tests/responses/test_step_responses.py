@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import romcert
-from tests.support.checks import bounded_steps, tightness
+from tests.support.checks import bounded_steps, printed, tightness
 from tests.support.linear_systems import NODES, bdf2, run_solver
 from tests.support.rod import two_step
 
@@ -145,3 +145,22 @@ def test_stored_runs_that_do_not_add_up_get_no_such_bound():
     with pytest.warns(UserWarning, match="falls short"):
         model = romcert.learn(snapshots=[stored(step), bent], dt=0.1)
     assert model.certificate.kind != "deterministic"
+
+
+def test_a_value_that_passes_a_hundred_is_rounded_more_coarsely_than_its_responses():
+    def run(inputs):
+        heat = np.array(
+            [x := np.zeros(6), *(x := rates * x + (1 - rates) * u.sum() for u in inputs)]
+        )
+        return printed((90 + heat * np.linspace(0.6, 0.9, 6)).ravel(), 6).reshape(heat.shape)
+
+    rates = np.linspace(0.5, 0.8, 6)
+    steps = [np.tile(each, (HORIZON, 1)) for each in 10 * np.eye(2)]
+    runs = [{"states": run(each), "inputs": each} for each in steps]
+    model = romcert.learn(snapshots=runs, dt=0.1, outputs=np.eye(6)[[5]], rank=6)
+    assert max(each["states"].max() for each in runs) < 100
+    for level in np.linspace(6, 10, 40):
+        inputs = np.full((HORIZON, 2), level)
+        found, truth = model.predict(inputs), run(inputs)
+        assert (np.abs(truth - found.states()) <= found.entry_bound()).all()
+        assert (np.abs(truth[:, 5:] - found.outputs) <= found.output_bound).all()

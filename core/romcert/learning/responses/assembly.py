@@ -36,7 +36,7 @@ def assemble(problem: Problem, findings: Findings, untested: str = "") -> Outcom
         own, implied = findings.noise[:size], np.abs(problem.outputs) @ findings.noise[:size]
         findings = replace(findings, noise=np.maximum(findings.noise, np.append(own, implied)))
     rich = realise(responses, findings.noise)
-    tails = np.array([_noise(findings, rich), rich.misfit])
+    tails = np.array([_noise(problem, findings, rich), rich.misfit])
     of_norm = [largest_norm(problem.norm, each) for each in tails[:, :size]]
     reducer = Reducer(problem, findings, rich, np.column_stack([of_norm, tails[:, size:]]))
     chosen, tried = _smallest(reducer)
@@ -88,7 +88,7 @@ def _smallest(reducer: Reducer) -> tuple[Reduction, Tree]:
     return _orthonormal(reducer, chosen), {"rank": ranks, "bound": bounds}
 
 
-def _noise(findings: Findings, rich: Realisation) -> Vector:
+def _noise(problem: Problem, findings: Findings, rich: Realisation) -> Vector:
     """Of each entry: what the tests showed, its own rounding, and our round-off."""
     responses, noise = findings.responses, findings.noise
     largest = np.zeros(rich.order)
@@ -103,13 +103,24 @@ def _noise(findings: Findings, rich: Realisation) -> Vector:
             np.maximum(noise, SAFETY * beyond.max(axis=0)),
             np.maximum(largest, np.abs(states).max(axis=0)),
         )
-    # A run in scope may go farther than the responses did, into a decade with coarser rounding.
-    middle, spread = responses.reach(findings.box)
-    farthest = (np.abs(middle) + spread).max(axis=0)
-    seen = np.abs(responses.free).max(axis=0) + responses.motion
-    coarser = np.maximum(1, farthest / np.where(seen > 0, seen, np.inf))
     round_off = 64 * EPS * rich.order * (np.abs(rich.basis) @ largest)
-    return np.asarray(noise + coarser * responses.rounding + round_off)
+    return np.asarray(noise + _coarser(problem, findings) * responses.rounding + round_off)
+
+
+def _coarser(problem: Problem, findings: Findings) -> Vector:
+    """How many times the rounding of the responses a run in scope may have, since it goes farther.
+
+    From 99 to 101, the last printed digit grows tenfold. An output is rounded as its entries are.
+    """
+    responses, (middle, spread) = findings.responses, findings.responses.reach(findings.box)
+    # The reach leaves out what rounding hides of the responses, which is far less than 1%.
+    farthest = (np.abs(middle) + 1.01 * spread).max(axis=0) + responses.rounding
+    moved = (np.abs(responses.free + each).max(axis=0) for each in responses.steps[0])
+    seen = np.max([np.abs(responses.free).max(axis=0), *moved], axis=0)
+    seen = np.where(seen > 0, seen, np.inf)
+    decades = np.floor(np.log10(np.maximum(farthest / 10 ** np.floor(np.log10(seen)), 1)))
+    entries = np.maximum(10**decades, farthest / seen)[: problem.size]
+    return np.append(entries, [entries[row != 0].max(initial=1) for row in problem.output_rows])
 
 
 def largest_norm(norm: Norm, sizes: Vector) -> float:

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 
 from romcert import limits
 from romcert.arrays import Indices, Matrix, Vector
+from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 
@@ -91,3 +94,10 @@ class Mesh:
         if len(np.unique(np.concatenate([each.cells for each in blocks]))) < mesh.cell_count:
             raise tree.fault("blocks", "must number their cells from 0, with no gap")
         return mesh
+
+
+def import_meshio(purpose: str) -> Any:
+    try:
+        return import_module("meshio")
+    except ImportError:
+        raise InvalidInput(f"{purpose} needs meshio. Run `pip install 'romcert[mesh]'`.") from None

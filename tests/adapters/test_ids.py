@@ -1,5 +1,6 @@
 """A program that numbers its nodes: ids in templates, in outputs, and in the dry run."""
 
+import meshio
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -87,3 +88,13 @@ def test_outputs_by_id_or_index(opened):
 def test_ids_that_do_not_fit_are_refused(opened, ids, outputs, cause):
     with pytest.raises(romcert.InvalidInput, match=cause):
         opened(worker("cat", LISTED, outputs=outputs), in_txt=ROWS, ids_txt=ids)
+
+
+def test_a_mesh_comes_from_a_file(opened, tmp_path):
+    cells = [("line", [[0, 1]]), ("triangle", [[0, 1, 2]])]
+    meshio.Mesh([[0.0, 0], [2, 0], [0, 1]], cells).write(tmp_path / "part.vtu")
+    text = worker("cat", f'{LISTED}\non = "nodes"', outputs='mesh = "part.vtu"\noutputs.a.id = 7')
+    mesh = opened(text, in_txt=ROWS, ids_txt=IDS).info.mesh
+    assert (mesh.cell_count, mesh.position("nodes", 1).tolist()) == (1, [2, 0, 0])
+    with pytest.raises(romcert.InvalidInput, match=r"Cannot read the mesh .*part\.vtu"):
+        opened(text, part_vtu="<oops")

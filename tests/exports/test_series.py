@@ -112,3 +112,16 @@ def test_each_pixel_shows_the_nearest_face():
     hits = origins + np.where(np.isfinite(nearest), nearest, np.nan)[:, None] * inverse[2]
     assert np.isfinite(nearest).mean() > 0.2
     assert_allclose(scene.image(points @ [1, 2, 3], "nodes")[rows, columns], hits @ [1, 2, 3], 1e-6)
+
+
+@pytest.mark.parametrize(("on", "inner", "outer"), [("nodes", 21, 63), ("cells", 13, 26)])
+def test_a_hidden_peak_is_cut_open(on, inner, outer):
+    places = np.arange(64).reshape(4, 4, 4)
+    ring = ((0, 0), (1, 0), (1, 1), (0, 1))
+    corners = [places[x : x + 3, y : y + 3, z : z + 3].ravel() for z in (0, 1) for x, y in ring]
+    block = Block("hexahedron", np.column_stack(corners), np.arange(27))
+    mesh = Mesh(np.argwhere(places >= 0).astype(float), (block,))
+    scene, cut = Scene.showing(mesh, on, inner)
+    assert cut
+    assert np.nanmax(scene.image(np.eye(mesh.count(on))[inner], on)) > 0.99
+    assert not Scene.showing(mesh, on, outer)[1]

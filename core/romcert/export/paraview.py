@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -13,18 +12,19 @@ import numpy as np
 from romcert.arrays import Floats, Vector
 from romcert.errors import InvalidInput
 from romcert.files.atomic import replacing
-from romcert.mesh import Mesh
+from romcert.mesh import Mesh, import_meshio
 from romcert.model import Run
 from romcert.model.outputs import CHUNK_VALUES
 from romcert.system import Quantity, System, distinct
 
+PURPOSE = "A VTK series"
 Frame = tuple[float, Vector, Vector | None]
 """A time, with the state and the bound on each entry."""
 
 
 def require_writable(system: System) -> None:
     _mesh(system)
-    _meshio()
+    import_meshio(PURPOSE)
 
 
 def write_series(run: Run, path: str | os.PathLike[str]) -> None:
@@ -57,7 +57,11 @@ def write_series(run: Run, path: str | os.PathLike[str]) -> None:
 
 class Grid:
     def __init__(self, system: System) -> None:
-        self._mesh, self._meshio, self._fields = _mesh(system), _meshio(), system.placed()
+        self._mesh, self._meshio, self._fields = (
+            _mesh(system),
+            import_meshio(PURPOSE),
+            system.placed(),
+        )
         # meshio cannot write a wedge with nodes on its edges, so its corners stand for it.
         self._cells = [
             ("wedge", each.nodes[:, :6]) if each.shape == "wedge15" else (each.shape, each.nodes)
@@ -102,12 +106,3 @@ def _mesh(system: System) -> Mesh:
             "openfoam give theirs, and other solvers take a `mesh`."
         )
     return system.mesh
-
-
-def _meshio() -> Any:
-    try:
-        return import_module("meshio")
-    except ImportError:
-        raise InvalidInput(
-            "A VTK series needs meshio. Run `pip install 'romcert[mesh]'`."
-        ) from None

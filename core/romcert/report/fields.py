@@ -133,7 +133,7 @@ def plot_field(run: Predicted, step: int | None = None, of: str | None = None) -
     step = view.highest_step(run) if step is None else step
     values, doubts = view.values(run.states(step)), run.entry_bound(step)
     bounds = view.values(doubts) if doubts is not None and np.isfinite(doubts).all() else None
-    field, scene = view.field, Scene.of(view.mesh, view.on)
+    field, (scene, cut) = view.field, Scene.showing(view.mesh, view.on, int(values.argmax()))
     when = "" if run.steady else f" at {run.times[step]:g} {system.time.unit}".rstrip()
     count, (rows, columns) = 1 if bounds is None else 2, scene.shown.shape
     height = 1.5 + 5.2 * min(max(rows / columns, 0.1), 0.75)
@@ -141,7 +141,11 @@ def plot_field(run: Predicted, step: int | None = None, of: str | None = None) -
     panels = figure.subplots(1, count, squeeze=False)[0]
     view.draw(panels[0], scene, values, ScalarMappable(Normalize(values.min(), values.max()), WARM))
     name = field.name if field.components == 1 else f"|{field.name}|"
-    _heading(panels[0], name + when, view.mark_highest(panels[0], scene, values, bounds))
+    _heading(
+        panels[0],
+        name + when + ", cut open" * cut,
+        view.mark_highest(panels[0], scene, values, bounds),
+    )
     if bounds is not None:
         view.draw(panels[1], scene, bounds, ScalarMappable(Normalize(0, bounds.max()), COOL))
         _heading(panels[1], "Bound on its error", f"at each {view.on.removesuffix('s')}")

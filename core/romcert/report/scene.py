@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from romcert.arrays import Floats, Indices, Matrix, Vector
-from romcert.mesh import Mesh
+from romcert.mesh import Block, Mesh
 
 FACES = {
     "triangle": [(0, 1, 2, 2)],
@@ -28,6 +28,8 @@ OBLIQUE = np.array([[0.866, 0.5, 0], [-0.287, 0.497, 0.819], [0.41, -0.709, 0.57
 LIGHT = np.array([0.1, -0.4, 0.91])
 WIDTH, HEIGHT = 1400, 950
 """About twice what is shown, which smooths the edges."""
+STEP = 8
+"""In nearness, between two pixels. Only a face that is seen almost edge-on rises so fast."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,22 @@ class Scene:
     cells: Indices
     """Of each face."""
     normals: Matrix
+
+    @classmethod
+    def showing(cls, mesh: Mesh, on: str, site: int) -> tuple["Scene", bool]:
+        """And whether the mesh had to be cut open, to show this node or cell."""
+        scene, point = cls.of(mesh, on), mesh.position(on, site)
+        seen = scene.nodes if on == "nodes" else scene.cells[scene.shown[scene.shown >= 0]]
+        column, row = np.rint(scene.place(point)).astype(int)
+        towards = scene.camera[:3, 2]
+        cover = scene.nearness[row, column] - point @ towards - scene.camera[3, 2]
+        if site in seen or cover < STEP:
+            return scene, False
+        reach = 1.5 * cover / np.linalg.norm(towards)
+        blocks = [_without_corner(mesh.points, each, point, reach) for each in mesh.blocks]
+        if sum(len(each.nodes) for each in blocks) in (0, sum(len(b.nodes) for b in mesh.blocks)):
+            return scene, False
+        return cls.of(Mesh(mesh.points, tuple(blocks)), on), True
 
     @classmethod
     def of(cls, mesh: Mesh, on: str) -> "Scene":
@@ -93,9 +111,18 @@ class Scene:
             beside = np.roll(shown, shift, axis)
             edge = shown != beside
             crease = np.vecdot(normals[shown[edge]], normals[beside[edge]]) < 0.8
-            crease |= (self.nearness - np.roll(self.nearness, shift, axis))[edge] > 8
+            crease |= (self.nearness - np.roll(self.nearness, shift, axis))[edge] > STEP
             lines[edge] = np.minimum(lines[edge], np.where(crease, 0.55, 1.0 if fine else 0.88))
         return np.asarray(shades[shown] * lines)
+
+
+def _without_corner(points: Matrix, block: Block, point: Vector, reach: float) -> Block:
+    """Without the pieces above a point, on the camera's side and within reach of it."""
+    offsets = (points[block.nodes] - point) * np.sign(OBLIQUE[2])
+    middles, slack = offsets.mean(axis=1), 1e-6 * reach
+    beside = (middles[:, :2] > -slack) & (offsets.min(axis=1)[:, :2] < reach)
+    kept = ~(beside.all(axis=1) & (middles[:, 2] > slack))
+    return Block(block.shape, block.nodes[kept], block.cells[kept])
 
 
 def _surface(mesh: Mesh) -> tuple[Indices, Indices]:

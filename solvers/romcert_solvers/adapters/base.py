@@ -17,9 +17,10 @@ from romcert.files.atomic import reading
 from romcert.schema import Record
 from romcert.solver import Solver
 from romcert.wire.info import Id, SolverInfo, StateField
+from romcert_solvers.adapters.mesh_files import read_mesh
 from romcert_solvers.adapters.outputs import Output, announced
 
-INCIDENTAL = {"name", "concurrency", "input_names", "output_names", "units"}
+INCIDENTAL = {"name", "concurrency", "input_names", "output_names", "units", "mesh"}
 """Options that change no answer."""
 Outputs = Annotated[
     Annotated[dict[str, Output], Tag("table")] | Annotated[list[list[float]] | str, Tag("matrix")],
@@ -67,6 +68,7 @@ class Adapter(Kind):
     input_names: list[str] = []
     output_names: list[str] = []
     fields: Sequence[ListedField] = []
+    mesh: str | None = None
     parameters: dict[str, tuple[float, float]] = {}
 
     def described(self, folder: Path, size: int, sources: Iterable[Path] = ()) -> dict[str, Any]:
@@ -76,6 +78,8 @@ class Adapter(Kind):
         fields = [each.resolved(folder) for each in self.fields]
         lists = [folder / each.ids for each in self.fields if isinstance(each.ids, str)]
         info |= self.identity([*sources, *lists]) | {"state_size": size, "fields": fields}
+        if self.mesh:
+            info["mesh"] = read_mesh(folder / self.mesh)
         if isinstance(start := self.initial_state, str):
             info["initial_state"] = read_array(folder / start).ravel()
         elif isinstance(start, float):
@@ -87,7 +91,10 @@ class Adapter(Kind):
                 raise InvalidInput("The table `outputs` names them, so leave out `output_names`.")
             whole = fields or [StateField(name="state", size=size)]
             # The solver's info refuses fields that do not fit, but it comes later.
-            SolverInfo.parsed({"state_size": size, "fields": whole, "input_size": 0}, "solver")
+            SolverInfo.parsed(
+                {"state_size": size, "fields": whole, "input_size": 0, "mesh": info.get("mesh")},
+                "solver",
+            )
             info |= {"outputs": None} | announced(self.outputs, whole)
         return {key: value for key, value in info.items() if value is not None}
 

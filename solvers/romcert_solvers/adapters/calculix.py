@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from romcert.arrays import Matrix, Parameters, Vector
+from romcert.arrays import Indices, Matrix, Parameters, Vector
 from romcert.errors import InvalidInput, SolverError
 from romcert.wire.info import StateField
 from romcert_solvers.adapters.decks import Clock, Deck, Probe
@@ -56,12 +56,7 @@ class Job:
         self.sources = [*files, *(folder / name for name in config.run.files)]
 
         ids, thermal = self._geometry.ids, self._step.thermal
-        name, components = ("T", 1) if thermal else ("U", 3)
-        place = {"on": "nodes", "components": components, "ids": ids.tolist()}
-        size = components * len(ids)
-        self.fields = [
-            StateField.model_validate(place | {"name": name, "size": size, "unit": config.unit})
-        ]
+        self.fields = [_field(ids, thermal, config.unit)]
         self.start = _start(cards, self._geometry, thermal) if self.clock else np.empty(0)
         # A dynamic step also carries velocities and accelerations, which no deck can set.
         self.restarts = thermal and self._geometry.solid
@@ -147,6 +142,12 @@ class Job:
             return require_times(path.name, blocks, [self._step.timing[1]], 0.0)
         times = clock.times(increments)[clock.substeps :: clock.substeps]
         return require_times(path.name, blocks, times.tolist(), clock.increment)
+
+
+def _field(ids: Indices, thermal: bool, unit: str) -> StateField:
+    name, parts = ("T", 1) if thermal else ("U", 3)
+    size, listed = parts * len(ids), tuple(ids.tolist())
+    return StateField(name=name, size=size, unit=unit, on="nodes", components=parts, ids=listed)
 
 
 def _clock(config: Calculix, step: Step) -> Clock | None:

@@ -13,7 +13,6 @@ from pydantic import PositiveFloat
 from romcert.errors import InvalidInput
 from romcert.solver import CheckedSolver, FunctionSolver, RunSolver, Solver, SteadySolver
 from romcert_solvers.adapters.base import Adapter, digest
-from romcert_solvers.cancellation import stop_if_abandoned
 
 
 class PythonFunction(Adapter):
@@ -33,7 +32,6 @@ class PythonFunction(Adapter):
         if self.state_size is not None and (self.input_size is None) == (self.dt is None):
 
             def call(*arrays: Any, **parameters: float) -> Any:
-                stop_if_abandoned()
                 return found(*arrays, **self.arguments, **parameters)
 
             info = self.described(folder, self.state_size, sources)

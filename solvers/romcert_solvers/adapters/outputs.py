@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
-from pydantic import NonNegativeInt, model_validator
+from pydantic import model_validator
 
 from romcert import limits
 from romcert.arrays import Indices, Vector
 from romcert.errors import InvalidInput
 from romcert.schema import Record
 from romcert.system import Quantity
-from romcert.wire.info import StateField
+from romcert.wire.info import Id, StateField
 
 Component = Literal["x", "y", "z"]
 MOST_WEIGHTS = 2**26
@@ -24,8 +24,8 @@ class Output(Record):
     """Without a place, it is the whole field."""
 
     field: str | None = None
-    id: NonNegativeInt | list[NonNegativeInt] | None = None
-    index: NonNegativeInt | list[NonNegativeInt] | None = None
+    id: Id | list[Id] | None = None
+    index: Id | list[Id] | None = None
     """From 0, within the field."""
     component: Component | None = None
     mean: bool = False

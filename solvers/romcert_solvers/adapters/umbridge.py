@@ -12,7 +12,6 @@ from romcert.arrays import Vector
 from romcert.errors import InvalidInput, SolverError, SolverUnreachable
 from romcert.solver import FunctionSolver, Solver
 from romcert_solvers.adapters.base import Adapter, digest
-from romcert_solvers.cancellation import stop_if_abandoned
 
 
 class UmBridge(Adapter):
@@ -34,7 +33,6 @@ class UmBridge(Adapter):
             )
 
         def step(x: Vector, u: Vector, /, **parameters: float) -> Any:
-            stop_if_abandoned()
             vectors = [x.tolist(), u.tolist()] if len(takes) == 2 else [x.tolist() + u.tolist()]
             query = {"input": vectors, "config": self.config | parameters}
             return self._post(http, "Evaluate", "output", **query)[0]

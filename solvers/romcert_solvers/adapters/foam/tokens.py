@@ -37,15 +37,13 @@ class Encoding:
             raise InvalidInput("It holds binary numbers of 128 bits, which romcert cannot read.")
         return order + ("f4" if "scalar=32" in self.arch else "f8")
 
-    def listed(self, rows: Vector) -> str:
-        """A field's values, one row for each cell, as this file would hold them."""
-        vectors = rows.shape[1] > 1
+    def listed(self, values: Vector) -> str:
+        """A scalar field's values, as this file would hold them."""
         if self.binary:
-            body = rows.astype(self.dtype("scalar")).tobytes().decode("latin-1")
+            body = values.astype(self.dtype("scalar")).tobytes().decode("latin-1")
         else:
-            form = "({!r} {!r} {!r})\n" if vectors else "{!r}\n"
-            body = "".join(["\n", *(form.format(*row) for row in rows.tolist())])
-        return f"List<{'vector' if vectors else 'scalar'}> {len(rows)}({body})"
+            body = "\n".join(["", *map(repr, values.tolist()), ""])
+        return f"List<scalar> {len(values)}({body})"
 
 
 class Listed(str):

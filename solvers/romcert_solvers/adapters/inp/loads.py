@@ -45,10 +45,8 @@ class Loads:
                 self._add_parameter(name, each)
         self.inputs: Mapping[str, Varied] = inputs or {}
         if clock and inputs is None:
-            names, self.inputs = (
-                {name: name for name in self._free},
-                dict.fromkeys(self._free, Varied()),
-            )
+            names = {name: name for name in self._free}
+            self.inputs = dict.fromkeys(names, Varied())
         self.driven = list[Amplitude]()
         for label, name in names.items():
             with about(f"The input {label!r}"):
@@ -66,8 +64,8 @@ class Loads:
         for name, each in self._held.items():
             changed[each.card] = _table(each, [0.0], [values[name]])
         # An implicit increment reads its loads at its end. At time 0 they are the deck's own.
+        times = self._clock.times(len(inputs)) if self._clock else np.zeros(1)
         for each, column in zip(self.driven, inputs.T, strict=True):
-            times = self._clock.times(len(inputs)) if self._clock else np.zeros(1)
             changed[each.card] = _table(each, times.tolist(), [*each.at(times[:1]), *column])
         return changed
 

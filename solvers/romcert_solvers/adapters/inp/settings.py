@@ -71,9 +71,9 @@ class Setting(Varied):
             raise InvalidInput(f"The numbers of *{keyword} cannot vary.")
         owners, material = {}, None
         for card in cards:
-            owners[card] = material = (
-                card.options.get("NAME") if card.keyword == "MATERIAL" else material
-            )
+            if card.keyword == "MATERIAL":
+                material = card.options.get("NAME")
+            owners[card] = material
         known = list(dict.fromkeys(filter(None, owners.values())))
         if self.material and plain(self.material) not in known:
             raise InvalidInput(f"The deck has no such material. It has: {listed(known)}.")
@@ -146,10 +146,8 @@ def with_amplitude(cards: list[Card], setting: Setting, name: str) -> list[Card]
             continue
         if "AMPLITUDE" in card.options:
             raise card.fault(f"follows the amplitude {card.options['AMPLITUDE']} already")
-        moved, lines = (
-            {line for line, _ in chosen},
-            card.with_cells({} if setting.factor else chosen).lines,
-        )
+        moved = {line for line, _ in chosen}
+        lines = card.lines if setting.factor else card.with_cells(chosen).lines
         kept = [text for line, text in enumerate(lines) if line not in moved]
         follower = card.with_options({"AMPLITUDE": name} | ({"OP": None} if kept else {}))
         step += [replace(card, lines=kept)] * bool(kept)

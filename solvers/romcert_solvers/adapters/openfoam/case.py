@@ -82,10 +82,7 @@ class Case:
             )
             self._try_parameters(config.parameters, folder)
         self.mesh = self._cells.mesh()
-        forced = any(
-            stored(source / each / "fvOptions").exists() for each in ("system", "constant")
-        )
-        self.restarts = scalar and control.schemes == {"Euler"} and not forced and self._timeless()
+        self.restarts = scalar and control.schemes == {"Euler"} and self._timeless(source)
 
     def own_inputs(self, times: Vector) -> Matrix:
         return self._loads.own_inputs(self._control.start + times)
@@ -98,18 +95,12 @@ class Case:
         increments = len(inputs) if self.clock else clock.substeps
         times = control.start + clock.times(increments)
         with self._workspace.folder() as folder:
-            self._loads.write(
-                folder / self._first, times if self.clock else times[:1], inputs, values
-            )
+            first = folder / self._first
+            self._loads.write(first, times if self.clock else times[:1], inputs, values)
             if start is not None:
-                file = FoamFile(path := folder / self._first / "T")
-                file.header()
-                values_text = file.tokens.encoding.listed(start[:, None])
-                rewrite(
-                    folder, path, f"{file.tokens.text}\ninternalField nonuniform {values_text};\n"
-                )
+                _restart_from(first / "T", start)
             # This holds the count of steps so far, by which OpenFOAM decides when to write.
-            stored(folder / self._first / "uniform/time").unlink(missing_ok=True)
+            stored(first / "uniform/time").unlink(missing_ok=True)
             timing = control.lasting(clock.increment, increments, clock.substeps)
             rewrite(folder, path := folder / "system/controlDict", read_text(path) + timing)
             self._workspace.run(self._launch.command, folder)
@@ -151,11 +142,13 @@ class Case:
         patches = self._cells.patches
         return condition(field, patch, patches).word("type", patches[patch].type)
 
-    def _timeless(self) -> bool:
+    def _timeless(self, source: Path) -> bool:
+        """The state is T, and nothing but the inputs can make one step differ from another."""
+        options = (stored(source / each / "fvOptions") for each in ("system", "constant"))
+        if [*self._own] != ["T"] or any(each.exists() for each in options):
+            return False
         others = self._cells.patches.keys() - self._loads.replaced("T")
-        return [*self._own] == ["T"] and all(
-            self._type(self._own["T"], p) in TIMELESS for p in others
-        )
+        return all(self._type(self._own["T"], patch) in TIMELESS for patch in others)
 
     def _try_parameters(self, parameters: Mapping[str, Setting], folder: Path) -> None:
         for end in (0, 1):
@@ -179,6 +172,13 @@ class Case:
         log = (folder / LOG).read_text(encoding="utf-8", errors="replace")
         self._control.require_converged(log, self._launch.allow)
         return require_times("The case", blocks, times.tolist(), self.clock.increment)
+
+
+def _restart_from(path: Path, values: Vector) -> None:
+    """The last entry counts, and a macro of the first keeps the case's own value."""
+    (file := FoamFile(path)).header()
+    entry = f"internalField nonuniform {file.tokens.encoding.listed(values)};"
+    rewrite(path.parent.parent, path, f"{file.tokens.text}\n{entry}\n")
 
 
 def _clock(config: OpenFoam, control: Control) -> Clock | None:

@@ -28,7 +28,8 @@ class Start:
         found = []
         for path in sorted(each for each in self.folder.iterdir() if each.is_file()):
             name, file = path.name.removesuffix(".gz"), FoamFile(path)
-            if "FoamFile" in file.tokens.text[:4000] and not name.endswith((".orig", ".bak", "~")):
+            spare = name.startswith(".") or name.endswith((".orig", ".bak", "~"))
+            if "FoamFile" in file.tokens.text and not spare:
                 found += [name] * (file.header().word("class", "") in COMPONENTS)
         return list(dict.fromkeys(found))
 

@@ -188,6 +188,25 @@ def test_a_constant_load_becomes_an_input(deck, by_hand):
     assert_allclose(solver.rollout(solver.info.initial_state, inputs), truth, rtol=1e-6)
 
 
+def test_the_later_of_two_lines_still_wins(deck, by_hand):
+    edit = "*DFLUX\n", "*BOUNDARY\nTIP, 11, 11, 90.\n115, 11, 11, 10.\n*DFLUX\n"
+    solver = deck(INPUTS + 'tip = { card = "BOUNDARY", set = "TIP" }', edit)
+    assert_allclose(own_run(solver), by_hand(edit), rtol=1e-6)
+
+
+@pytest.mark.parametrize("time", [60, 120, 180, 240, 300])
+def test_a_jump_at_the_end_of_an_increment_falls_as_in_calculix(deck, by_hand, time):
+    edits = ("2., 16.", "20., 600."), ("20., 60.", f"{time}., 20., {time}., 90., 600., 90.")
+    assert_allclose(own_run(deck("", *edits)), by_hand(*edits), rtol=1e-6)
+
+
+def test_a_sudden_load_is_sudden_at_any_level(deck, by_hand):
+    dynamic = LOADS, f"*DYNAMIC, DIRECT\n1.e-5, 1.e-4\n{BENDING}"
+    solver = deck("", dynamic, ("0., 20., 20., 60.", "0., 20."))
+    truth = by_hand(dynamic, ("0., 20., 20., 60.", "0., 3."))
+    assert_allclose(solver.run(np.full((10, 1), 3.0))[1:], truth, atol=1e-6 * np.abs(truth).max())
+
+
 def test_a_stated_step_replaces_automatic_ones_and_may_hold_several(deck, by_hand):
     steady_loads = ("0., 20., 20., 60.", "0., 50."), ("0., 0., 5., 8., 9., 8.\n13., 1.", "0., 4.")
     solver = deck("dt = 4\nsubsteps = 4", (", DIRECT", ", DELTMX=5."), *steady_loads)

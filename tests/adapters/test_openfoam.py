@@ -98,11 +98,13 @@ def test_parameters_in_files_and_on_patches(case):
         d = {{ file = "constant/transportProperties", entry = "d", range = [1e-4, 1e-3] }}
         speed = {{ file = "0/U", entry = "internalField", component = "x", range = [0, 1] }}
         inlet = {{ patch = "inlet", range = [280, 320] }}
+        inflow = {{ patch = "inlet", field = "U", component = "x", range = [0, 1] }}
     """)
-    states = own_run(solver, d=7e-4, speed=0.25, inlet=310)
+    states = own_run(solver, d=7e-4, speed=0.25, inlet=310, inflow=0.3)
     case.edit("constant/transportProperties", "2e-4", "7e-4")
     case.edit("0/U", "(0.1 0 0)", "(0.25 0 0)")
     case.edit("0/T", "$internalField", "uniform 310")
+    case.edit("0/U", "$internalField", "uniform (0.3 0 0)")
     assert_allclose(states, openfoam(case.folder), rtol=1e-11)
 
 
@@ -244,7 +246,8 @@ REFUSED = [
     ('fields = ["p"]', (), "It has: T, U"),
     ('inputs.a = { patch = "lid" }', (), "It has: inlet, outlet, heater"),
     ('inputs.a = { patch = "outlet" }', (), "type zeroGradient"),
-    ('inputs.a = { patch = "inlet", field = "U" }', (), "needs a `component`"),
+    ('inputs.a = { patch = "inlet", field = "U" }', (), "keeps U fixed"),
+    ('parameters.a = { patch = "inlet", field = "U", range = [0, 1] }', (), "needs a `component`"),
     (HEATER + 'inputs.again = { patch = "heater" }', (), "sets T on heater already"),
     (HEATER, ("0/T", "table ((0 293)", "sine ((0 293)"), "has sine for uniformValue"),
     (HEATER, ("0/T", TABLE, f"{TABLE} outOfBounds repeat;"), "outOfBounds"),

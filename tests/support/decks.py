@@ -36,11 +36,11 @@ def cell_values(path):
 def openfoam(case, program="scalarTransportFoam", fields="T", every=1):
     """The fields after each step, from a copy of the case that only writes more."""
     shutil.copytree(case, copy := case.with_name("by-hand"), dirs_exist_ok=True)
+    if not (copy / "constant/polyMesh").exists():
+        foam(copy, "blockMesh")
     with (copy / "system/controlDict").open("a") as control:
         control.write(f"writeControl timeStep; writeInterval {every}; writePrecision 17;")
         control.write("writeFormat ascii; writeCompression off;")
-    if not (copy / "constant/polyMesh").exists():
-        foam(copy, "blockMesh")
     before = set(copy.iterdir())
     foam(copy, program)
     times = sorted(set(copy.iterdir()) - before, key=lambda path: float(path.name))

@@ -74,6 +74,9 @@ class Job:
         self._workspace = Workspace.open(config.run.model_copy(update=verdict), folder, resources)
 
     def own_inputs(self, times: Vector) -> Matrix:
+        # Where an amplitude jumps as an increment ends, CalculiX's own round-off picks the side.
+        period = self._step.timing[1]
+        times = period * np.minimum(np.cumsum(np.full(len(times), times[0] / period)), 1)
         return np.reshape([each.at(times) for each in self._loads.driven], (-1, len(times))).T
 
     def states(self, start: Vector | None, inputs: Matrix, values: Parameters) -> Matrix:

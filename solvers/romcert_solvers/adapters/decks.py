@@ -72,7 +72,7 @@ class Case(Protocol):
     inputs: Mapping[str, Varied]
 
     def own_inputs(self, times: Vector) -> Matrix:
-        """What the deck gives its inputs at these times."""
+        """What the deck gives its inputs at these ends of its increments."""
 
     def states(self, start: Vector | None, inputs: Matrix, values: Parameters) -> Matrix:
         """One launch, with a row of inputs for each increment: the state after each step."""
@@ -173,6 +173,16 @@ def _in_time(case: Case, clock: Clock) -> dict[str, Any]:
         "own_inputs": held if followed else None,
         "inputs_at_end": clock.substeps == 1,
     }
+
+
+def from_time_zero(own: Vector, signal: Vector) -> Vector:
+    """An input at time 0, where a program may take its first acceleration or flux, and after.
+
+    `own` is the deck's at time 0 and one increment later. A load that is on from the start stays
+    so at any other level. One that rises from its first value keeps that value.
+    """
+    sudden = own[0] == own[1] != 0
+    return np.concatenate([signal[:1] if sudden else own[:1], signal])
 
 
 def listed(names: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from romcert.arrays import Matrix, Parameters
 from romcert.errors import InvalidInput
-from romcert_solvers.adapters.decks import Clock, Varied, listed
+from romcert_solvers.adapters.decks import Clock, Varied, from_time_zero, listed
 from romcert_solvers.adapters.inp.cards import WIDTH, Card, plain
 from romcert_solvers.adapters.inp.settings import (
     Amplitude,
@@ -63,10 +63,12 @@ class Loads:
         changed = {card: card.with_cells(cells) for card, cells in texts.items()}
         for name, each in self._held.items():
             changed[each.card] = _table(each, [0.0], [values[name]])
-        # An implicit increment reads its loads at its end. At time 0 they are the deck's own.
+        # An implicit increment reads its loads at its end.
         times = self._clock.times(len(inputs)) if self._clock else np.zeros(1)
         for each, column in zip(self.driven, inputs.T, strict=True):
-            changed[each.card] = _table(each, times.tolist(), [*each.at(times[:1]), *column])
+            changed[each.card] = _table(
+                each, times.tolist(), from_time_zero(each.at(times[:2]), column).tolist()
+            )
         return changed
 
     def _add_parameter(self, name: str, setting: Setting) -> None:

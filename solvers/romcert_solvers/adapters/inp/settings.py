@@ -1,6 +1,7 @@
 """The amplitudes of a deck, and the numbers on its cards that a worker file makes vary."""
 
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Self, TypeVar
 
 import numpy as np
@@ -146,12 +147,12 @@ def with_amplitude(cards: list[Card], setting: Setting, name: str) -> list[Card]
             continue
         if "AMPLITUDE" in card.options:
             raise card.fault(f"follows the amplitude {card.options['AMPLITUDE']} already")
-        moved = {line for line, _ in chosen}
         lines = card.lines if setting.factor else card.with_cells(chosen).lines
-        kept = [text for line, text in enumerate(lines) if line not in moved]
-        follower = card.with_options({"AMPLITUDE": name} | ({"OP": None} if kept else {}))
-        step += [replace(card, lines=kept)] * bool(kept)
-        step.append(replace(follower, lines=[lines[line] for line in sorted(moved)]))
+        # Where two lines meet on a node or face the later one wins, so their order must stay.
+        moved = {line for line, _ in chosen}
+        for index, (follows, run) in enumerate(groupby(range(len(lines)), moved.__contains__)):
+            options = ({"AMPLITUDE": name} if follows else {}) | ({"OP": None} if index else {})
+            step.append(replace(card.with_options(options), lines=[lines[line] for line in run]))
     own = 1.0 if setting.factor else next(iter(found.values()))
     return [*cards[:opening], Card(f"*AMPLITUDE, NAME={name}", [f"0., {own:.12e}"]), *step]
 

@@ -69,6 +69,11 @@ class Case:
         self.sources = [source / name for name in self._launch.files]
         self._workspace = Workspace.open(self._launch, source, resources)
         scalar = control.entries.word("application", "") in SCALAR_SOLVERS
+        for name, each in config.inputs.items():
+            if scalar and each.patch and each.field not in (None, "T"):
+                raise InvalidInput(
+                    f"This solver keeps {each.field} fixed: {name!r} can only be a parameter."
+                )
         with self._workspace.folder() as folder:
             self._cells = PolyMesh.read(folder / "constant/polyMesh")
             start = Start(folder / self._first)

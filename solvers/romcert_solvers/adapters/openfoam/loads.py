@@ -8,6 +8,7 @@ import numpy as np
 
 from romcert.arrays import Matrix, Parameters, Vector
 from romcert.errors import InvalidInput
+from romcert_solvers.adapters.decks import from_time_zero
 from romcert_solvers.adapters.foam.dictionary import FoamFile
 from romcert_solvers.adapters.foam.polymesh import Patch
 from romcert_solvers.adapters.foam.tokens import stored
@@ -75,7 +76,7 @@ class Loads:
                 set_entry(case, case / (each.file or ""), each, values[name])
 
     def write(self, first: Path, times: Vector, inputs: Matrix, values: Parameters) -> None:
-        """An implicit step reads a patch at its end. At the start, an input is the case's own."""
+        """An implicit step reads a patch at its end."""
         self.set_entries(case := first.parent, values)
         for (name, patch), each in self._driven.items():
             rows = each.boundary.at(times)
@@ -83,7 +84,7 @@ class Loads:
                 if isinstance(source, str):
                     rows[:, column] = values[source]
                 else:
-                    rows[1:, column] = inputs[:, source]
+                    rows[:, column] = from_time_zero(rows[:2, column], inputs[:, source])
             file = FoamFile(first / name)
             added = each.boundary.text(condition(file.read(), patch, self._patches), times, rows)
             rewrite(case, first / name, f"{file.tokens.text}\n{added}")

@@ -93,6 +93,9 @@ class Boundary:
         rows = (form.format(*row) for row in np.column_stack([times, values]).tolist())
         changed = Dictionary(table.name)
         changed.update(table, type=Entry([self.type]))
+        if table.word("type") == "fixedValue":  # the solver starts from this, not from the table
+            first = " ".join(map(repr, values[0].tolist()))
+            changed["value"] = Entry(["uniform", first if values.shape[1] == 1 else f"({first})"])
         changed[self.entry] = Entry(["\n".join(["table (", *rows, ")"])])
         return f"boundaryField {{ {self.patch} {changed.text()} }}\n"
 

@@ -120,6 +120,7 @@ def test_a_peak_names_its_field_place_and_time():
     assert peak.to_tree()["position"] == POINTS[node].tolist()
     for name, values in ("field:q", truth[:, 12:30]), ("output:q", truth[:, 3]):
         assert run.peak(name, lowest=True).low <= values.min() <= run.peak(name, lowest=True).high
+    assert "<= 1 W/m2, in each component with its sign: " in str(run.check_limit("field:q < 1"))
     for name, message in (None, "several fields"), ("q", "ambiguous"), ("p", "T, q, clock, q"):
         with pytest.raises(romcert.InvalidInput, match=message):
             run.peak(name)

@@ -73,6 +73,8 @@ def test_a_new_start_and_steps_past_the_horizon():
     [
         ("plain", {"input_range": (-9, 9)}, "leaves its range"),
         ("responses", {"input_range": (-9, 9)}, "leaves its range"),
+        ("plain", {"input_range": (1, 9), "horizon": 1}, "from step 1"),
+        ("responses", {"input_range": [(-1.1, 3), (1, 1)], "horizon": 1}, "from step 1"),
         ("responses", {"horizon": HORIZON + 1}, "longer `horizon`"),
     ],
 )

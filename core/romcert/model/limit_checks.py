@@ -80,7 +80,8 @@ class LimitCheck:
         limit = f"{quantity.name} {'>=' if peak.lowest else '<='} {self.limit:.10g} {quantity.unit}"
         statistical = self.certificate == "statistical" and self.answer != "undecided"
         basis = ", by a statistical bound" * statistical
-        return f"{limit.rstrip()}: {self.answer}{basis}. {peak}."
+        signed = ", in each component with its sign" * peak.of_components
+        return f"{limit.rstrip()}{signed}: {self.answer}{basis}. {peak}."
 
     def __repr__(self) -> str:
         return f"<{self}>"

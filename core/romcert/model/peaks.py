@@ -27,13 +27,15 @@ class Subject:
     quantity: Quantity
     entries: range = range(0)
     output: int | None = None
+    components: int = 1
 
     @classmethod
     def fields(cls, model: Surrogate) -> list["Subject"]:
         """A state with no named fields is one field."""
         found, begin = [], 0
         for each in model.system.fields:
-            found.append(cls(Quantity(each.name, each.unit), range(begin, begin + each.size)))
+            entries = range(begin, begin + each.size)
+            found.append(cls(Quantity(each.name, each.unit), entries, components=each.components))
             begin += each.size
         return found or [cls(Quantity("state"), range(model.state_size))]
 
@@ -93,6 +95,8 @@ class Peak:
     """Its index in a batch."""
     note: str | None = None
     """Why the bound is infinite."""
+    of_components: bool = False
+    """The field is a vector, and this is the extreme of its components, with their signs."""
 
     @property
     def bound(self) -> float:
@@ -105,7 +109,8 @@ class Peak:
 
     def to_tree(self) -> Tree:
         """Plain values, with None for a number that is not finite."""
-        own = {name: each for name, each in vars(self).items() if name != "quantity"}
+        apart = "quantity", "of_components"
+        own = {name: each for name, each in vars(self).items() if name not in apart}
         numbers = {name: plain(getattr(self, name)) for name in ("low", "high", "bound")}
         position = None if self.position is None else self.position.tolist()
         named = {"name": self.quantity.name, "unit": self.quantity.unit}
@@ -190,6 +195,7 @@ class Search:
             None if entry is None else system.position(entry),
             run if batch else None,
             note if self.high == math.inf else None,
+            subject.components > 1,
         )
 
 

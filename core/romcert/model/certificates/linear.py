@@ -121,7 +121,7 @@ class LinearCertificate(Certificate):
         reach = Reach(richer.form, position.coordinates, box, steps)
         tail, sizes = self.rich.worst_tail(reach, position.tail), lengths(reach.sizes)
         tails = np.column_stack([tail, self.rounding[0] + self.rounding[1] * sizes])
-        ends = self.known_ends(model, box[np.arange(steps) % 2], 0)
+        ends = [end for corner in box for end in self.known_ends(model, corner[None], 0)]
         if (overflow := first(~np.isfinite(tails.sum(axis=1)))) is not None:
             ends.append((overflow, "it overflows"))
         if self.tested is not None and steps > swept:

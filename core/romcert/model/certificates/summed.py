@@ -62,7 +62,7 @@ class SummedCertificate(Certificate):
         peak = (np.maximum(low, high) / self.swings).max(initial=0) * (np.arange(steps + 1) > 0)
         tails = [np.ones(steps + 1), activities(restless, self.base_input, self.swings), peak]
         reach = Reach(richer.form, np.zeros(len(richer.form.linear)), box, steps)
-        ends = self.ends(model, restless, 0)
+        ends = [end for corner in box for end in self.ends(model, corner[None], 0)]
         return Cover(richer, reach, np.column_stack(tails[: len(self.tails)]), ends)
 
     def ends(self, model: Surrogate, inputs: Matrix, step: int) -> list[End]:

@@ -31,8 +31,9 @@ MOST_DELAYED = 200
 """Coordinates times the lag. Few entries need a long memory, and many hold their own."""
 HARD_RUNS = 5.0
 """A closure can err by so much more on the worst of many runs than on a few that are left out."""
-SMALLER, AS_GOOD = 0.8, 1.1
-"""The ratio of two ranks to try, and of errors that a few runs cannot tell apart."""
+SMALLER, AS_GOOD = 0.8, 1.03
+"""The ratio of two ranks to try, and of errors that count as equal. The hardest of many runs lose
+several times as much from missing modes as the few that are left out."""
 
 
 def meets_aim(study: Study, measured: Measured, margin: float = 1) -> bool:

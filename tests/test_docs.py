@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import romcert
-from docs import option_tables
+from docs import api_reference, option_tables
 from romcert_server.settings import Settings
 from tests.support.checks import tightness, trajectory
 from tests.support.processes import ROOT, TOKEN, run_cli
@@ -83,7 +83,7 @@ def test_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists()
         assert not anchor or re.search(
-            rf"^#+ {anchor.replace('-', ' ')}$", target.read_text(), re.I | re.M
+            rf"^#+ {anchor.replace('-', '[ -]')}$", target.read_text(), re.I | re.M
         )
 
 
@@ -96,6 +96,11 @@ def test_every_option_and_setting_is_documented():
 def test_the_option_tables_are_current():
     text = option_tables.PAGE.read_text(encoding="utf-8")
     assert option_tables.updated(text) == text, "Run `python docs/option_tables.py`."
+
+
+def test_the_python_reference_is_current():
+    text = api_reference.PAGE.read_text(encoding="utf-8")
+    assert api_reference.page() == text, "Run `python docs/api_reference.py`."
 
 
 def test_slides_are_redrawn(tmp_path):

@@ -68,6 +68,10 @@ def test_a_range_alone_gives_an_accurate_model_with_a_true_bound():
     assert spectral_radius(model.dynamics.affine.linear) < 1
     assert error < 5e-3
     assert held >= 0.85
+    batch = model.predict(SIGNALS)
+    errors = np.abs(batch.states() - [run(each) for each in SIGNALS])
+    assert (errors <= batch.entry_bound()).all(axis=(1, 2)).mean() >= 0.85
+    assert (batch.entry_bound()[0].max(axis=1) < batch.error_bound[0]).all()
     assert error / 4 < model.provenance["validation_error"] < 4 * error
     assert "19 run(s) that it was not fitted to" in " ".join(repr(model).split())
     assert model.provenance["steps"] == counted.steps

@@ -73,7 +73,8 @@ class LinearRoute(Route):
         if subject.query_seconds < DEAR:
             return False
         ours, theirs = map(subject.pace.seconds, (responses.stages, self._reprojection.stages))
-        return WORTH_A_SWITCH * ours < theirs
+        # A program prints few digits, and re-projection would often pay for the responses as well.
+        return (1 if self._problem.info.wrapped else WORTH_A_SWITCH) * ours < theirs
 
     def _affordable(self, subject: Subject) -> ResponseRoute | None:
         with suppress(Refused):

@@ -55,7 +55,7 @@ def probed_growth(evidence: Evidence) -> GrowthBound | None:
 
 
 def probed_total(evidence: Evidence) -> float | None:
-    """A bound on the sum of ‖A^l‖ over all l, by Theorem 5. None if the probes prove none.
+    """A bound on the sum of ‖A^l‖ over all l, by Theorem 3. None if the probes prove none.
 
     The sums of g and ρ go in blocks of doubling length, each bounded by its sum of squares.
     """

@@ -97,7 +97,7 @@ def calibrate(
     extents = Extents.of(model, [run.case for run in runs], problem.norm)
     least = np.maximum(_least_means(problem, model, richer), doubt / MEAN_SHARE)
     scores, errors, measured = _scores(oracle, runs, least, extents.gauges.entries)
-    diverged = np.full((len(given) - len(runs), 2), np.inf)
+    diverged = np.full((len(given) - len(runs), 3), np.inf)
     factors = conformal_factors(np.vstack([scores, diverged]), coverage)
     if not np.isfinite(factors).all():
         return _diverging(len(diverged) + int(np.isinf(scores[:, 0]).sum()), len(given)), measured
@@ -120,7 +120,8 @@ def calibrate(
     certificate = StatisticalCertificate(
         assumptions=(WHOLE_RUNS if report is None else restart_assumption(report), alike),
         companion=richer,
-        factors=MARGIN * factors,
+        factors=MARGIN * factors[:2],
+        entry_factor=float(MARGIN * factors[2]),
         least_means=least,
         coverage=coverage,
         runs=len(given),
@@ -164,19 +165,25 @@ def _least_means(problem: PolynomialProblem, model: Model, richer: Companion) ->
 def _scores(
     oracle: Oracle, runs: list[Predicted], least_means: Vector, entries: Indices
 ) -> tuple[Matrix, Matrix, Measured]:
-    """For each run: the largest error ÷ e_k, of the state and of any output; that of each gauge."""
+    """For each run: the largest error ÷ e_k of the state, of any output and of any entry.
+
+    Also the largest error of each gauge.
+    """
     problem, frame = oracle.problem, runs[0].case.model.frame
-    scores, gauged = np.zeros((len(runs), 2)), np.zeros((len(runs), len(entries) + frame.rank))
+    scores, gauged = np.zeros((len(runs), 3)), np.zeros((len(runs), len(entries) + frame.rank))
     bounds = [shapes(run.distances, least_means) for run in runs]
     measured = Measured([np.empty_like(each) for each in bounds], np.zeros(len(runs)))
+    gains = problem.norm.entry_gains(problem.size)
     for index, steps, states in oracle.runs([run.experiment for run in runs], test=True):
         reduced = runs[index].case.reduced[steps]
         errors = states - frame.expand(reduced)
         sizes = measured.errors[index][steps] = error_sizes(problem, errors)
         moved = problem.norm(states - runs[index].case.start).max()
         measured.motions[index] = max(measured.motions[index], moved)
-        ratios = np.nan_to_num(sizes / bounds[index][steps], nan=np.inf, posinf=np.inf).max(axis=0)
-        scores[index] = np.maximum(scores[index], [ratios[0], ratios[1:].max(initial=0)])
+        shape, worst_entry = bounds[index][steps], (np.abs(errors) / gains).max(axis=1)
+        ratios = np.column_stack([sizes / shape, worst_entry / shape[:, 0]])
+        state, *outputs, entry = np.nan_to_num(ratios, nan=np.inf, posinf=np.inf).max(axis=0)
+        scores[index] = np.maximum(scores[index], [state, max(outputs, default=0), entry])
         if frame.lift is not None:
             errors = frame.lift.lift(states) - frame.reference - reduced @ frame.basis.T
         misread = np.abs(np.hstack([errors[:, entries], frame.project(errors)]))

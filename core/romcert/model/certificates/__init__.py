@@ -1,4 +1,4 @@
-"""What a model promises about its error. docs/certificates.md states and proves each bound."""
+"""What a model promises about its error. docs/proofs.md states and proves each bound."""
 
 from romcert.model.certificates.base import Assumption, Certificate, Tracker, Uncertified
 from romcert.model.certificates.linear import LinearCertificate

@@ -14,9 +14,9 @@ import romcert_client
 PAGE = Path(__file__).with_name("api.md")
 INTRODUCTION = """# Python reference
 
-Every public name, from its docstring. Arrays hold float64 with time along the first axis. K is the number
-of steps, N the size of the state, n the rank, and p the number of inputs. `**options` are those of
-[Jobs](jobs.md). `python docs/api_reference.py` writes this page."""
+Every public name, from its docstring. Arrays hold float64 with time along the first axis. K is the
+number of steps, N the size of the state, n the rank, and p the number of inputs. `**options` are
+those of [Jobs](jobs.md). `python docs/api_reference.py` writes this page."""
 DESCRIBED_ELSEWHERE = {"JobSpec": "jobs.md", "SolverInfo": "worker-protocol.md"}
 INTERNAL = {"read", "to_tree", "from_tree", "start", "observe", "entries", "replacing"}
 """Members by which the package's own modules work together."""
@@ -53,7 +53,10 @@ def members(kind):
     """The form and the meaning of each. A solver's methods are listed once, under `Solver`."""
     found = {}
     for base in reversed(kind.__mro__):
-        if base.__module__.startswith("romcert") and base.__name__ not in ("Record", "CheckedSolver"):
+        if base.__module__.startswith("romcert") and base.__name__ not in (
+            "Record",
+            "CheckedSolver",
+        ):
             found |= {name: (name, text) for name, text in fields(base)}
             for name, member in vars(base).items():
                 if isinstance(member, property | cached_property):
@@ -64,7 +67,9 @@ def members(kind):
 
 
 def table(heading, rows):
-    lines = [f"| `{form}` | {' '.join(text.split()).replace('|', '&#124;')} |" for form, text in rows]
+    lines = [
+        f"| `{form}` | {' '.join(text.split()).replace('|', '&#124;')} |" for form, text in rows
+    ]
     return "\n".join([f"| {heading} | Meaning |", "|---|---|", *lines]) if lines else ""
 
 

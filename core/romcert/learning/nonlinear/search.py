@@ -14,7 +14,7 @@ TRIAL_CENTRES, CENTRES, COMPANION_CENTRES = 320, 512, 2048
 """A trial takes a tenth of a second, and the companion a few seconds."""
 SIZES = (0.25, 0.5, 1.0, 1.25, 1.5, 2.0)
 """Of a model, times `CENTRES`."""
-BEHIND = 4.0
+BEHIND = 6.0
 """The companion's error on the hardest runs is the floor of the bound. A model that errs by less
 than so many times the companion is slower, and has no lower bound."""
 LADDERS: dict[str, tuple[float, ...]] = {

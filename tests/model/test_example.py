@@ -71,6 +71,13 @@ def test_the_report_says_what_is_bounded_and_how_accurate_it_is():
     assert 0 < np.abs(truth - model.predict(inputs).outputs[:, 0]).max() <= largest
 
 
+def test_a_report_without_a_bound_or_a_solver_says_so():
+    model = heater.MODELS["unbounded"]()
+    assert "stored <code>snapshots</code>" in model._repr_html_()
+    assert "Solver None was asked." in words(model)
+    assert "What is bounded" not in words(model)
+
+
 @given(st.lists(st.floats(-1e30, 1e30), min_size=2, max_size=2).map(sorted))
 def test_a_stated_range_is_inside_the_true_one(ends):
     low, high = map(float, interval(*ends).strip("[]").split(","))

@@ -263,7 +263,6 @@ def test_a_stopped_worker_shows_and_another_at_its_address_is_another_solver(use
     worker.start().wait()
     user.click("Retry")
     user.sees("failed", "it has the name 'second', not 'first'")
-    expect(user.button("Retry")).to_have_count(0)
     user.click("add the solver that is there now")
     user.button("Add solver").click()
     assert user.shown_id != first.id
@@ -282,6 +281,7 @@ def test_a_stopped_worker_shows_and_another_at_its_address_is_another_solver(use
     expect(rows).to_have_count(1)
     user.go(f"jobs/{job.id}")
     expect(user.card("Settings")).to_contain_text("Solverdeleted")
+    expect(user.button("Retry")).to_have_count(0)
 
 
 def test_a_check_that_finds_the_solver_unfit_is_red(user, api, solver, steps):
@@ -371,7 +371,7 @@ def test_a_steady_job_needs_no_inputs_and_its_model_answers_in_numbers(user, sit
 def test_shapes_and_tables_give_the_solvers_values_peaks_and_verdicts(user, model):
     user.enter(model("linear"))
     user.field("A shape for each input").check()
-    user.choose({"cpu": "Pulses", "ambient": "Step", "Of": "T [K], everywhere"})
+    user.choose({"cpu": "Pulses", "ambient": "Step", "Of": "T [K], every entry"})
     user.fill(
         {"cpu: On": "12,5", "cpu: Period": "4", "cpu: On for": "1.5", "ambient: At time": "6"}
     )

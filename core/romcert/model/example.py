@@ -106,10 +106,10 @@ def _rows(run: Run) -> Iterator[tuple[str, str, str]]:
             largest = _largest(of_entries, slice(subject.entries.start, subject.entries.stop), unit)
         else:
             largest = _largest(run.output_bound, subject.output, unit)
-        name = subject.quantity.name + ", everywhere" * (subject.output is None)
+        name = subject.quantity.name + ", every entry" * (subject.output is None)
         yield name, with_bound(peak.value, peak.bound, unit), largest
 
 
 def _largest(bounds: Floats | None, columns: int | slice, unit: str) -> str:
     largest = np.inf if bounds is None else float(bounds[..., columns].max())
-    return f"{upwards(largest)} {unit}".rstrip() if largest < np.inf else "none"
+    return f"{upwards(largest)} {unit}".rstrip() if largest < np.inf else "no bound"

@@ -4,9 +4,10 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from romcert.digits import interval
+from romcert.digits import interval, towards
 from romcert.files.documents import Tree
 from romcert.model.certificates import Certificate
+from romcert.model.parameters import Parameter
 from romcert.model.surrogate import Surrogate
 from romcert.system import Quantity
 
@@ -39,12 +40,15 @@ def facts(model: Surrogate, certificate: Certificate, provenance: Tree) -> Tree:
         "bounded": _bounded(model, certificate),
         "state_unit": _state_unit(model, certificate),
         "scope": certificate.scope,
-        "ranges": [
-            f"{each.name} in {interval(each.low, each.high)} {units.get(each.name, '')}".rstrip()
-            for each in model.dynamics.parameters
-        ],
+        "ranges": [_range(each, units.get(each.name, "")) for each in model.dynamics.parameters],
         "assumptions": [asdict(each) for each in certificate.assumptions],
     }
+
+
+def _range(parameter: Parameter, unit: str) -> str:
+    low, high = parameter.low, parameter.high
+    extent = f"= {towards(low, high)}" if low == high else f"in {interval(low, high)}"
+    return f"{parameter.name} {extent} {unit}".rstrip()
 
 
 def _bounded(model: Surrogate, certificate: Certificate) -> dict[str, str]:

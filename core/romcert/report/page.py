@@ -3,11 +3,9 @@
 import base64
 import io
 import json
-import re
 from functools import cache, partial
 
 from jinja2 import Environment, PackageLoader
-from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
 from romcert.arrays import Matrix
@@ -46,13 +44,7 @@ def report(name: str, body: str) -> str:
 def _templates() -> Environment:
     found = Environment(loader=PackageLoader("romcert.report"), autoescape=True, trim_blocks=True)
     found.filters["json"] = partial(json.dumps, ensure_ascii=False)
-    found.filters["prose"] = _prose
     return found
-
-
-def _prose(text: object) -> Markup:
-    """Messages mark commands and options with backticks."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
 def _svg(figure: Figure) -> str:

@@ -16,10 +16,8 @@ const NO_ANSWER = "The coordinator does not answer. Check that romcert serve is 
 export async function request(route, { method, body, signal } = {}) {
   const plain = body !== undefined && !(body instanceof Blob);
   const sent = token.get();
-  const headers = {
-    Authorization: `Bearer ${sent}`,
-    "Content-Type": plain ? "application/json" : body?.type,
-  };
+  const type = plain ? "application/json" : body?.type;
+  const headers = { Authorization: `Bearer ${sent}`, ...(type && { "Content-Type": type }) };
   method ??= body === undefined ? "GET" : "POST";
   const options = { method, headers, signal, body: plain ? JSON.stringify(body) : body };
   const reply = await fetch(`v1/${route}`, options).catch(() =>

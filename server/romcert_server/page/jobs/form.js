@@ -61,20 +61,26 @@ function JobForm({ solvers, solver, system, spec, source, from }) {
   const send = (kind, options) =>
     change("POST", "jobs", { solver: solver?.id, kind, spec: options });
   const start = async (kind, options) => go(`jobs/${(await send(kind, options)).id}`);
-  const startNow = (kind) => () => form.run((read) => start(kind, specOf(read, system, kind)));
+  const atOnce = (kind) => (read) => start(kind, specOf(read, system, kind));
   async function plan(read) {
     const options = specOf(read, system, "plan");
     return { options, id: (await send("plan", options)).id };
   }
-  const choices = solvers.map((each) => [each.id, `${each.name} (${identityOf(each)})`]);
+  const named = solvers.map((each) => [each.id, `${each.name} (${identityOf(each)})`]);
   const planned = !form.stale && form.result;
+  const choices = html`
+    <${Submit} label="Show the cost" primary=${!planned}>
+      <${Button} act=${() => form.run(atOnce("check"))}>Only check the solver<//>
+      <${Button} kind="plain" act=${() => form.run(atOnce("learn"))}>Start at once<//>
+    <//>
+    <p class="quiet">Finding the cost runs the checks, which take a few dozen solver steps.</p>`;
   return html`
     <${Card}>
-      <${Form} form=${form} submit=${plan}>
+      <${Form} form=${form} submit=${solver ? plan : atOnce("learn")}>
         ${solver && html`
           <${Picker}
             label="Solver"
-            options=${choices}
+            options=${named}
             value=${solver.id}
             pick=${(id) => go("jobs/new", { solver: id, from })}
           />
@@ -93,14 +99,7 @@ function JobForm({ solvers, solver, system, spec, source, from }) {
         <${Runs} solver=${solver} system=${system} />
         <${Accuracy} system=${system} />
         <${Further} />
-        <${Submit} label="Show the cost" primary=${!planned}>
-          ${solver && html`<${Button} act=${startNow("check")}>Only check the solver<//>`}
-          <${Button} kind="plain" act=${startNow("learn")}>Start at once<//>
-        <//>
-        ${solver && html`
-          <p class="quiet">
-            Finding the cost runs the checks, which take a few dozen solver steps.
-          </p>`}
+        ${solver ? choices : html`<${Submit} label="Start learning" />`}
       <//>
     <//>
     ${planned && html`

@@ -6,7 +6,7 @@ import { count, duration } from "../base/digits.js";
 import { useLive } from "../base/loading.js";
 import { html } from "../base/preact.js";
 import { dotted, when } from "../base/words.js";
-import { CertificateBadge } from "../models/list.js";
+import { CertificateBadge, sizeOf } from "../models/list.js";
 import { Button, Delete } from "../parts/buttons.js";
 import { Card, Heading, Notice, Record, Writes, prose, useRelated } from "../parts/layout.js";
 import { Findings } from "../solvers/checks.js";
@@ -20,11 +20,11 @@ function Learned({ job, model }) {
     return (
       model === null && html`<p>Its model has been deleted.</p>`
     );
-  const { certificate, state_size, rank, promise } = model.summary;
+  const { certificate, promise } = model.summary;
   return html`
     ${job.text && html`<${Notice}>${inFormWords(job.text)}<//>`}
     <p>
-      <${CertificateBadge} kind=${certificate} /> ${count(state_size)} states reduced to ${rank}.
+      <${CertificateBadge} kind=${certificate} /> ${sizeOf(model.summary)}.
     </p>
     <p>${prose(promise)}</p>`;
 }
@@ -37,10 +37,13 @@ const RESULTS = {
     <${Notice} tone=${job.result.passed ? "good" : "bad"}><p class="verbatim">${job.text}</p><//>`,
 };
 
+/** The same job would only fail again. */
+const FOR_GOOD = ["OutOfReach", "InvalidInput", "LimitExceeded"];
+
 /** A retry stands apart from Cancel, so that no late click can land on it. */
 function Next({ job }) {
   const solver = useRelated("solver", job.solver);
-  const retry = job.error && (solver || !job.solver) && job.error.title !== "SolverChanged";
+  const retry = job.error && (solver || !job.solver) && !FOR_GOOD.includes(job.error.title);
   const label = job.error
     ? "Edit and submit again"
     : job.kind === "learn"

@@ -15,7 +15,7 @@ function nextStep(title, solver) {
     </a>`;
   return (
     {
-      SolverChanged: html`Start the earlier solver again, or ${adding}.`,
+      SolverChanged: html`Start the earlier solver again and retry, or ${adding}.`,
       SolverUnreachable: "Start its worker again, then retry.",
       SolverError: "Correct the solver and retry, or narrow the ranges that it is run in.",
       UnfitSolver: html`See ${checks}, correct the solver, and retry.`,

@@ -18,10 +18,16 @@ const lines = (texts) =>
 const stated = (value, { name, unit }) => `${name}: ${withUnit([value].flat().join(" to "), unit)}`;
 const each = (values, quantities) =>
   lines(values.map((value, index) => stated(value, quantities[index])));
-const asJson = (value) =>
-  JSON.stringify(value, (_, part) =>
-    part?.omitted ? `an array of ${part.omitted.join(" × ")}` : part,
-  ).replace(/^"|"$/g, "");
+const asJson = (value) => JSON.stringify(value, abridged).replace(/^"|"$/g, "");
+
+/** Items of a list. More are data, not settings to read. */
+const READABLE = 12;
+
+function abridged(_, part) {
+  if (part?.omitted) return `an array of ${part.omitted.join(" × ")}`;
+  if (Array.isArray(part) && part.length > READABLE) return `a list of ${part.length}`;
+  return part ?? undefined;
+}
 
 const SHOWN = {
   name: String,

@@ -15,7 +15,11 @@ const RELATIONS = [
 const subjectsOf = ({ outputs, fields }) => [...outputs, ...fields];
 const chosen = (model, { subject }) => subjectsOf(model).find(({ key }) => key === subject);
 
-export const limitValues = (model) => ({ subject: subjectsOf(model)[0].key, relation: "<" });
+/** The hottest point need not be an output, so a field comes first if it is a known quantity. */
+export function limitValues(model) {
+  const subject = model.fields.find(({ unit }) => unit) ?? subjectsOf(model)[0];
+  return { subject: subject.key, relation: "<" };
+}
 
 /** Of the coordinator's refusals, those of a limit's unit. */
 export const blameLimit = ({ message }) => [
@@ -27,7 +31,7 @@ export function LimitFields({ model }) {
   const { unit } = chosen(model, useOwnForm().values);
   const subjects = subjectsOf(model).map((each) => [
     each.key,
-    `${labelOf(each)}${each.size ? ", everywhere" : ""}`,
+    `${labelOf(each)}${each.size ? ", every entry" : ""}`,
   ]);
   return html`
     <${Group} title="A limit to check">

@@ -2,9 +2,8 @@
 
 import { go, link } from "../base/address.js";
 import { change } from "../base/api.js";
-import { count } from "../base/digits.js";
 import { html } from "../base/preact.js";
-import { dotted, when } from "../base/words.js";
+import { counted, dotted, when } from "../base/words.js";
 import { Delete, FileButton } from "../parts/buttons.js";
 import { useForm } from "../parts/form.js";
 import { Badge, Card, Heading, Notice, Writes } from "../parts/layout.js";
@@ -22,13 +21,13 @@ export const Standing = ({ summary: { certificate, shortfall } }) => html`
   ${shortfall && html`<${Badge} tone="warn">falls short<//>`}`;
 
 export const sizeOf = ({ state_size, rank, dt }) =>
-  dotted(`${count(state_size)} states reduced to ${rank}`, !dt && "steady");
+  dotted(`${counted(state_size, "state")} reduced to ${rank}`, !dt && "steady");
 
 const Row = ({ record }) => html`
   <${Item}
     noun="model"
     record=${record}
-    detail=${dotted(when(record.created), !record.job && "uploaded")}
+    detail=${dotted(record.id, when(record.created), !record.job && "uploaded")}
     status=${html`
       <${Standing} summary=${record.summary} />
       <span class="quiet">${sizeOf(record.summary)}</span>`}

@@ -1,5 +1,6 @@
 // The fields for a model's parameters.
 
+import { plain } from "../base/digits.js";
 import { typed } from "../base/entry.js";
 import { html } from "../base/preact.js";
 import { Field, Group } from "../parts/fields.js";
@@ -24,7 +25,9 @@ export function ParameterFields({ model, title = "Parameters" }) {
     ({ name, unit, range }, index) => html`
       <${Field} name="parameter${index}" label=${name} unit=${unit} hint=${rangeText(range)} />`,
   );
-  return (
-    fields.length > 0 && html`<${Group} title=${title}><div class="fields">${fields}</div><//>`
-  );
+  const fixed = model.parameters
+    .filter(({ range: [low, high] }) => low === high)
+    .map(({ name, unit, range: [value] }) => `${name} is fixed at ${plain(value, unit)}.`);
+  return model.parameters.length > 0 && html`
+    <${Group} title=${title} hint=${fixed.join(" ")}><div class="fields">${fields}</div><//>`;
 }

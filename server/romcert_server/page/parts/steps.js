@@ -11,6 +11,6 @@ export const timeOf = (steps, { dt, time }) => plain(steps * dt, time.unit);
 export function StepsField({ system }) {
   const steps = new Reading(useOwnForm().values).number("horizon", { whole: true });
   const each = `steps of ${timeOf(1, system)}`;
-  const hint = steps ? `${timeOf(steps, system)}, in ${each}` : `The solver takes ${each}`;
+  const hint = steps ? `To time ${timeOf(steps, system)}, in ${each}` : `The solver takes ${each}`;
   return html`<${Field} name="horizon" label="Steps" inputmode="numeric" hint=${hint} />`;
 }

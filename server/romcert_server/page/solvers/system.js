@@ -1,7 +1,6 @@
 // A solver's quantities, by name and unit.
 
 import { call } from "../base/api.js";
-import { count } from "../base/digits.js";
 import { counted, dotted, quantity } from "../base/words.js";
 
 /** For a job that learns from stored runs, or whose solver is deleted. */
@@ -27,7 +26,7 @@ export async function loadSystem({ id, info }, options) {
 export const sizesOf = ({ state_size, input_size, dt, parameters }) => {
   const varied = Object.keys(parameters).length;
   return dotted(
-    `${count(state_size)} states`,
+    counted(state_size, "state"),
     dt ? counted(input_size, "input") : "steady",
     varied && counted(varied, "parameter"),
   );

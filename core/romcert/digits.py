@@ -27,6 +27,8 @@ def interval(low: float, high: float) -> str:
 
 def towards(end: float, other: float) -> str:
     """With four digits, or as many more as keep it near `end` and on the side of `other`."""
+    if float(as_typed := f"{end:.6g}") == end:  # such as 273.15
+        return as_typed
     low, high = sorted([end, end + (other - end) / 1000])
     nudged = (f"{at:.{digits}g}" for digits in range(4, 18) for at in (end, (low + high) / 2))
     return next(text for text in nudged if low <= float(text) <= high)

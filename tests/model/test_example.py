@@ -84,6 +84,10 @@ def test_a_stated_range_is_inside_the_true_one(ends):
     assert ends[0] <= low <= high <= ends[1]
 
 
+def test_an_end_that_someone_typed_is_stated_as_it_is():
+    assert interval(273.15, 333.15) == "[273.15, 333.15]"
+
+
 @given(st.floats(1e-30, 1e30))
 def test_a_stated_bound_is_no_smaller_than_the_true_one(bound):
     assert bound <= float(upwards(bound)) <= 1.11 * bound

@@ -417,6 +417,7 @@ def test_shapes_and_tables_give_the_solvers_values_peaks_and_verdicts(user, mode
 
 def test_the_worst_case_the_steady_state_and_the_frequency_response(user, model):
     user.enter(f"{model('probes')}/worst-case")
+    expect(user.field("cpu: from")).to_have_value("0.0123456789")
     user.fill({"cpu: to": "10", "Limit": "330"})
     user.click("Find the worst case")
     user.sees("The limit holds for every input in these ranges")

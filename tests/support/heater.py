@@ -102,7 +102,10 @@ def _waves(count):
 
 MODELS = {
     "linear": lambda: _learned(bar(linear=True), rank=4),
-    "probes": lambda: _learned(bar(probes=[f"probe {i}" for i in range(SIZE)], linear=True)),
+    "probes": lambda: _learned(
+        bar(probes=[f"probe {i}" for i in range(SIZE)], linear=True),
+        input_range=[(0.0123456789, 20), RANGES[1]],
+    ),
     "parametric": lambda: _learned(bar(linear=True), parameters={"k": CONDUCTANCE}, tolerance=0.01),
     "statistical": lambda: romcert.learn(
         bar(_radiating), inputs=[_waves(3)], horizon=STEPS, rank=5, degree=2

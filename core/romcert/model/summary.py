@@ -99,7 +99,9 @@ def _error(share: object, unseen: object) -> str | None:
 
 
 def _time_text(seconds: object) -> str:
-    return f", {seconds:,.3g} s in the solver" if isinstance(seconds, float) else ""
+    if not isinstance(seconds, float):
+        return ""
+    return f", {seconds:{',.0f' if seconds >= 100 else '.3g'}} s in the solver"
 
 
 def _cost(model: Surrogate, steps: object, horizon: object, seconds: object) -> str | None:

@@ -37,6 +37,7 @@ export const valueAt = ({ values, bounds, format = plain }, index, unit) =>
 export const inwards = ([low, high]) => [towards(low, high), towards(high, low)];
 
 function towards(end, other) {
+  if (Number(end.toPrecision(6)) === end) return end; // as someone typed it, such as 273.15
   const near = end + (other - end) / 1000;
   for (let digits = 4; digits < 17; digits++) {
     const rounded = [end, (end + near) / 2].map((each) => Number(each.toPrecision(digits)));

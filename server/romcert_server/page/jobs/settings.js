@@ -48,13 +48,20 @@ const SHOWN = {
   max_steps: count,
 };
 
+const auditRows = ({ model, inputs, parameters, sample, ...others }) => [
+  ["Model", html`<${Related} noun="model" id=${model} />`],
+  ["Inputs", inputs && capitalised(signalText(inputs))],
+  [LABELS.parameters, parameters && SHOWN.parameters(parameters, NO_SYSTEM)],
+  ["Audited steps", sample ? count(sample) : "All"],
+  ...Object.entries(others).filter(([, value]) => value !== null).map(otherRow),
+];
+
+const otherRow = ([name, value]) => [html`<code>${name}</code>`, asJson(value)];
+
 function rowsOf({ kind }, settings, system) {
+  if (kind === "verify") return auditRows(settings);
   const given = Object.keys(settings).filter((name) => settings[name] !== null);
-  const known = kind === "verify" ? [] : Object.keys(LABELS).filter((name) => given.includes(name));
-  const other = (name) =>
-    name === "model"
-      ? html`<${Related} noun="model" id=${settings.model} />`
-      : asJson(settings[name]);
+  const known = Object.keys(LABELS).filter((name) => given.includes(name));
   const sized = ["tolerance", "output_tolerance", "rank", "energy", "basis"].some((name) =>
     given.includes(name),
   );
@@ -64,12 +71,9 @@ function rowsOf({ kind }, settings, system) {
       SHOWN[name](settings[name], system) || asJson(settings[name]),
     ]),
     ["Accuracy", ["learn", "plan"].includes(kind) && !sized && "The best within reach"],
-    ...given
-      .filter((name) => !known.includes(name))
-      .map((name) => [
-        html`<code>${name}</code>`,
-        other(name),
-      ]),
+    ...Object.entries(settings)
+      .filter(([name]) => given.includes(name) && !known.includes(name))
+      .map(otherRow),
   ];
 }
 

@@ -2,7 +2,6 @@
 
 import { go } from "../base/address.js";
 import { call } from "../base/api.js";
-import { inwards } from "../base/digits.js";
 import { drafts } from "../base/drafts.js";
 import { typed } from "../base/entry.js";
 import { html, useMemo, useState } from "../base/preact.js";
@@ -83,9 +82,10 @@ function Extremes({ model, found, subjects, parameters, limit }) {
 }
 
 export function WorstCase({ model }) {
+  // Not rounded: a narrower range would understate the worst case.
   const ranges = rangeValues(
     "input",
-    model.inputs.map(({ range }) => range && inwards(range)),
+    model.inputs.map(({ range }) => range),
   );
   const defaults = {
     ...ranges,

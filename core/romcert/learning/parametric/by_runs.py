@@ -21,7 +21,14 @@ from romcert.learning.parametric.sweeps import Sweeps, noisy_steps
 from romcert.learning.planning import Stage
 from romcert.learning.probing import BEND
 from romcert.learning.problem import Problem
-from romcert.learning.responses.experiments import LONGEST_STARTUP, Laboratory, Test, with_outputs
+from romcert.learning.responses.assembly import _coarser
+from romcert.learning.responses.experiments import (
+    LONGEST_STARTUP,
+    Findings,
+    Laboratory,
+    Test,
+    with_outputs,
+)
 from romcert.learning.responses.measured import DOUBTS, Responses, Run, rounding_of
 from romcert.learning.responses.realisation import realise
 from romcert.learning.route import Refused
@@ -128,10 +135,11 @@ class StepResponses(Source):
     def _site(self, values: dict[str, float], responses: Responses) -> Site:
         problem, model = self.problem, realise(responses, 0 * responses.rounding)
         misfit = watched(problem, model.misfit)
+        coarser = _coarser(problem, Findings(responses, problem.box, [], self.noise))
         return Site(
             values,
             step_courses(model.operators, problem.horizon),
             model.basis[: problem.size].T,
             model.misfit / DOUBTS / (2 / 3) ** 0.5,  # the rounding that would explain the misfit
-            np.array([watched(problem, responses.rounding), misfit, 0 * misfit]),
+            np.array([watched(problem, coarser * responses.rounding), misfit, 0 * misfit]),
         )

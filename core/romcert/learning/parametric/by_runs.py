@@ -21,7 +21,7 @@ from romcert.learning.parametric.sweeps import Sweeps, noisy_steps
 from romcert.learning.planning import Stage
 from romcert.learning.probing import BEND
 from romcert.learning.problem import Problem
-from romcert.learning.responses.assembly import _coarser
+from romcert.learning.responses.assembly import coarsening
 from romcert.learning.responses.experiments import (
     LONGEST_STARTUP,
     Findings,
@@ -135,7 +135,7 @@ class StepResponses(Source):
     def _site(self, values: dict[str, float], responses: Responses) -> Site:
         problem, model = self.problem, realise(responses, 0 * responses.rounding)
         misfit = watched(problem, model.misfit)
-        coarser = _coarser(problem, Findings(responses, problem.box, [], self.noise))
+        coarser = coarsening(problem, Findings(responses, problem.box, [], self.noise))
         return Site(
             values,
             step_courses(model.operators, problem.horizon),

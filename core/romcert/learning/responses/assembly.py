@@ -104,10 +104,10 @@ def _noise(problem: Problem, findings: Findings, rich: Realisation) -> Vector:
             np.maximum(largest, np.abs(states).max(axis=0)),
         )
     round_off = 64 * EPS * rich.order * (np.abs(rich.basis) @ largest)
-    return np.asarray(noise + _coarser(problem, findings) * responses.rounding + round_off)
+    return np.asarray(noise + coarsening(problem, findings) * responses.rounding + round_off)
 
 
-def _coarser(problem: Problem, findings: Findings) -> Vector:
+def coarsening(problem: Problem, findings: Findings) -> Vector:
     """How many times the rounding of the responses a run in scope may have, since it goes farther.
 
     From 99 to 101, the last printed digit grows tenfold. An output is rounded as its entries are.

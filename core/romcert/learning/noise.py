@@ -51,10 +51,15 @@ def quantum(answers: Matrix) -> tuple[float, str]:
         for digits in range(3, 14):
             if all(_is_near(float(f"{value:.{digits - 1}e}"), value) for value in values):
                 return 0.5 * 10.0 ** (1 - digits), f"{digits} digits"
-        with np.errstate(over="ignore"):
-            if (values.astype(np.float32) == values).all():
-                return 2.0**-24, "single precision"
+        if is_single(values):
+            return 2.0**-24, "single precision"
     return ROUND_OFF, "double precision"
+
+
+@np.errstate(over="ignore")
+def is_single(values: Floats) -> bool:
+    """They have passed through single precision."""
+    return bool((values.astype(np.float32) == values).all())
 
 
 def last_decimal(answers: Matrix) -> float:

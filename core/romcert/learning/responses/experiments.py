@@ -9,7 +9,7 @@ import numpy as np
 
 from romcert.arrays import Floats, Matrix, Vector
 from romcert.learning.affine.sweep import LEVELS
-from romcert.learning.noise import SAFETY, TOLERATED
+from romcert.learning.noise import SAFETY, TOLERATED, is_single
 from romcert.learning.oracle import Oracle
 from romcert.learning.probing import BEND
 from romcert.learning.problem import Problem
@@ -94,8 +94,11 @@ class Laboratory:
             frontier.visit(test.run.values)
         self._oracle.begin("testing superposition")
         tests += self._further_tests(frontier)
+        info, last = self._problem.info, (free, *stepped)[-1]
+        # Short tests may not show that a run goes on from rounded states.
+        carries = (info.restarts and not info.rollout) or is_single(last.values[1:, :size])
         return Findings(
-            responses, self._box, tests, noise_of(responses, tests, size), frontier.gaps
+            responses, self._box, tests, noise_of(responses, tests, size, carries), frontier.gaps
         )
 
     def _with_startup(self, responses: Responses, free: Run, tests: list[Test]) -> Responses:
@@ -247,11 +250,12 @@ def with_outputs(problem: Problem, states: Floats, rss: bool = False) -> Floats:
     return np.concatenate([states, outputs], axis=-1)
 
 
-def noise_of(responses: Responses, tests: list[Test], size: int) -> Vector:
+def noise_of(responses: Responses, tests: list[Test], size: int, carries: bool = False) -> Vector:
     """What the bound must charge for each entry, so as to hold what superposition misses.
 
     Noise shows in every run, and is charged with the safety factor. What shows only in some is a
-    feature that these runs merely passed, so it is charged as if a run stayed on it.
+    feature that these runs merely passed, so it is charged as if a run stayed on it. If a solver
+    `carries` its rounding from step to step, some input stalls each entry, whichever the tests did.
     """
     if not tests:
         return 0 * responses.rounding
@@ -277,6 +281,8 @@ def noise_of(responses: Responses, tests: list[Test], size: int) -> Vector:
         )
     whole = np.where(missed > 0, missed + allowed, 0)  # what rounding excused may add up as well
     for row, test in zip(whole, tests, strict=True):
-        if test.dwell:
-            row[:size] = np.maximum(row, responses.beyond_any_rounding(test.run))[:size]
-    return np.asarray((whole * np.array(factors)[:, None]).max(axis=0))
+        if test.dwell and (dropped := responses.beyond_any_rounding(test.run)[:size]).any():
+            row[:size], carries = np.maximum(row[:size], dropped), True
+    noise: Vector = (whole * np.array(factors)[:, None]).max(axis=0)
+    noise[:size] = np.maximum(noise, carries * responses.carried)[:size]
+    return noise

@@ -60,6 +60,18 @@ class Responses:
         """Of the noise in a response, which is the difference of two rounded runs."""
         return np.asarray((2 / 3) ** 0.5 * self.rounding)
 
+    @cached_property
+    def carried(self) -> Vector:
+        """What each entry's rounding can add up to, if the solver steps on from rounded states.
+
+        Such a solver drops every change below its last digit, for as long as it remembers. The
+        slowest entry shows how long that is. One that hardly moves may itself be stuck.
+        """
+        clear = self.motion > self.horizon * self.rounding
+        lags = [np.abs(each - each[-1]).sum(axis=0)[clear] for each in self.channels]
+        memory = 2 * (lags / self.motion[clear]).max(initial=0)  # a ramp lags by half its length
+        return np.asarray(self.rounding * np.where(clear, min(memory, self.horizon), self.horizon))
+
     def activity(self, inputs: Matrix) -> Vector:
         return activities(inputs, self.base_input, np.abs(self.swings))
 

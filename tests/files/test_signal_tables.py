@@ -202,6 +202,13 @@ def test_ramps_jumps_and_levels():
     assert_allclose(read(text, replace(system, inputs_at_end=True)).values[:, 0], [2, 4, 4, 9, 9])
 
 
+def test_a_row_on_a_straight_line_changes_no_step_that_takes_its_end():
+    system, every_step = replace(ONE, inputs_at_end=True), "time,u¶0,0¶1,2¶2,4¶3,1"
+    for text in (every_step, every_step.replace("¶1,2", ""), every_step.replace("¶0,0", "")):
+        assert_allclose(read(text, system).values[:, 0], [2, 4, 1])
+    assert read(every_step, system, hold=True).values[:, 0].tolist() == [0, 2, 4, 1]
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_a_step_takes_the_mean_of_the_curve(seed):
     rng = np.random.default_rng(seed)

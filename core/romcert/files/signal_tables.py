@@ -140,7 +140,7 @@ def at_steps(
     """One row for each step. Rows that are a step apart are that already."""
     dt, unit = system.dt or 1, f" {system.time.unit}".rstrip()
     if steps_evenly(times, dt):
-        return values, _start_note(times, system)
+        return _row_by_row(times, values, system, hold)
     if not system.dt:
         raise InvalidInput("it has times, but the job has no time step. State its `dt`.")
     if (thrice := times[2:] == times[:-2]).any():
@@ -166,14 +166,13 @@ def at_steps(
     )
 
 
-def _start_note(times: Vector, system: Driven) -> str:
-    dt = system.dt or 1
-    if not _starts(times, dt):
-        return f"The run starts at its time {times[0]:.15g} {system.time.unit}".rstrip() + "."
-    return (
-        "Each row drives the step that starts at its time. To have it drive the one that ends "
-        "there, as the solver's own amplitudes do, leave out the row at time 0."
-    ) * bool(system.inputs_at_end and times[0] < dt / 2)
+def _row_by_row(times: Vector, values: Matrix, system: Driven, hold: bool) -> tuple[Matrix, str]:
+    """A solver that takes its inputs at the end of each step has no step for the starting row."""
+    dt, start = system.dt or 1, f"time {times[0]:.15g} {system.time.unit}".rstrip()
+    labels_ends = _starts(times, dt) and times[0] > dt / 2
+    if system.inputs_at_end and len(times) > 1 and not (hold or labels_ends):
+        return values[1:], f"The run starts at its {start}, and a step takes the value at its end."
+    return values, "" if _starts(times, dt) else f"The run starts at its {start}."
 
 
 def _starts(times: Vector, dt: float) -> bool:

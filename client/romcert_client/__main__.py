@@ -3,7 +3,11 @@
 import os
 import runpy
 import sys
+from typing import Annotated
 
+import typer
+
+import romcert
 from romcert.commands import plain_app
 from romcert.processes import run_command
 from romcert_client import model_commands, service_commands
@@ -29,12 +33,27 @@ def main() -> None:
         return
     purpose = "Turn a slow black-box solver into a fast model with a certified error bound."
     app = plain_app(help=purpose, no_args_is_help=True)
+    app.callback()(_options)
     app.command()(service_commands.demo)
     for name, (_, summary) in ELSEWHERE.items():
         app.command(name, help=summary)(lambda: None)
     for command in (*service_commands.COMMANDS, *model_commands.COMMANDS):
         app.command()(command)
     run_command(lambda: app(prog_name="romcert"))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"romcert {romcert.__version__}")
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _hide_tokens() -> None:

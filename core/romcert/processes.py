@@ -1,5 +1,6 @@
 """What the entry points of romcert's processes share."""
 
+import errno
 import gc
 import io
 import os
@@ -23,7 +24,9 @@ def run_command(command: Callable[[], object]) -> None:
     try:
         command()
     except (RomcertError, OSError) as error:
-        sys.exit(printable(f"Error: {error}"))
+        taken = isinstance(error, OSError) and error.errno == errno.EADDRINUSE
+        advice = ". Stop what serves there, or choose another --port." * taken
+        sys.exit(printable(f"Error: {error}{advice}"))
     finally:
         gc.freeze()  # or the exit spends a fifth of a second collecting what it is about to drop
 

@@ -99,6 +99,10 @@ def verify(
     from romcert_server.pool import Pool
     from romcert_server.remote import RemoteWorker
 
+    for file in (url for url in urls if "://" not in url and Path(url).is_file()):
+        raise InvalidInput(
+            f"{file} is a file. Give the URL that `romcert worker` prints, and a table by --inputs."
+        )
     loaded = romcert.load(model)
     if loaded.system.steady:
         refuse_time(inputs=inputs)

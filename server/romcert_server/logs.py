@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+import warnings
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -16,6 +17,8 @@ def configure() -> None:
     handler.setFormatter(_JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.captureWarnings(True)
+    # FastAPI hides this warning about its own code, but in a way that another thread can undo.
+    warnings.filterwarnings("ignore", "The 'alias' attribute with value")
     _logger.setLevel(logging.INFO)
     logging.getLogger("stamina").setLevel(logging.ERROR)  # or a line a second, in an outage
 

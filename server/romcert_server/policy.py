@@ -30,7 +30,10 @@ def parse(text: str) -> httpx.URL:
     except (httpx.InvalidURL, ValueError):
         raise InvalidInput("A worker's URL is malformed.") from None
     if url.scheme not in ("http", "https") or not host or not 0 < (url.port or 1) < 65536:
-        raise InvalidInput("A worker's URL must look like http://HOST:PORT or https://HOST.")
+        raise InvalidInput(
+            "A worker's URL must look like http://HOST:PORT or https://HOST. "
+            "`romcert worker` prints it when it starts."
+        )
     if url.userinfo or url.query or url.fragment:
         raise InvalidInput("A worker's URL may hold no password or query. Give a `token` instead.")
     return url

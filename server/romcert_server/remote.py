@@ -113,7 +113,8 @@ class RemoteWorker:
             yield line
         except httpx.TransportError as error:
             cause = network.cause_of(error)
-            raise self._error(f"is unreachable: {cause}.", SolverUnreachable) from None
+            advice = " Is `romcert worker` running there?" * ("refused" in cause)
+            raise self._error(f"is unreachable: {cause}.{advice}", SolverUnreachable) from None
         finally:
             if line.cut:
                 line.http.close()

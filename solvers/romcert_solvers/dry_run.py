@@ -1,20 +1,25 @@
 """Show one call of a solver, so that a new wrapping can be checked by eye."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 
 from romcert.arrays import Indices, Vector
+from romcert.digits import interval
 from romcert.errors import SolverError
 from romcert.solver import Solver
 from romcert.wire.info import SolverInfo
 from romcert_solvers.adapters.watching import watcher
 
-LONGEST_FILE = 60
+LONGEST_FILE = 120
 """Lines to show of each rendered file."""
+LONGEST_TABLE = 6
+"""Lines to show of a run that holds only numbers. A mesh would hide the cards around it."""
+NUMBERS_ONLY = re.compile(r"[\d\s,.()eEdD+-]*")
 LONGEST_LINE = 200
 RUN_STEPS = 2
 """Of a solver that cannot take a step on its own: enough to show a template's loop."""
@@ -26,10 +31,11 @@ class Onlooker:
     numberings: dict[str, dict[str, Indices]] = field(default_factory=dict)
 
     def file(self, name: str, text: str) -> None:
-        lines, half = [line[:LONGEST_LINE] for line in text.splitlines()], LONGEST_FILE // 2
-        if len(lines) > LONGEST_FILE:
-            lines[half:-half] = [f"... {len(lines) - LONGEST_FILE} more lines ..."]
-        self.show("\n".join([f"--- {name}", *lines]))
+        cut, lines = (line[:LONGEST_LINE] for line in text.splitlines()), list[str]()
+        for table, run in groupby(cut, lambda line: bool(NUMBERS_ONLY.fullmatch(line))):
+            rows = [*run]
+            lines += _ends(rows, LONGEST_TABLE) if table else rows
+        self.show("\n".join([f"--- {name}", *_ends(lines, LONGEST_FILE)]))
 
     def ids(self, field: str, where: str, ids: Indices) -> None:
         self.numberings.setdefault(field, {})[where] = ids
@@ -73,6 +79,11 @@ def dry_run(solver: Solver, show: Callable[[str], None]) -> None:
     onlooker.require_same_ids()
 
 
+def _ends(lines: list[str], most: int) -> list[str]:
+    half, more = most // 2, len(lines) - most
+    return [*lines[:half], f"... {more} more lines ...", *lines[-half:]] if more > 1 else lines
+
+
 def _inputs(info: SolverInfo) -> Vector:
     if info.own_inputs is not None and len(info.own_inputs):
         return np.asarray(info.own_inputs[0])
@@ -85,8 +96,14 @@ def _facts(info: SolverInfo, state: Vector) -> Iterator[str]:
     if info.horizon:
         yield f"horizon: {info.horizon} steps of {info.dt:g} {info.units.get('time', '')}".strip()
     for index, label in enumerate(info.input_names[:LONGEST_FILE]):
-        within = " in [{:g}, {:g}]".format(*info.input_range[index]) if info.input_range else ""
-        yield f"input {label}{within}"
+        text = f"input {label}"
+        if info.input_range:
+            text += f" in {interval(*info.input_range[index])}"
+        if info.own_inputs is not None and len(own := info.own_inputs[:, index]):
+            text += f": the deck's own load is in [{own.min():g}, {own.max():g}]"
+        yield text
+    for name, ends in info.parameters.items():
+        yield f"parameter {name} in {interval(*ends)} {info.units.get(name, '')}".strip()
     if info.outputs is not None:
         for label, row in zip(info.output_names[:LONGEST_FILE], info.outputs, strict=False):
             yield f"output {label}: now {row @ state:g}"

@@ -30,7 +30,11 @@ def read_adapter(target: str | Path, options: dict[str, Any]) -> tuple[Kind, Pat
     elif ":" in str(target):
         table = {"kind": "python", "function": str(target)}
     else:
-        raise InvalidInput(f"{target} is no TOML file, .mat or .npz file, or MODULE:NAME.")
+        likely = "openfoam" if path.is_dir() else "calculix" if path.suffix == ".inp" else "KIND"
+        raise InvalidInput(
+            f"{target} is no TOML file, .mat or .npz file, or MODULE:NAME. "
+            f"Name it in a worker file, which `romcert init {likely}` writes."
+        )
     kind = table.pop("kind", None)
     if not isinstance(kind, str) or kind not in KINDS:
         raise InvalidInput(f"{target} needs a `kind` at its top: one of {', '.join(KINDS)}.")

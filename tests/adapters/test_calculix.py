@@ -8,6 +8,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import romcert
+from romcert.jobfile import JobFile
+from romcert.learning import validate_job
+from romcert_solvers import starters
+from romcert_solvers.dry_run import dry_run
 from tests.support.decks import calculix, own_run
 from tests.support.programs import require
 
@@ -340,3 +344,56 @@ def test_a_damaged_deck_is_read_or_refused(deck):
             damaged[place] = rng.choice(["", "\n", "*", "-1", "1e999", "nan", "ö", ",", "9" * 30])
         with suppress(romcert.InvalidInput):
             assert deck('outputs.a.set = "TIP"', text="".join(damaged)).info.state_size <= 16
+
+
+@pytest.mark.parametrize("name", ["Bracket v2", "bar.rev.3", "Träger (1)"])
+@pytest.mark.parametrize("own_command", [False, True])
+def test_a_deck_may_have_any_name(opened, by_hand, tmp_path, name, own_command):
+    require("ccx")
+    (tmp_path / f"{name}.inp").write_text(BAR)
+    run = f'run.command = ["ccx", "-i", "{name}"]' * own_command
+    solver = opened(f'kind = "calculix"\ndeck = "{name}.inp"\n{run}')
+    assert_allclose(own_run(solver), by_hand(), rtol=1e-6)
+
+
+SCALED = """
+inputs.power = { amplitude = "POWER", scale = 1000, unit = "mW", range = [0, 1e4] }
+inputs.sink = { card = "DFLUX", set = "FAR", scale = -1e-6, range = [-3, 0] }
+parameters.air = { amplitude = "AIR", scale = 2, range = [0, 100] }
+parameters.h = { card = "FILM", scale = 1e-3, unit = "kW/(m2 K)", range = [0.1, 1] }
+"""
+
+
+def test_a_scale_gives_the_decks_numbers_in_the_users_unit(deck, by_hand):
+    solver = deck(SCALED)
+    own = solver.info.own_inputs
+    assert_allclose(own[:2], [[3200, -2], [6400, -2]])
+    found = solver.rollout(solver.info.initial_state, own, {"air": 90, "h": 0.5})
+    truth = by_hand(("0., 20., 20., 60.", "0., 45."), ("1., 300.", "1., 500."))
+    assert_allclose(found, truth, rtol=1e-6)
+    with pytest.raises(romcert.InvalidInput, match="cannot be zero"):
+        deck(SCALED.replace("scale = 2", "scale = 0"))
+
+
+def test_a_dry_run_shows_the_loads_and_not_the_mesh(deck):
+    spare = "".join(f"{1000 + n}, 1., {n}., 0.\n" for n in range(300))
+    solver = deck(SCALED, ("*INITIAL", f"*NODE, NSET=NALL\n{spare}*INITIAL"))
+    dry_run(solver, (shown := []).append)
+    text = "\n".join(shown)
+    assert "... 294 more lines ..." in text
+    assert "*AMPLITUDE, NAME=POWER\n0.000000000000e+00, 0.000000000000e+00\n2.0" in text
+    assert re.search(r"input power \[mW\] in .*: the deck's own load is in \[1000, 8000\]", text)
+    assert "parameter h in [0.1, 1] kW/(m2 K)" in text
+
+
+def test_the_starting_job_takes_what_the_deck_says(deck, tmp_path):
+    ranged = 'inputs.p = { amplitude = "POWER", range = [0, 10] }\n'
+    info = deck(ranged + 'inputs.air = { amplitude = "AIR", range = [20, 60] }').info
+    job = JobFile.read(starters.write("job", tmp_path / "job.toml"))
+    problem, *_ = validate_job(info, job.spec(tmp_path, info))
+    assert (problem.horizon, problem.box.T.tolist()) == (8, [[0, 10], [20, 60]])
+
+
+def test_a_missing_program_is_named_with_the_remedy(deck):
+    with pytest.raises(romcert.SolverError, match=r"'ccx_0\.1'.*on the PATH"):
+        own_run(deck('run.command = ["ccx_0.1", "-i", "bar"]'))

@@ -274,8 +274,11 @@ def _parameters(info: SolverInfo, spec: JobSpec) -> tuple[Parameter, ...]:
         known = ", ".join(info.parameters)
         raise InvalidInput(f"The solver has no parameter {min(unknown)!r}. It has: {known}.")
     if missing := info.parameters.keys() - spec.parameters.keys():
-        example = {name: info.parameters[name] for name in sorted(missing)}
-        raise InvalidInput(f"Give each parameter a value or a range: parameters={example}.")
+        example = ", ".join(f"{name} = {list(info.parameters[name])}" for name in sorted(missing))
+        raise InvalidInput(
+            "Give each parameter a value or a range. "
+            f"In a job file, the solver's whole range is: parameters = {{ {example} }}"
+        )
     limits.within(limits.PARAMETERS, len(spec.parameters), "The number of parameters")
     parameters = []
     for name, given in sorted(spec.parameters.items()):

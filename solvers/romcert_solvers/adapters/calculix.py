@@ -65,8 +65,10 @@ class Job:
         self._cards = [each for each in self._loads.cards if each not in unwanted]
         lines = [", ".join(map(str, ids[at : at + 8])) for at in range(0, len(ids), 8)]
         self._printed = Card(f"*NSET, NSET={NODES}", lines)
-        self._name = Path(config.deck).stem
-        self._command = config.run.command or ["ccx", "-i", self._name]
+        stem = Path(config.deck).stem
+        self._name = stem.replace(" ", "_")  # CalculiX cuts the names of some results at a blank
+        command = config.run.command or ["ccx", "-i", stem]
+        self._command = [self._name if word == stem else word for word in command]
         verdict = {
             "require": ["Job finished", *config.run.require],
             "allow": [HARMLESS, *config.run.allow],
@@ -77,7 +79,7 @@ class Job:
         # Where an amplitude jumps as an increment ends, CalculiX's own round-off picks the side.
         period = self._step.timing[1]
         times = period * np.minimum(np.cumsum(np.full(len(times), times[0] / period)), 1)
-        return np.reshape([each.at(times) for each in self._loads.driven], (-1, len(times))).T
+        return self._loads.own(times)
 
     def states(self, start: Vector | None, inputs: Matrix, values: Parameters) -> Matrix:
         text = self._text(start, inputs, values)

@@ -38,7 +38,9 @@ class Launched(subprocess.Popen[bytes]):
         try:
             super().__init__(command, cwd=folder, env=given, start_new_session=True, **streams)
         except (OSError, ValueError) as error:
-            raise SolverError(f"Cannot start {command[0]!r}: {error}.") from None
+            missing = isinstance(error, FileNotFoundError)
+            advice = " Put it on the PATH, or give its full path in the worker file." * missing
+            raise SolverError(f"Cannot start {command[0]!r}: {error}.{advice}") from None
         self._watched.enter_context(guardian.duty("session", str(self.pid)))
 
     def finish(self, timeout: float) -> int:

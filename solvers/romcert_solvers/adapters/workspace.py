@@ -118,7 +118,8 @@ class Workspace:
                 line = log[log.rfind("\n", 0, found.end()) + 1 :][:300].partition("\n")[0]
                 if not any(re.search(harmless, line) for harmless in settings.allow):
                     raise SolverError(
-                        f"The program's log holds the forbidden line {line.strip()!r}."
+                        f"The program's log holds the forbidden line {line.strip()!r}. "
+                        "Mend its cause or, if it is harmless, list it in `allow` under [run]."
                     )
         for pattern in settings.require:
             if not re.search(pattern, log, re.MULTILINE):

@@ -26,7 +26,8 @@ def heat(size: int = 133) -> LinearProblem:
     system = LinearSystem(mass, diffusion, flux, dt)
     t = times(steps, dt)
     training, test = (np.exp(t) * np.sin(waves * np.pi * t / dt / 501) for waves in (20, 12))
-    return LinearProblem(system.solver(name="heat"), [training], test, system=system)
+    solver = system.solver(name="heat", horizon=steps, input_range=[(-1, 1)])
+    return LinearProblem(solver, [training], test, system=system)
 
 
 def implicit_pipe(size: int = 10_000) -> LinearProblem:

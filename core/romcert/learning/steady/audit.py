@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import binom
 
 from romcert import limits
 from romcert.errors import InvalidInput, SolverError
@@ -91,6 +90,8 @@ def audit_steady(
     errors = states - run.states(0)
     certificate, allowed = model.certificate, 0
     if isinstance(certificate, SteadyCertificate) and not given:
+        from scipy.stats import binom  # half a second, which only steady audits should pay
+
         allowed = int(binom.isf(FALSE_ALARMS, count, 1 - certificate.coverage))
     bound, output_bound = (
         None if each is None else each[:, 0] for each in (run.error_bound, run.output_bound)

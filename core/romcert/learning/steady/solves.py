@@ -6,7 +6,6 @@ from itertools import product
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.stats import qmc
 
 from romcert.arrays import Matrix, Vector
 from romcert.errors import SolverError
@@ -103,4 +102,6 @@ def candidates(size: int, rng: Generator) -> Matrix:
 
 def _spread(count: int, size: int, rng: Generator) -> Matrix:
     """Denser towards the faces, as Chebyshev's nodes are."""
+    from scipy.stats import qmc  # half a second, which only steady jobs should pay
+
     return np.asarray(np.cos(np.pi * qmc.LatinHypercube(size, rng=rng).random(count)))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from romcert.arrays import Matrix, Parameters
+from romcert.arrays import Matrix, Parameters, Vector
 from romcert.errors import InvalidInput
 from romcert_solvers.adapters.decks import Clock, Varied, from_time_zero, listed
 from romcert_solvers.adapters.inp.cards import WIDTH, Card, plain
@@ -39,7 +39,10 @@ class Loads:
                 cards = with_amplitude(cards, each, names[label]) if each.card else cards
         self.cards, self._free = cards, used_amplitudes(cards)
         self._known = list(self._free)
-        self._held, self._cells = dict[str, Amplitude](), dict[Cell, tuple[str, float]]()
+        self._held, self._cells = (
+            dict[str, tuple[Amplitude, float]](),
+            dict[Cell, tuple[str, float]](),
+        )
         for name, each in parameters.items():
             with about(f"The parameter {name!r}"):
                 self._add_parameter(name, each)
@@ -47,13 +50,19 @@ class Loads:
         if clock and inputs is None:
             names = {name: name for name in self._free}
             self.inputs = dict.fromkeys(names, Varied())
-        self.driven = list[Amplitude]()
+        self._driven = list[Amplitude]()
+        self._scales = np.array([inputs[label].scale if inputs else 1.0 for label in names])
         for label, name in names.items():
             with about(f"The input {label!r}"):
-                self.driven.append(self._take(name))
+                self._driven.append(self._take(name))
         for name, left in self._free.items():
             if clock and left.varies_from(clock.increment):
                 raise left.card.fault(f"varies in time, so name {name} among the `inputs`")
+
+    def own(self, times: Vector) -> Matrix:
+        """What the deck gives each input at these times."""
+        amplitudes = np.reshape([each.at(times) for each in self._driven], (-1, len(times)))
+        return np.asarray(amplitudes.T * self._scales)
 
     def changed(self, inputs: Matrix, values: Parameters) -> dict[Card, Card]:
         """The cards that differ from the deck's, by those whose place they take."""
@@ -61,11 +70,11 @@ class Loads:
         for (card, line, column), (name, factor) in self._cells.items():
             texts.setdefault(card, {})[line, column] = NUMBERS.texts([factor * values[name]])[0]
         changed = {card: card.with_cells(cells) for card, cells in texts.items()}
-        for name, each in self._held.items():
-            changed[each.card] = _table(each, [0.0], [values[name]])
+        for name, (each, scale) in self._held.items():
+            changed[each.card] = _table(each, [0.0], [values[name] / scale])
         # An implicit increment reads its loads at its end.
         times = self._clock.times(len(inputs)) if self._clock else np.zeros(1)
-        for each, column in zip(self.driven, inputs.T, strict=True):
+        for each, column in zip(self._driven, (inputs / self._scales).T, strict=True):
             changed[each.card] = _table(
                 each, times.tolist(), from_time_zero(each.at(times[:2]), column).tolist()
             )
@@ -73,12 +82,12 @@ class Loads:
 
     def _add_parameter(self, name: str, setting: Setting) -> None:
         if setting.amplitude:
-            self._held[name] = self._take(plain(setting.amplitude))
+            self._held[name] = self._take(plain(setting.amplitude)), setting.scale
             return
         for cell, own in setting.cells(self.cards).items():
             if cell in self._cells:
                 raise cell[0].fault(f"has a number that {self._cells[cell][0]!r} sets already")
-            self._cells[cell] = name, own if setting.factor else 1.0
+            self._cells[cell] = name, (own if setting.factor else 1.0) / setting.scale
 
     def _take(self, name: str) -> Amplitude:
         if name in self._free:

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Self, TypeVar
 
 import numpy as np
-from pydantic import PositiveInt, model_validator
+from pydantic import FiniteFloat, PositiveInt, model_validator
 
 from romcert.arrays import Vector
 from romcert.errors import InvalidInput
@@ -36,11 +36,15 @@ class Setting(Varied):
     column: PositiveInt | list[PositiveInt] | None = None
     factor: bool = False
     """It multiplies the deck's numbers, where otherwise it takes their place."""
+    scale: FiniteFloat = 1.0
+    """Its value where the deck's number, or the amplitude, is 1."""
 
     @model_validator(mode="after")
     def _has_one_place(self) -> Self:
         if bool(self.amplitude) == bool(self.card):
             raise ValueError("give either an `amplitude` or a `card`")
+        if not self.scale:
+            raise ValueError("a `scale` cannot be zero")
         for key in ("material", "set", "column", "factor"):
             if self.amplitude and getattr(self, key):
                 raise ValueError(f"`{key}` goes with a `card`, not with an `amplitude`")

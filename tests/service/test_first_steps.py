@@ -1,0 +1,55 @@
+"""A newcomer's ordinary mistakes get their cause, and the next step."""
+
+import socket
+import tomllib
+
+import pytest
+
+import romcert
+from romcert.jobfile import JobFile
+from romcert_server.remote import RemoteWorker
+from romcert_solvers import examples, starters
+from romcert_solvers.loading import read_adapter
+from tests.support.processes import free_port, run_cli
+
+
+def test_the_version_is_shown():
+    assert run_cli("--version").stdout == f"romcert {romcert.__version__}\n"
+
+
+def test_the_starting_job_suits_the_first_example(tmp_path):
+    heat, job = examples.heat(20), JobFile.read(starters.write("job", tmp_path / "job.toml"))
+    model = romcert.learn(heat.solver, **job.model_extra)
+    assert romcert.verify(model, heat.solver).passed
+
+
+def test_a_deck_in_place_of_a_worker_file():
+    with pytest.raises(romcert.InvalidInput, match="romcert init calculix"):
+        read_adapter("bracket.inp", {})
+
+
+def test_a_port_that_is_taken():
+    with socket.create_server(("127.0.0.1", 0)) as first:
+        port = str(first.getsockname()[1])
+        done = run_cli("worker", "romcert_solvers.examples:heat", "--port", port)
+    assert "choose another --port" in done.stderr
+
+
+def test_a_worker_that_was_not_started():
+    with pytest.raises(romcert.RomcertError, match="Is `romcert worker` running"):
+        RemoteWorker(f"http://127.0.0.1:{free_port()}", None).connect()
+
+
+def test_a_table_in_place_of_a_url(tmp_path):
+    (tmp_path / "worst.csv").write_text("1\n")
+    assert "--inputs" in run_cli("verify", "model.npz", "worst.csv", cwd=tmp_path).stderr
+
+
+def test_the_line_for_a_forgotten_parameter_can_be_pasted():
+    solver = romcert.FunctionSolver(
+        lambda x, u, h: h * x + u, state_size=1, input_size=1, dt=1, parameters={"h": (0.01, 0.2)}
+    )
+    with pytest.raises(romcert.InvalidInput, match="a value or a range") as caught:
+        romcert.learn(solver, horizon=5, input_range=(0, 1))
+    line = str(caught.value).partition(": ")[2]
+    assert tomllib.loads(line) == {"parameters": {"h": [0.01, 0.2]}}

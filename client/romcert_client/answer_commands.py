@@ -47,8 +47,8 @@ def worst_case(
 ) -> None:
     """The highest and lowest values that any input in range can give a linear solver."""
     from romcert.export import results
-    from romcert.files.options import named_values, read_state
-    from romcert.model.amounts import ranges_of
+    from romcert.files.options import read_state
+    from romcert.model.amounts import parameters_of, ranges_of
     from romcert.model.peaks import Subject
 
     require_output(output, results.OF_EXTREMES, model, initial_state)
@@ -65,7 +65,7 @@ def worst_case(
         else None,
         horizon=steps,
         initial_state=read_state(initial_state) if initial_state else None,
-        parameters=named_values(parameter),
+        parameters=parameters_of(loaded.system.parameters, parameter),
     )
     print(f"Over {found.high_inputs.shape[1]:,} steps, with {found.ranges or 'no input'}.")
     if of or not asked:
@@ -92,14 +92,13 @@ def steady_state(
 ) -> None:
     """Where a linear solver settles if its inputs are held."""
     from romcert.export import results
-    from romcert.files.options import named_values
-    from romcert.model.amounts import values_of
+    from romcert.model.amounts import parameters_of, values_of
     from romcert.model.peaks import Subject
 
     require_output(output, results.OF_RUNS, model)
     loaded = romcert.load(model)
     asked, inputs = limits_of(loaded, limit), values_of(loaded.system.inputs, held or [])
-    run = loaded.steady_state(inputs, parameters=named_values(parameter))
+    run = loaded.steady_state(inputs, parameters=parameters_of(loaded.system.parameters, parameter))
     for each in Subject.outputs(loaded):
         print(printable(f"{each.quantity.name}: {run.peak(each.full_name).amount}"))
     for each in Subject.fields(loaded):
@@ -123,10 +122,12 @@ def frequency_response(
     import numpy as np
 
     from romcert.export import results
-    from romcert.files.options import named_values
+    from romcert.model.amounts import parameters_of
 
     require_output(output, results.OF_RESPONSES, model)
-    found = romcert.load(model).frequency_response(frequency, parameters=named_values(parameter))
+    loaded = romcert.load(model)
+    values = parameters_of(loaded.system.parameters, parameter)
+    found = loaded.frequency_response(frequency, parameters=values)
     gain, pairs = found.gain, [*np.ndindex(found.response.shape[1:])]
     # Of a whole sweep, the largest gains are what fits on a screen.
     places = [

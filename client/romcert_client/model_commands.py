@@ -53,7 +53,8 @@ def predict(
     """Run a model on an input signal, or a steady one on sets of parameters."""
     gc.disable()  # the run is short, and most of it is imports
     from romcert.export import paraview, results
-    from romcert.files.options import named_values, read_state
+    from romcert.files.options import read_state
+    from romcert.model.amounts import parameters_of
     from romcert.model.steady import refuse_time
     from romcert_client.histories import read_history
 
@@ -61,7 +62,8 @@ def predict(
     if limit and not bound:
         raise InvalidInput("A limit is decided by the bound. Leave out --no-bound.")
     loaded = romcert.load(model)
-    system, values, asked = loaded.system, named_values(parameter), limits_of(loaded, limit)
+    system, asked = loaded.system, limits_of(loaded, limit)
+    values = parameters_of(system.parameters, parameter)
     if output is not None and output.suffix.lower() == ".pvd":
         paraview.require_writable(system)
     sets = None
@@ -80,7 +82,9 @@ def predict(
     if output is not None:
         results.write_run(run, output, states, sets)
     bounds = run.error_bound
-    largest = "" if bounds is None else f" Largest error bound: {bounds.max():.4g}."
+    largest = (
+        "" if bounds is None else f" Largest error bound of the whole state: {bounds.max():.4g}."
+    )
     where = f"Wrote {output}" if output else "Save them with -o."
     extent = (
         f"{len(run.reduced)} parameter set(s)" if system.steady else f"{len(run.times) - 1} steps"
@@ -111,9 +115,10 @@ def export(
 ) -> None:
     """Write a model for another tool. A .mat file needs a value for each parameter."""
     from romcert.export import export
-    from romcert.files.options import named_values
+    from romcert.model.amounts import parameters_of
 
-    note = export(romcert.load(model), output, named_values(parameter), fmi=fmi)
+    loaded = romcert.load(model)
+    note = export(loaded, output, parameters_of(loaded.system.parameters, parameter), fmi=fmi)
     print(f"Wrote {output}", note or "", sep="\n" if note else "")
 
 

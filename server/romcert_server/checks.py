@@ -93,8 +93,9 @@ def verify(
     token: WorkerToken = None,
 ) -> None:
     """Test one prediction's bound against the real solver. Exits with 1 if that fails."""
-    from romcert.files.options import named_values, read_signals, read_state
+    from romcert.files.options import read_signals, read_state
     from romcert.learning.audit import run_audit
+    from romcert.model.amounts import parameters_of
     from romcert.model.steady import refuse_time
     from romcert_server.pool import Pool
     from romcert_server.remote import RemoteWorker
@@ -121,7 +122,7 @@ def verify(
             sample=sample,
             steps=steps,
             initial_state=start,
-            parameters=named_values(parameter),
+            parameters=parameters_of(loaded.system.parameters, parameter),
             seed=seed,
         )
     print(printable(audit))

@@ -1,12 +1,16 @@
 """A newcomer's ordinary mistakes get their cause, and the next step."""
 
 import socket
+import subprocess
+import sys
 import tomllib
 
 import pytest
 
 import romcert
 from romcert.jobfile import JobFile
+from romcert.model.amounts import parameters_of
+from romcert.system import Quantity
 from romcert_server.remote import RemoteWorker
 from romcert_solvers import examples, starters
 from romcert_solvers.loading import read_adapter
@@ -53,3 +57,27 @@ def test_the_line_for_a_forgotten_parameter_can_be_pasted():
         romcert.learn(solver, horizon=5, input_range=(0, 1))
     line = str(caught.value).partition(": ")[2]
     assert tomllib.loads(line) == {"parameters": {"h": [0.01, 0.2]}}
+
+
+def test_a_parameter_may_be_given_in_any_unit():
+    known = [Quantity("h", "mW/(mm2 K)"), Quantity("air", "K"), Quantity("share")]
+    found = parameters_of(known, ["h = 50 W/m2K", "air=25 degC", "share=0.5"])
+    assert found == pytest.approx({"h": 0.05, "air": 298.15, "share": 0.5})
+    for text, cause in (
+        ("h=50 W", "differ in kind"),
+        ("h=0,05", "no number"),
+        ("H=1 K", "NAME=VALUE"),
+    ):
+        with pytest.raises(romcert.InvalidInput, match=cause):
+            parameters_of(known, [text])
+
+
+def test_a_table_in_place_of_a_model(tmp_path):
+    (tmp_path / "duty.csv").write_text("time,power\n0,1\n")
+    with pytest.raises(romcert.InvalidInput, match=r"A model is the \.npz"):
+        romcert.load(tmp_path / "duty.csv")
+
+
+def test_a_check_does_not_wait_for_libraries_that_it_has_no_use_for():
+    code = "import sys, romcert_server.conformance; sys.exit('scipy.stats' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from romcert import limits
 from romcert.arrays import Indices, Matrix, Vector, shaped
+from romcert.digits import interval
 from romcert.errors import InvalidInput
 from romcert.journal import Journal
 from romcert.learning.bases import orthonormal_rows
@@ -287,7 +288,7 @@ def _parameters(info: SolverInfo, spec: JobSpec) -> tuple[Parameter, ...]:
         if low > high:
             raise InvalidInput(f"The range of {name} is ({low:g}, {high:g}); give (low, high).")
         if low < lowest or high > highest:
-            raise InvalidInput(f"The solver takes {name} in [{lowest:g}, {highest:g}] only.")
+            raise InvalidInput(f"The solver takes {name} in {interval(lowest, highest)} only.")
         parameters.append(Parameter(name, low, high))
     return tuple(parameters)
 

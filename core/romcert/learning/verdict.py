@@ -77,7 +77,8 @@ class Audit:
         return "\n".join([*lines, self.note or ""]).rstrip()
 
     def _of_run(self) -> list[str]:
-        lines = [f"{len(self.error) - 1} steps. Largest true error: {self.error.max():.3g}."]
+        steps, largest = len(self.error) - 1, self.error.max()
+        lines = [f"{steps} steps. Largest true error of the whole state: {largest:.3g}."]
         if self.bound is not None and self.violations:
             step, which = np.argwhere(self._broken)[0]
             error, bound = (each[step, which] for each in self._compared)

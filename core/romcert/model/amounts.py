@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -27,6 +28,15 @@ def values_of(inputs: Sequence[Quantity], texts: Sequence[str]) -> Vector:
     if missing := [each.name for index, each in enumerate(inputs) if index not in given]:
         raise InvalidInput(f"Give each input a value, as in {missing[0]}=1.5.")
     return np.array([amount_of(given[index], each) for index, each in enumerate(inputs)])
+
+
+def parameters_of(parameters: Sequence[Quantity], texts: Sequence[str] | None) -> dict[str, float]:
+    """From texts such as "h=50 W/m2K" for some of the parameters."""
+    from romcert.files.options import named_values
+
+    return named_values(
+        texts, {each.name: partial(amount_of, quantity=each) for each in parameters}
+    )
 
 
 def ranges_of(inputs: Sequence[Quantity], texts: Sequence[str], default: Matrix) -> Matrix:

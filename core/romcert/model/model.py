@@ -263,7 +263,9 @@ def load(source: str | os.PathLike[str] | bytes) -> Model:
     except OSError as error:
         raise InvalidInput(f"Cannot read {source}: {error.strerror}.") from None
     except InvalidInput as error:
-        raise type(error)(f"Cannot load {source}: {error}") from None
+        other = Path(source).suffix.lower() not in (".npz", ".json")
+        advice = " A model is the .npz or .json file that learning saves." * other
+        raise type(error)(f"Cannot load {source}: {error}{advice}") from None
 
 
 def _read(stream: IO[bytes]) -> Model:

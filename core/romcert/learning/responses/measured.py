@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.signal import fftconvolve
+from scipy import fft
 
 from romcert.arrays import EPS, Floats, Matrix, Vector
 from romcert.learning import noise
@@ -84,7 +84,7 @@ class Responses:
             total[step:] += np.tensordot(changes[step], block[:, : count + 1 - step], 1)
         for later, response in zip(changes[last:].T, self.steps[last], strict=True):
             if later.any():
-                total[last:] += fftconvolve(later[:, None], response, axes=0)[: count + 1 - last]
+                total[last:] += _convolved(later, response)[: count + 1 - last]
         return total
 
     def unexplained(self, run: Run) -> Matrix:
@@ -127,3 +127,10 @@ def rounding_of(states: list[Matrix]) -> Vector:
     # Round-off in a step is carried through the run, so it counts many times.
     least = 64 * EPS * largest + noise.last_decimal(sample) / 2
     return np.asarray(np.maximum(quantum * largest, least))
+
+
+def _convolved(signal: Vector, response: Matrix) -> Matrix:
+    """SciPy's `fftconvolve` is the same, but loading it would cost each job half a second."""
+    size = fft.next_fast_len(len(signal) + len(response) - 1, real=True)
+    spectrum = fft.rfft(signal, size)[:, None] * fft.rfft(response, size, axis=0)
+    return np.asarray(fft.irfft(spectrum, size, axis=0))

@@ -38,7 +38,8 @@ class SteadyAudit(Audit):
         return bool(bounded) and self.violations <= self.allowed
 
     def __repr__(self) -> str:
-        head = f"{len(self.error)} solve(s). Largest true error: {self.error.max():.3g}."
+        solves, largest = len(self.error), self.error.max()
+        head = f"{solves} solve(s). Largest true error of the whole state: {largest:.3g}."
         if self.bound is None or not len(finite := self.bound[self.bound < np.inf]):
             return f"{head} {self.note or 'The model has no bound.'}"
         if not self.violations:

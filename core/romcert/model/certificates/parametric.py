@@ -45,7 +45,7 @@ class ParametricCertificate(SummedCertificate):
             "it, then for every input in scope the error is at most the bound at every step: at "
             f"{corners} of the parameter range, and at {100 * self.coverage:g}% of parameter "
             f"values drawn evenly{scale}. That share is an average over calibrations, here on "
-            f"{self.draws} values. It is no promise for a value that you choose: `romcert.certify` "
+            f"{self.draws} values. It is no promise for a value that you choose: `certify` "
             "gives one."
         )
 

@@ -1,5 +1,6 @@
 """Subcommands that talk to a coordinator."""
 
+import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -64,10 +65,11 @@ def certify(
 ) -> None:
     """Learn a model with the full certificate at one design, reusing stored answers."""
     import romcert
-    from romcert.files.options import named_values
+    from romcert.model.amounts import parameters_of
 
     target = _model_path(output or model.with_stem(f"{model.stem}-certified"))
-    loaded, values = romcert.load(model), named_values(parameter)
+    loaded = romcert.load(model)
+    values = parameters_of(loaded.system.parameters, parameter)
     with romcert_client.Client(url, token=token) as client:
         remote = _solver(client, solver[0] if len(solver) == 1 else solver, worker_token)
         _submitted(client.certify(loaded, remote, values), target, detach)
@@ -172,7 +174,9 @@ def _follow(job: "romcert_client.Job", target: Path | None) -> None:
     try:
         record = job.finish(progress=True)
     except KeyboardInterrupt:
-        sys.exit(f"The job goes on. Follow it with `romcert jobs {job.id} --wait`, or --cancel it.")
+        ending = f" -o {shlex.quote(str(target))}" if target else ""
+        follow = f"romcert jobs {job.id} --wait{ending}"
+        sys.exit(printable(f"The job goes on. Follow it with `{follow}`, or --cancel it."))
     if record.model is None:
         print(printable(record.text))
         return

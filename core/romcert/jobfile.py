@@ -34,7 +34,12 @@ class JobFile(Record):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        return cls.parsed(read_toml(path), f"job file {path}")
+        if "kind" in (table := read_toml(path)):
+            raise InvalidInput(
+                f"{path} is a worker file: serve it with `romcert worker`. This command takes a "
+                "job file, which `romcert init job` writes."
+            )
+        return cls.parsed(table, f"job file {path}")
 
     @property
     def urls(self) -> list[str]:

@@ -4,6 +4,8 @@ import socket
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -11,6 +13,7 @@ import romcert
 from romcert.jobfile import JobFile
 from romcert.model.amounts import parameters_of
 from romcert.system import Quantity
+from romcert_client import service_commands
 from romcert_server.remote import RemoteWorker
 from romcert_solvers import examples, starters
 from romcert_solvers.loading import read_adapter
@@ -81,3 +84,14 @@ def test_a_table_in_place_of_a_model(tmp_path):
 def test_a_check_does_not_wait_for_libraries_that_it_has_no_use_for():
     code = "import sys, romcert_server.conformance; sys.exit('scipy.stats' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_worker_file_in_place_of_a_job_file(tmp_path):
+    with pytest.raises(romcert.InvalidInput, match="is a worker file"):
+        JobFile.read(starters.write("calculix", tmp_path / "worker.toml"))
+
+
+def test_the_advice_after_an_interrupt_saves_the_model():
+    job = Mock(id="17", **{"finish.side_effect": KeyboardInterrupt})
+    with pytest.raises(SystemExit, match=r"romcert jobs 17 --wait -o 'my board\.npz'"):
+        service_commands._follow(job, Path("my board.npz"))

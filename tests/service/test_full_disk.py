@@ -37,7 +37,7 @@ def assert_is_sound(data):
 
 
 def test_a_full_disk_fails_the_job_and_cancel_delete_and_retry_work(disk, lab, heat_model):
-    worker, server = lab.rod(size=1000), lab.coordinator(data=disk / "data")
+    worker, server = lab.rod(size=200), lab.coordinator(data=disk / "data")
     with Client(server.url, token=TOKEN) as client, ForeignWorker(lambda _: slow.hang()) as slow:
         kept, spare = client.add_model(heat_model), client.add_model(heat_model)
         solver, waiting = (

@@ -5,7 +5,7 @@ import numpy as np
 import romcert
 from benchmarks.peers import tuned_opinf
 from benchmarks.table import Row
-from romcert.learning.polynomial.calibration import conformal_factors
+from romcert.learning.polynomial.calibration import MARGIN, conformal_factors
 from romcert.lifts import Euler
 from romcert.model.case import Case
 from romcert.model.certificates.statistical import shapes
@@ -142,6 +142,7 @@ def coverage(problem, calibrations=20, runs=39, tests=100):
 
     pool = np.array([scored(inputs) for inputs in problem.signals(calibrations * runs + tests, 3)])
     factors = conformal_factors(pool[tests:, 0].reshape(runs, calibrations), 0.95)[:, None]
+    factors *= MARGIN
     return np.mean(pool[:tests, 0] <= factors), np.median(factors * pool[:tests, 1])
 
 

@@ -155,17 +155,20 @@ def test_a_scheme_with_a_history_is_learned_from_its_rollouts():
     assert judged(romcert.learn(solver, **RANGE), two_step)[0] < 0.02
 
 
-def test_dear_launches_go_to_whole_runs(monkeypatch):
-    """The clock is the test's own: each launch takes a second."""
+@pytest.mark.parametrize(("wrapped", "clock"), [(False, len), (True, sum)])
+def test_dear_launches_and_slow_programs_go_to_whole_runs(monkeypatch, wrapped, clock):
+    """The clock is the test's own: each launch takes a second, or else each step."""
     launches = []
-    monkeypatch.setattr(time, "perf_counter", lambda: float(len(launches)))
+    monkeypatch.setattr(time, "perf_counter", lambda: float(clock(launches)))
 
     def launch(x, inputs):
         launches.append(len(inputs))
         assert not x.any()
         return run(inputs)[1:]
 
-    solver = romcert.FunctionSolver(lambda x, u: launch(x, [u])[0], rollout=launch, **SIZES)
+    solver = romcert.FunctionSolver(
+        lambda x, u: launch(x, [u])[0], rollout=launch, wrapped=wrapped, **SIZES
+    )
     model = romcert.learn(solver, **RANGE)
     assert launches.count(1) < 10  # they only time the solver
     assert sum(launches) <= 61 * STEPS

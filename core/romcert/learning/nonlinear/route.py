@@ -93,7 +93,11 @@ class NonlinearRoute(PolynomialRoute):
 
 
 def _has_dear_launches(subject: Subject) -> bool:
-    return subject.query_seconds >= DEAR and subject.pace.launch > DEAR_LAUNCH * subject.pace.step
+    """A program's launches may each take a licence, or a place in a queue, however short."""
+    if subject.query_seconds < DEAR:
+        return False
+    wrapped = subject.oracle.problem.info.wrapped
+    return wrapped or subject.pace.launch > DEAR_LAUNCH * subject.pace.step
 
 
 def _filling_the_range(

@@ -35,6 +35,12 @@ def test_a_deck_in_place_of_a_worker_file():
         read_adapter("bracket.inp", {})
 
 
+def test_a_null_character_in_a_path(tmp_path):
+    (file := tmp_path / "job.toml").write_text(r'inputs = [{ file = "a\u0000.csv" }]')
+    with pytest.raises(romcert.InvalidInput, match="u0000"):
+        JobFile.read(file)
+
+
 def test_a_port_that_is_taken():
     with socket.create_server(("127.0.0.1", 0)) as first:
         port = str(first.getsockname()[1])

@@ -27,9 +27,20 @@ def read_toml(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InvalidInput(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     try:
-        return tomllib.loads(text)
+        content = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"{path} is not valid TOML: {error}.{_advice(text, error)}") from None
+    if _holds_null(content):
+        raise InvalidInput(f"{path} holds the character \\u0000, which no path or command can.")
+    return content
+
+
+def _holds_null(value: object) -> bool:
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        return any(map(_holds_null, value))
+    return isinstance(value, str) and "\0" in value
 
 
 def _advice(text: str, error: Exception) -> str:

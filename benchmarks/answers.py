@@ -3,24 +3,17 @@
 import time
 import tracemalloc
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 import romcert
-from benchmarks.table import Row
+from benchmarks.table import Row, seconds
 from romcert.model.frame import Frame
 from romcert_solvers import examples
 from tests.support.public import public_problem
 
-
-def processor_seconds(work, repeats=5):
-    """The least of `repeats`, after one that compiles. A batch runs on all cores."""
-    times = []
-    for _ in range(repeats + 1):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times[1:])
+processor_seconds = partial(seconds, clock=time.process_time)  # a batch runs on all cores
 
 
 def problems():

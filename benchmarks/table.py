@@ -29,12 +29,14 @@ class Row:
         return f"| {self.work} | {value} {self.unit} | {target}{verdict} | {self.detail} |"
 
 
-def seconds(work: Callable[[], object], repeats: int = 5) -> float:
+def seconds(
+    work: Callable[[], object], repeats: int = 5, clock: Callable[[], float] = time.perf_counter
+) -> float:
     """The shortest of `repeats` runs, after one that warms caches and compiles."""
     work()
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)

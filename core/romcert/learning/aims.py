@@ -10,7 +10,7 @@ import numpy as np
 from romcert.arrays import Vector
 from romcert.errors import OutOfReach
 from romcert.learning.problem import Problem
-from romcert.learning.ranks import DEFAULT_TOLERANCE, fixed_rank
+from romcert.learning.ranks import DEFAULT_TOLERANCE, fixed_rank, has_tolerance
 from romcert.model import Model
 
 OUTPUT_SHARE = 1e-3
@@ -152,8 +152,7 @@ class Outcome:
         if refusal := self.refusal(problem):
             raise refusal
         sizing = problem.sizing
-        chosen = self.sized(problem)
-        stated = sizing.tolerance or sizing.output_tolerance is not None
+        chosen, stated = self.sized(problem), has_tolerance(sizing)
         share = (
             self.reached.state / (self.aim.motion.state or np.inf)
             if chosen or stated

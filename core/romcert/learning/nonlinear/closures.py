@@ -40,13 +40,14 @@ class ClosureLearner:
         if not self._is_enough:
             self._setting = self._searched(self.study, self.study.rank, final=True)
         self._rich = self.study.fit(self.study.rank, self._setting, search.COMPANION_CENTRES)
+        self._rich_errors = self.study.measure(self._rich)
 
     def contender(self) -> Contender:
         study, problem = self.study, self._problem
         setting = self._setting
         if study.ranks[-1] < study.rank:  # what suits the companion need not suit half its rank
             setting = self._searched(study, study.ranks[-1])
-        closure = search.smallest(study, setting, study.measure(self._rich))
+        closure = search.smallest(study, setting, self._rich_errors)
         measured, rank = study.measure(closure), closure.affine.rank
         if not self._supply.families:  # each of a few given runs is too precious to leave out
             closure = study.fit(rank, setting, len(closure.centres), all_runs=True)
@@ -69,10 +70,10 @@ class ClosureLearner:
         )
 
     def companion(self, model: Model) -> tuple[Companion, Vector]:
-        study, rich = self.study, self._rich
+        study = self.study
         frame = study.modes.frame(study.rank)
-        richer = calibration.companion(self._problem, model, frame, rich, study.kept)
-        return richer, study.measure(rich).means
+        richer = calibration.companion(self._problem, model, frame, self._rich, study.kept)
+        return richer, self._rich_errors.means
 
     def _with_more_runs(self, runs: Runs, steps: float) -> Study:
         """Double the runs each time, and take the last few at once."""

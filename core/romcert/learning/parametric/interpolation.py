@@ -12,6 +12,7 @@ from romcert.learning.parametric.design import Design
 from romcert.learning.parametric.family import Family, Fitter
 from romcert.learning.parametric.sites import Site, Source, at_worst, reached, watched
 from romcert.learning.problem import Problem
+from romcert.learning.ranks import has_tolerance
 from romcert.learning.route import Refused
 
 MOST_TERMS, HIGHEST_DEGREE = 250, 16
@@ -90,7 +91,7 @@ def interpolated(
 
 def goal_of(problem: Problem, aim: Aim) -> Aim:
     """What a job settles for, if the aim would cost it many more runs."""
-    if _is_stated(problem):
+    if has_tolerance(problem.sizing):
         return aim
     fair = OUTPUT_SHARE * aim.motion.state
     return Aim(aim.motion, Reached(fair, aim.limits.outputs, aim.limits.worst_outputs))
@@ -107,20 +108,18 @@ def _share(problem: Problem, aim: Aim, fit: Fit) -> float:
     return float((at_worst(problem, fit.expected).values / np.where(motion, motion, np.inf)).max())
 
 
-def _is_stated(problem: Problem) -> bool:
-    return bool(problem.sizing.tolerance) or problem.sizing.output_tolerance is not None
-
-
 def _is_fair(problem: Problem, aim: Aim, fit: Fit) -> bool:
     """Good enough for a job without a tolerance, once a degree costs more than the calibration."""
-    return not _is_stated(problem) and _share(problem, aim, fit) <= OUTPUT_SHARE
+    return not has_tolerance(problem.sizing) and _share(problem, aim, fit) <= OUTPUT_SHARE
 
 
 def _require_promising(problem: Problem, aim: Aim, fit: Fit, remedy: str) -> None:
     """Otherwise the calibration is better spent on the next route, which fits operators."""
     share = _share(problem, aim, fit)
     misses = (
-        aim.excess(at_worst(problem, fit.expected)) > 1 if _is_stated(problem) else share > POOR
+        aim.excess(at_worst(problem, fit.expected)) > 1
+        if has_tolerance(problem.sizing)
+        else share > POOR
     )
     if misses:
         raise Refused(

@@ -10,6 +10,7 @@ from romcert.arrays import EPS, Matrix, Vector
 from romcert.learning.aims import OUTPUT_SHARE, Aim, Reached
 from romcert.learning.noise import quantum
 from romcert.learning.problem import Problem
+from romcert.learning.ranks import has_tolerance
 from romcert.learning.steady.likelihood import likeliest_kernel, whitener
 from romcert.learning.steady.solves import Solves, candidates
 from romcert.model import Model
@@ -173,6 +174,6 @@ def _aim(problem: Problem, states: Matrix) -> Aim:
     rounding = max(quantum(states)[0], 1e-12) * np.abs(rows) @ np.abs(states).max(axis=0)
     outputs = np.maximum(np.ptp(states @ rows.T, axis=0), 10 * rounding / OUTPUT_SHARE)
     motion = Reached(float(pdist(problem.whitened(states)).max()), outputs, outputs)
-    if not problem.sizing.tolerance and problem.sizing.output_tolerance is None:
+    if not has_tolerance(problem.sizing):
         problem = replace(problem, sizing=Sizing(tolerance=DEFAULT_TOLERANCE))
     return Aim.of(problem, motion)

@@ -55,7 +55,7 @@ def judge(seed):
 
 
 def judge_as_dear(seed):
-    with patch("romcert.learning.responses.experiments.QUICK", 0):
+    with patch("romcert.learning.responses.trials.QUICK", 0):
         return judge(seed)
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from romcert.arrays import Floats, Matrix
 from romcert.learning.parametric.sites import Site, Source
 from romcert.learning.responses import signals
-from romcert.learning.responses.experiments import FAR, FURTHER_TESTS, QUICK, QUICK_TESTS
 from romcert.learning.responses.frontier import NEAR, Frontier
+from romcert.learning.responses.trials import FAR, FURTHER_TESTS, QUICK, QUICK_TESTS
 from romcert.linalg import lengths
 
 ENTRIES = 300

@@ -25,7 +25,8 @@ from romcert.learning.parametric.linearity import PLANNED, most_tests, test_line
 from romcert.learning.parametric.sites import Site, Source, motion_of
 from romcert.learning.planning import Stage
 from romcert.learning.problem import Problem
-from romcert.learning.responses.experiments import FURTHER_TESTS, LONGEST_STARTUP
+from romcert.learning.responses.experiments import LONGEST_STARTUP
+from romcert.learning.responses.trials import FURTHER_TESTS
 from romcert.learning.route import Refused
 
 USUAL_SITES = 10

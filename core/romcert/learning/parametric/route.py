@@ -14,8 +14,8 @@ from romcert.learning.parametric.by_steps import LocalModels, usual_steps
 from romcert.learning.parametric.sites import Source
 from romcert.learning.planning import Plan
 from romcert.learning.problem import Problem
-from romcert.learning.responses.experiments import QUICK
 from romcert.learning.responses.route import require_one_start
+from romcert.learning.responses.trials import QUICK
 from romcert.learning.route import LINEAR, NotLinear, Refused, Route, Subject
 from romcert.model import Model
 from romcert.model.parameters import natural

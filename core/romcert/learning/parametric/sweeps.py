@@ -7,8 +7,9 @@ from numpy.random import Generator
 
 from romcert.arrays import Matrix, Vector
 from romcert.learning.problem import Problem
-from romcert.learning.responses.experiments import FAR, LONGEST_STARTUP
+from romcert.learning.responses.experiments import LONGEST_STARTUP
 from romcert.learning.responses.measured import Responses
+from romcert.learning.responses.trials import FAR
 
 
 def noisy_steps(problem: Problem) -> int:

@@ -1,31 +1,21 @@
 """Measure a solver's step responses, and test on fresh runs that they add up."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice
 
 import numpy as np
 
 from romcert.arrays import Floats, Matrix, Vector
-from romcert.learning.affine.sweep import LEVELS
 from romcert.learning.noise import SAFETY, TOLERATED, is_single
 from romcert.learning.oracle import Oracle
 from romcert.learning.probing import BEND
 from romcert.learning.problem import Problem
-from romcert.learning.responses import signals
 from romcert.learning.responses.frontier import Frontier
 from romcert.learning.responses.measured import DOUBTS, Responses, Run, rounding_of
+from romcert.learning.responses.trials import QUICK_TESTS, Trial, Trials, planned_tests
 from romcert.learning.route import NotLinear
 from romcert.learning.scenarios import Experiment
 
-TESTS, FEW_INPUTS = 4, 2
-"""Runs that test the responses. Those of few inputs see little of the range, and get one more."""
-FAR, FURTHER_TESTS = 0.05, 4
-"""If the planned tests leave this share of an entry's range unreached, up to so many more follow.
-They cannot be enough for every solver: in a vibrating one, each entry has its own worst input."""
-QUICK, QUICK_TESTS = 0.1, 40
-"""If a run takes under so many seconds, so many more go to the ends of all gauges, and between."""
 LONGEST_STARTUP = 4
 """Steps. Schemes of up to fifth order, and Rannacher's start, need no more."""
 
@@ -51,9 +41,7 @@ class Findings:
 
 def planned_runs(problem: Problem) -> tuple[int, int]:
     """The responses, and the tests."""
-    inputs = problem.info.input_size
-    tests = TESTS + (inputs <= FEW_INPUTS) if inputs else 1
-    return 1 + inputs, tests
+    return 1 + problem.info.input_size, planned_tests(problem)
 
 
 def further_runs(problem: Problem) -> int:
@@ -86,14 +74,14 @@ class Laboratory:
             with_outputs(self._problem, rounding, rss=True),
         )
         self._oracle.begin("testing superposition")
-        frontier = Frontier(responses, self._box, size)
-        tests = self._tests(responses, frontier)
+        trials = Trials(self._problem, self._oracle, self._box)
+        tests = self._tests(trials.planned(responses, Frontier(responses, self._box, size)))
         responses = self._with_startup(responses, free, tests)
         frontier = Frontier(responses, self._box, size)  # from what the solver really did
         for test in tests:
             frontier.visit(test.run.values)
         self._oracle.begin("testing superposition")
-        tests += self._further_tests(frontier)
+        tests += self._tests(trials.further(frontier))
         info, last = self._problem.info, (free, *stepped)[-1]
         # Short tests may not show that a run goes on from rounded states.
         carries = (info.restarts and not info.rollout) or is_single(last.values[1:, :size])
@@ -122,58 +110,6 @@ class Laboratory:
         )
         noise_of(best, tests, size)  # a nonlinear solver is spared the further tests
         return best
-
-    def _tests(self, responses: Responses, frontier: Frontier) -> list[Test]:
-        problem, box, steps = self._problem, self._box, self._problem.horizon
-        own = [] if problem.any_input else [each.inputs[:steps] for each in problem.training]
-        named = [(f"training input {index}", signal) for index, signal in enumerate(own)]
-        if not len(self._base):
-            return self._named(named[:1])
-        count, rng = planned_runs(problem)[1], problem.rng("tests of superposition")
-
-        def wanted() -> Iterator[tuple[str, Matrix]]:
-            """Most telling first."""
-            extremes = (("an extreme input", each) for each in frontier.extremes(pairs=True))
-            yield from named[:1]
-            yield "random levels", signals.levels(box, steps, rng)
-            yield next(extremes, None) or ("pulses", signals.pulses(box, steps, rng))
-            yield "a ramp", signals.ramp(box, steps, rng)
-            yield from islice(extremes, 1)
-            yield from named[1:2]
-            yield from extremes
-            while True:
-                yield "random levels", signals.levels(box, steps, rng)
-
-        chosen = [(name, self._oracle.pin(signal)) for name, signal in islice(wanted(), count - 1)]
-        # A little shorter, which pays for the launches that measured the solver's cost.
-        quiet, dwell = signals.quiet(responses, box, steps - steps // 8)
-        *tests, last = self._named([*chosen, ("tiny inputs", self._oracle.pin(quiet))])
-        return [*tests, replace(last, dwell=dwell)]
-
-    def _further_tests(self, frontier: Frontier) -> list[Test]:
-        """For the ends that are still unreached, as far as the solver's cost allows."""
-        oracle, horizon = self._oracle, self._problem.horizon
-        quick = oracle.decided(
-            "quick runs", lambda: oracle.seconds / oracle.steps * horizon < QUICK
-        )
-        extremes = frontier.extremes(pairs=True) if quick else frontier.extremes(FAR, pairs=False)
-        most = min(QUICK_TESTS if quick else FURTHER_TESTS, oracle.steps_left / horizon)
-        named = chain(
-            (("an extreme input", each) for each in extremes), self._finer() if quick else ()
-        )
-        return self._named([(name, oracle.pin(each)) for name, each in islice(named, int(most))])
-
-    def _finer(self) -> Iterator[tuple[str, Matrix]]:
-        """As many levels of each input as re-projection tests, and then ever more slow runs."""
-        steps, rng = self._problem.horizon, self._problem.rng("finer tests")
-        if len(self._base):
-            count = -(-LEVELS // steps)
-            for each in np.split(signals.levels(self._box, count * steps, rng), count):
-                yield "random levels", each
-            ramp = signals.ramp(self._box, steps, rng)
-            yield from (("a ramp", each) for each in (ramp, ramp[::-1]))
-            while True:
-                yield "a ramp", signals.approach(self._box, steps, rng)
 
     def _later_steps(self, responses: Responses, free: Run) -> Floats | None:
         """The responses to steps that come one step later, unless they are the same."""
@@ -205,9 +141,9 @@ class Laboratory:
             added[index, 1:] = (run.values - free.values)[start + 1 :]
         return added
 
-    def _named(self, named: list[tuple[str, Matrix]]) -> list[Test]:
-        runs = self._run([signal for _, signal in named], test=True)
-        return [Test(name, run) for (name, _), run in zip(named, runs, strict=True)]
+    def _tests(self, trials: list[Trial]) -> list[Test]:
+        runs = self._run([each.inputs for each in trials], test=True)
+        return [Test(each.name, run, each.dwell) for each, run in zip(trials, runs, strict=True)]
 
     def _run(self, signals: list[Matrix], test: bool = False) -> list[Run]:
         start = self._problem.training[0].initial_state

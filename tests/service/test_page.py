@@ -269,7 +269,7 @@ def test_a_stopped_worker_shows_and_another_at_its_address_is_another_solver(use
 
     user.click("Rename")
     user.fill({"Name": "first"})
-    user.page.keyboard.press("Enter")
+    user.press("Enter")
     expect(user.page.get_by_role("heading", level=1)).to_have_text("first")
     user.click("Solvers")
     user.fill({"Search solvers": url})
@@ -303,7 +303,7 @@ def test_a_failed_job_is_edited_and_submitted_again(user, api, solver, steps):
     user.page.get_by_text("How to read the file", exact=True).click()
     for columns, told in ((("power", "air"), "became 40 steps"), (("", ""), "under “How to")):
         user.fill(dict(zip(("Column of cpu", "Column of ambient"), columns, strict=True)))
-        user.page.keyboard.press("Tab")
+        user.press("Tab")
         user.sees(told)
     user.upload("duty.csv", DUTY)
     user.sees("became 40 steps")
@@ -533,12 +533,30 @@ def test_fifty_models_are_searched_paged_and_deleted_by_keyboard(user, api, tmp_
     user.click("Models")
     user.fill({"Search models": "no07"})
     expect(user.page.get_by_role("listitem")).to_have_count(1)
-    for keys, left in ((["Tab", "Tab", "Enter", "Escape"], 1), (["Enter", "Tab", "Enter"], 0)):
-        for key in keys:
-            user.page.keyboard.press(key)
-        expect(user.page.get_by_role("dialog")).to_have_count(0)
-        assert len(api.models(search="no07")) == left
+    user.press("Tab", "Tab", "Enter", "Escape")
+    expect(user.button("Delete pump no07")).to_be_focused()
+    assert api.models(search="no07")
+    user.press("Enter", "Tab", "Enter")
     user.sees("No model matches “no07”")
+    assert not api.models(search="no07")
+
+
+def test_a_dialog_stays_open_however_soon_it_is_opened_again(user, model):
+    user.enter(f"{model('barometer')}/downloads")
+    within_a_frame = """async (opener) => {
+      const dialog = () => document.querySelector("dialog[open]");
+      const frame = () => new Promise(requestAnimationFrame);
+      const escape = () => dialog().requestClose();
+      const keep = () => dialog().querySelector("button").click();
+      const open = [];
+      for (const leave of [escape, keep]) {
+        for (const act of [() => opener.click(), leave, () => opener.click()]) await act();
+        await frame().then(frame);
+        open.push(Boolean(dialog()));
+      }
+      return open;
+    }"""
+    assert user.button("Delete barometer").evaluate(within_a_frame) == [True, True]
 
 
 def test_a_wrong_or_expired_token_leads_to_the_sign_in_and_back(user, solver):
@@ -556,7 +574,7 @@ def test_a_wrong_or_expired_token_leads_to_the_sign_in_and_back(user, solver):
     user.click("Show the cost")
     user.sees("no longer takes your token")
     user.fill({"Token": TOKEN})
-    user.page.keyboard.press("Enter")
+    user.press("Enter")
     expect(user.field("Name")).to_have_value("half done")
 
 

@@ -81,6 +81,10 @@ class Visitor:
         for label, text in texts.items():
             self.field(label).fill(text)
 
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+
     def choose(self, options):
         for label, option in options.items():
             self.field(label).select_option(label=option)

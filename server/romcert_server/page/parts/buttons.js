@@ -45,6 +45,10 @@ export function FileButton({ accept, multiple, take, children }) {
     <${Button} act=${() => input.current.click()}>${children}<//>`;
 }
 
+/**
+ * Escape is told at once as `cancel`, though not by every browser each time. `close` comes a frame
+ * late, when the dialog may have been opened anew, so it counts only while this one is there.
+ */
 export function Dialog({ title, close, children }) {
   const [dialog, id] = [useRef(), useId()];
   useLayoutEffect(() => {
@@ -52,8 +56,9 @@ export function Dialog({ title, close, children }) {
     element.showModal();
     return () => element.close(); // this gives the focus back
   }, []);
+  const closed = () => dialog.current && close();
   return html`
-    <dialog ref=${dialog} aria-labelledby=${id} onClose=${close}>
+    <dialog ref=${dialog} aria-labelledby=${id} onCancel=${close} onClose=${closed}>
       <h2 id=${id}>${title}</h2>
       ${children}
     </dialog>`;

@@ -36,22 +36,28 @@ RESTART_SECONDS = 600.0
 
 
 class Wanted(TypedDict, total=False):
-    """What to send of a run, beside its outputs and their bounds."""
+    """What else `Client.predict` and `Client.steady_state` can send, as their keywords."""
 
     states: bool
+    """True sends the full states."""
     entry_bound: bool
-    """A bound for each value of the states."""
+    """True sends a bound for each value of the states."""
     steps: ArrayLike | None
+    """Send the states and their bounds for these indices of steps only."""
     entries: ArrayLike | None
-    """Those two are sent for these steps and entries only."""
+    """Send them for these indices of the state only."""
     peaks: bool | str | Sequence[str]
-    """The `highest` and `lowest` of these fields and outputs, or of all."""
+    """The names of fields and outputs whose `highest` and `lowest` to send. True means all."""
     limits: float | str | Sequence[float | str]
-    """To check, as in "125 °C" or "junction > 0 °C"."""
+    """Limits to check, as in "125 °C" or "junction > 0 °C"."""
 
 
 class Client:
-    """Without arguments, it finds ROMCERT_URL and ROMCERT_TOKEN, or a local `romcert serve`."""
+    """A connection to a coordinator. Use it in a `with` block, or `close` it.
+
+    Without arguments, it finds ROMCERT_URL and ROMCERT_TOKEN, or a local `romcert serve`. Its
+    methods take a solver or a stored model as its record, or as its id.
+    """
 
     def __init__(self, url: str | None = None, *, token: str | None = None) -> None:
         self.transport = Transport(url, token)
@@ -63,6 +69,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
+        """End the connection. Jobs go on."""
         self.transport.close()
 
     def add_solver(
@@ -74,17 +81,20 @@ class Client:
         return self._record(SolverRecord, "POST", "/v1/solvers", json=new.model_dump())
 
     def solver(self, solver: Remote) -> SolverRecord:
+        """The present record of a solver."""
         return self._record(SolverRecord, "GET", _route("solvers", solver))
 
     def solvers(self, *, search: str | None = None) -> list[SolverRecord]:
-        """Those whose name, id, URLs or version hold every word of `search`."""
+        """The solvers whose name, id, URLs or version hold every word of `search`."""
         return list(self._all(SolverRecord, "solvers", search=search))
 
     def rename_solver(self, solver: Remote, name: str) -> SolverRecord:
+        """Give a solver another name. Its jobs and models keep theirs."""
         new = api.SolverName.parsed({"name": name}, "solver")
         return self._record(SolverRecord, "PATCH", _route("solvers", solver), json=dict(new))
 
     def delete_solver(self, solver: Remote) -> None:
+        """Delete a solver with its stored answers. Its jobs and models stay."""
         self.transport.send("DELETE", _route("solvers", solver), patience=0)
 
     @takes_options
@@ -140,6 +150,7 @@ class Client:
         spec: JobSpec | AuditSpec,
         key: str | None = None,
     ) -> "Job":
+        """Queue a "learn", "check", "plan" or "verify" job, and do not wait for it."""
         if not isinstance(solver, SolverRecord | str | None) or str(solver).startswith("http"):
             raise InvalidInput(
                 "A job takes the result of `add_solver(url)`, or its id. Serve a local solver with "
@@ -154,14 +165,17 @@ class Client:
         return Job(self, self._record(JobRecord, "POST", "/v1/jobs", **sending))
 
     def job(self, id: str) -> "Job":
+        """The job with this id, also one that another program submitted."""
         return Job(self, self._record(JobRecord, "GET", _route("jobs", id)))
 
     def jobs(self, *, state: api.JobState | None = None, search: str | None = None) -> list["Job"]:
+        """The jobs, newest first: all, or those in this `state` and with the words of `search`."""
         return [
             Job(self, each) for each in self._all(JobRecord, "jobs", state=state, search=search)
         ]
 
     def models(self, *, search: str | None = None) -> list[ModelRecord]:
+        """The records of the stored models, newest first: all, or those with these words."""
         return list(self._all(ModelRecord, "models", search=search))
 
     def model(self, model: ModelRecord | str, *, patience: float = PATIENCE) -> Model:
@@ -170,9 +184,11 @@ class Client:
         return load(self.transport.send("GET", route, patience=patience).content)
 
     def add_model(self, model: Model) -> ModelRecord:
+        """Upload a model, so that the web page and other clients can use it."""
         return self._record(ModelRecord, "POST", "/v1/models", tree=model.to_tree(), patience=0)
 
     def delete_model(self, model: ModelRecord | str) -> None:
+        """Delete a stored model."""
         self.transport.send("DELETE", _route("models", model), patience=0)
 
     def exports(self, model: ModelRecord | str) -> list[api.Export]:
@@ -253,7 +269,7 @@ class Client:
 
 
 class Job:
-    """A handle on a job. It has the attributes of `record`, which is what was last seen of it."""
+    """A job on the coordinator. Its `id`, `state`, `notice` and so on are as last seen."""
 
     def __init__(self, client: Client, record: JobRecord) -> None:
         self.id, self.record, self._client = record.id, record, client
@@ -267,6 +283,7 @@ class Job:
         return f"<Job {self.id} {self.name!r}: {self.state}, {self.steps} steps>"
 
     def refresh(self) -> Self:
+        """Fetch its present state."""
         return self._update("GET")
 
     def settings(self) -> documents.Tree:
@@ -275,16 +292,23 @@ class Job:
         return documents.from_npz(self._client.transport.send("GET", route).content)
 
     def cancel(self) -> Self:
+        """Stop it. The solver's answers stay stored."""
         return self._update("POST", "cancel")
 
     def retry(self) -> Self:
+        """Queue a failed or cancelled job again. It reuses the answers that it has paid for."""
         return self._update("POST", "retry")
 
     def delete(self) -> None:
+        """Delete a finished job. Its model stays."""
         self._client.transport.send("DELETE", _route("jobs", self.id), patience=0)
 
     def wait(self, timeout: float | None = None, *, progress: OnProgress = False) -> Model:
-        """The model, once it is learned. Raises the job's own error if it fails."""
+        """Wait for the job, and download its model. A failed job raises its own error.
+
+        timeout: Seconds, after which `StillRunning` is raised. Default: no limit.
+        progress: True shows a bar. A function is called with the job's record at each change.
+        """
         record = self.finish(timeout, progress=progress)
         if record.model is None:
             raise InvalidInput(f"A {record.kind} job makes no model. Use `finish()`.")
@@ -293,7 +317,7 @@ class Job:
         return announced(self._client.model(record.model, patience=RESTART_SECONDS))
 
     def finish(self, timeout: float | None = None, *, progress: OnProgress = False) -> JobRecord:
-        """The record, once the job has succeeded."""
+        """Wait as `wait` does, but return the job's record. Use it for a job with no model."""
         if progress is True:
             from romcert_client.progress import progress_bar
 

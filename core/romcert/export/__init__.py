@@ -75,7 +75,7 @@ FORMATS = {
 
 
 def refusal(model: Model, suffix: str) -> str | None:
-    """Why the model cannot be written with this suffix, if it cannot."""
+    """Why the model cannot be written with this suffix, or None if it can."""
     if (form := FORMATS.get(suffix)) is None:
         return f"'.{suffix[:20]}' is none of .{', .'.join(FORMATS)}."
     if form.operators is None:
@@ -91,14 +91,17 @@ def refusal(model: Model, suffix: str) -> str | None:
 
 
 def lacks(model: Model, suffix: str) -> list[str]:
-    """What the user must know about such a file from this machine, in lines of ASCII."""
+    """What an export with this suffix would leave out, such as the bound, as lines of ASCII."""
     return [found for note in FORMATS[suffix].notes if (found := note(model))]
 
 
 def exported(
     model: Model, suffix: str, parameters: Parameters | None = None, *, name: str | None = None
 ) -> bytes:
-    """The content of the file with this suffix. Code is called after `name`, or the model."""
+    """The bytes that `export` would write, for a `suffix` without its dot, such as "fmu".
+
+    The functions of a C file or an FMU are called after `name`, or else after the model.
+    """
     if reason := refusal(model, suffix):
         raise InvalidInput(reason)
     form = FORMATS[suffix]
@@ -116,9 +119,11 @@ def export(
     *,
     fmi: int | None = None,
 ) -> str | None:
-    """Write the form that the suffix names. Return anything that the user must know about it.
+    """Write a model for another tool. Returns a note on what the file lacks, or None.
 
-    An FMU follows FMI 2.0, unless `fmi` is 3 or its name ends with `.fmi3.fmu`.
+    path: Its suffix names the form: .html, .fmu, .c, .mat, .npz or .json.
+    parameters: For .mat only, a value for each.
+    fmi: For an FMU, 2 or 3. Default: 2, unless the name ends with `.fmi3.fmu`.
     """
     path = Path(path)
     name, suffix = path.stem, path.suffix[1:].lower()

@@ -20,7 +20,7 @@ BOUNDS = {LinearCertificate: "linear_bound.c", SuperpositionCertificate: "superp
 
 
 def c_source(model: Model, name: str | None = None) -> str:
-    """Its functions are called after `name`, or else after the model."""
+    """The text of the C export. Its functions are called after `name`, or else after the model."""
     word = identifier(model.name if name is None else name)
     return model_source(model, "romcert" if word == "model" else word)
 

@@ -28,7 +28,7 @@ def require_writable(system: System) -> None:
 
 
 def write_series(run: Run, path: str | os.PathLike[str]) -> None:
-    """`NAME.pvd`, which lists a file for each step in the folder `NAME_steps`.
+    """Write a run for ParaView: `path` is NAME.pvd, which lists the files in NAME_steps.
 
     Each field comes with its bound, as in `T` and `T_bound`. The sets of parameters of a steady
     model count as steps.

@@ -80,7 +80,11 @@ def linear_operators(model: Model) -> Operators:
 def to_scipy(
     model: Model, parameters: Parameters = NO_PARAMETERS, *, constant_input: bool = False
 ) -> Any:
-    """A `scipy.signal.StateSpace` whose outputs are the model's or, without any, its states."""
+    """A linear model as a `scipy.signal.StateSpace`. Without outputs, it gives the full state.
+
+    parameters: A value for each, if the model has any.
+    constant_input: Carry the constant terms as a last input, which must then be 1.
+    """
     from scipy import signal
 
     system = StateSpace.of(model, parameters)
@@ -91,7 +95,7 @@ def to_scipy(
 def to_control(
     model: Model, parameters: Parameters = NO_PARAMETERS, *, constant_input: bool = False
 ) -> Any:
-    """The same for python-control."""
+    """A linear model as a `StateSpace` of python-control. The arguments are as for `to_scipy`."""
     system = StateSpace.of(model, parameters)
     try:
         control = import_module("control")

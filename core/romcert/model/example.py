@@ -26,12 +26,16 @@ DRAWS = 4
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """`run` is `model.predict(inputs, parameters=parameters)`, or None if that diverges."""
+    """A prediction to start from, as the report and the web page show it."""
 
     title: str
+    """What its load history is. The solver's own is preferred."""
     inputs: Matrix | None = field(repr=False)
+    """(K, p): that history."""
     parameters: Parameters
+    """The value of each parameter."""
     run: Run | None
+    """`model.predict(inputs, parameters=parameters)`, or None if that diverges."""
 
     @property
     def in_scope(self) -> float:

@@ -20,34 +20,38 @@ from romcert.model.surrogate import Surrogate
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Extremes:
-    """One element for each output or field that was asked for."""
+    """The result of `worst_case`, with one element for each output or field in `names`."""
 
     model: Surrogate = field(repr=False)
     subjects: tuple[Subject, ...]
     lowest: tuple[Peak, ...]
+    """A `Peak` for each lowest value, with its time and place."""
     highest: tuple[Peak, ...]
-    """With the time and place. The solver reaches at least a peak's `low` on its input."""
+    """A `Peak` for each highest value. On its input, the solver reaches at least its `low`."""
     low_inputs: Floats
+    """For each, the load history, (K, p), that takes it lowest."""
     high_inputs: Floats
-    """(q, K, p): the signal that takes each to its extreme."""
+    """For each, the load history that takes it highest."""
     input_range: Matrix
-    """(p, 2)."""
+    """(p, 2): the lowest and highest value that each input was allowed."""
     certificate: str
+    """The `Certificate.kind` that the answer rests on."""
     note: str | None = None
     """Why an extreme is infinite."""
 
     @property
     def names(self) -> list[str]:
+        """The outputs and fields that were asked for."""
         return [each.quantity.name for each in self.subjects]
 
     @property
     def low(self) -> Vector:
-        """No input in range takes the solver lower, at any step."""
+        """For each, in its own unit: no input in range takes the solver lower, at any step."""
         return np.array([each.low for each in self.lowest])
 
     @property
     def high(self) -> Vector:
-        """Nor higher."""
+        """For each: no input in range takes the solver higher."""
         return np.array([each.high for each in self.highest])
 
     @property

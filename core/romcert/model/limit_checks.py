@@ -40,13 +40,14 @@ class Limit:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LimitCheck:
-    """It is true only if the limit holds. A value may touch its limit."""
+    """The answer on a limit. In an `if`, it is true only if the limit holds."""
 
     limit: float
-    """In the unit of the peak. It is a lower limit if that is the lowest value."""
+    """In the unit of the peak. It is a lower limit if `peak.lowest` is true."""
     peak: Peak
+    """The `Peak` that was compared with it."""
     certificate: str
-    """The kind of promise that the answer rests on."""
+    """The `Certificate.kind` that the answer rests on."""
 
     @property
     def margin(self) -> float:
@@ -55,6 +56,8 @@ class LimitCheck:
 
     @property
     def answer(self) -> Literal["holds", "fails", "undecided"]:
+        """One of "holds", "fails", or "undecided" if the bound cannot tell. Touching the limit
+        holds."""
         peak = self.peak
         if self.margin >= 0:
             return "holds"

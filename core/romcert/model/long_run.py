@@ -104,21 +104,27 @@ def _settled(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FrequencyResponse:
-    """The input `cos(2π f t)` leads to the output `gain × cos(2π f t + phase)`."""
+    """The input `cos(2π f t)` leads to the output `gain × cos(2π f t + phase)`.
+
+    The arrays but `frequencies` have the shape (frequencies, outputs, inputs).
+    """
 
     frequencies: Vector
     """In cycles per unit of time."""
     response: NDArray[np.complex128]
-    """(frequencies, outputs, inputs)."""
+    """Gain and phase as one complex number."""
     bound: Floats
-    """On its distance from the solver's, and so on the error of `gain`."""
+    """The most by which the solver's `response`, and so its `gain`, differs from the model's."""
     outputs: tuple[Quantity, ...]
+    """The `name` and `unit` of each output."""
     inputs: tuple[Quantity, ...]
+    """The `name` and `unit` of each input."""
     note: str | None = None
     """Why the bound is infinite."""
 
     @property
     def gain(self) -> Floats:
+        """The amplitude of the output for a unit amplitude of the input. It is not in dB."""
         return np.abs(self.response)
 
     @property
@@ -128,13 +134,13 @@ class FrequencyResponse:
 
     @property
     def phase_bound(self) -> Floats:
-        """In degrees. If the gain may be zero, the phase may be any."""
+        """The bound on the error of `phase`, in degrees. It is 180 where the gain may be zero."""
         clear = self.bound < self.gain
         shares = np.divide(self.bound, self.gain, out=np.zeros(clear.shape), where=clear)
         return np.where(clear, np.degrees(np.arcsin(shares)), 180.0)
 
     def line(self, frequency: int, output: int, input: int) -> str:
-        """One of its values, in words."""
+        """The value at these three indices, in words."""
         at, to, source = (frequency, output, input), self.outputs[output], self.inputs[input]
         unit = f"{to.unit} per {source.unit}" if to.unit and source.unit else ""
         gain = with_bound(abs(self.response[at]), self.bound[at], unit)

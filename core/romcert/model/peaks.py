@@ -71,28 +71,35 @@ class Subject:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Peak:
-    """The model's extreme `value`. The solver's, wherever and whenever it is, lies in [low, high].
+    """The highest or lowest value of a run. Print it for a sentence.
 
     The place and time are the model's. The solver's may differ, where another comes as close.
     """
 
     quantity: Quantity
+    """The field or output, with its `name` and `unit`. All values are in that unit."""
     lowest: bool
+    """True for a lowest value."""
     value: float
+    """The model's extreme value."""
     low: float
+    """The solver's extreme value is at least this."""
     high: float
+    """The solver's extreme value is at most this."""
     step: int
+    """The index of its state in the run. The start is 0."""
     time: float | None
-    """None for a steady state."""
+    """Its time, in `time_unit`. None for a steady state."""
     time_unit: str
+    """Empty if the solver states none."""
     entry: int | None = None
-    """Its index in the state. An output has none."""
+    """Its index in the state. None for an output."""
     place: str | None = None
-    """That entry's name."""
+    """That entry's name, such as "T at node 2079"."""
     position: Vector | None = None
-    """On the mesh, if there is one."""
+    """Its x, y and z, if the model has a mesh."""
     run: int | None = None
-    """Its index in a batch."""
+    """The index of its run in a batch."""
     note: str | None = None
     """Why the bound is infinite."""
     of_components: bool = False
@@ -100,11 +107,12 @@ class Peak:
 
     @property
     def bound(self) -> float:
-        """On the distance of the solver's extreme from `value`."""
+        """The most by which the solver's extreme value differs from `value`."""
         return max(self.high - self.value, self.value - self.low)
 
     @property
     def amount(self) -> str:
+        """The value with its bound and unit, as text."""
         return with_bound(self.value, self.bound, self.quantity.unit)
 
     def to_tree(self) -> Tree:

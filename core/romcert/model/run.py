@@ -25,18 +25,24 @@ Steps: TypeAlias = int | slice | list[int]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    """For a batch, every array but `times` has the run as its first axis."""
+    """The result of a prediction. In a batch, every array but `times` has a first axis of runs.
+
+    The bounds are None without a certificate, and infinite outside its scope.
+    """
 
     model: Surrogate = field(repr=False)
+    """The model that predicted it."""
     times: Vector
+    """(K + 1,): the time of each state, in the unit of dt."""
     reduced: Floats
-    """(K + 1, n)."""
+    """(K + 1, n): the model's coordinates, which are the weights of its `basis`."""
     outputs: Floats | None
-    """(K + 1, outputs)."""
+    """(K + 1, q): the value of each output. None if the model has none."""
     error_bound: Floats | None = None
-    """(K + 1,): on the norm of the solver's state minus `states()`."""
+    """(K + 1,): the bound on the error of the whole state, as the root of the sum of squares or in
+    the job's `norm`."""
     output_bound: Floats | None = None
-    """(K + 1, outputs): on the error of each output."""
+    """(K + 1, q): the bound on the error of each output, in its own unit."""
     note: str | None = None
     """Why the bound is missing or, from some step on, infinite."""
     details: Details | None = None
@@ -44,11 +50,11 @@ class Run:
 
     @property
     def steady(self) -> bool:
-        """It holds one state, which does not change with time."""
+        """True if it holds one state, which does not change with time."""
         return self.model.system.steady or bool(np.isinf(self.times[0]))
 
     def states(self, steps: Steps = ALL, entries: ArrayLike | None = None) -> Floats:
-        """The full states, (K + 1, N), or only those of `steps`, or only these `entries`."""
+        """The full states, (K + 1, N). `steps` and `entries` pick indices: -1 is the last step."""
         frame, reduced = self.model.frame, self.reduced[..., steps, :]
         if entries is None:
             return frame.expand(reduced)
@@ -70,8 +76,11 @@ class Run:
         return bounds.reshape(*wanted.shape, bounds.shape[1])
 
     def peak(self, of: str | None = None, *, lowest: bool = False) -> Peak:
-        """The highest value of a field or an output over all places and steps, and all runs of a
-        batch. A model with one field needs no name for it."""
+        """The highest value of a field or an output, over all places, steps and runs.
+
+        of: Its name. A model with one field needs none for that field.
+        lowest: Find the lowest value instead.
+        """
         return self._peak(Subject.named(self.model, of), lowest)
 
     def check_limit(
@@ -79,7 +88,9 @@ class Run:
     ) -> LimitCheck:
         """Whether the solver keeps a field or an output to a limit, everywhere and at all steps.
 
-        `limit` is a number in the model's unit, or a text such as "125 °C" or "junction > 0 °C".
+        limit: A number in the model's unit, or a text such as "125 °C" or "junction > 0 °C".
+        of: As for `peak`, unless the text names it.
+        lower: It is a lower limit. A ">" in the text says the same.
         """
         asked = Limit.of(self.model, limit, of, lower)
         kind = "none" if self.details is None else self.details.certificate.kind
@@ -87,7 +98,8 @@ class Run:
 
     @property
     def field_bound(self) -> dict[str, Floats]:
-        """For each named field, a bound on the Euclidean norm of its error, in its own units."""
+        """For each named field, (K + 1,): the bound on the root of the sum of its squared
+        errors."""
         bound, fields = self.error_bound, self.model.system.fields
         return {} if bound is None else {f.name: f.gain * bound for f in fields if f.gain}
 
@@ -97,7 +109,7 @@ class Run:
         return fields | {"states": self.states() if states else None}
 
     def plot(self) -> "Figure":
-        """The outputs in their error bands, and the bound on the state."""
+        """A matplotlib figure of the outputs in their error bands, and the bound on the state."""
         from romcert.report.plots import plot_run
 
         if self.steady:
@@ -107,7 +119,10 @@ class Run:
         return plot_run(self.model.name, self.model.system, self.to_tree())
 
     def plot_field(self, step: int | None = None, of: str | None = None) -> "Figure":
-        """A field on its mesh, beside its bound. By default at the step of its highest value."""
+        """A matplotlib figure of the field `of` on its mesh, beside its bound.
+
+        The default `step` is that of the field's highest value.
+        """
         from romcert.report import plot_field
 
         return plot_field(self, step, of)

@@ -17,38 +17,45 @@ from romcert.system import System
 @dataclass(frozen=True, eq=False, repr=False)
 class Surrogate:
     name: str
+    """As in reports and exports."""
     system: System
+    """The names and units of its quantities, and its mesh, as a `System`."""
     frame: Frame
     dynamics: Dynamics
     initial_state: Vector
-    """Where a prediction starts, unless it is told otherwise."""
+    """(N,): where a prediction starts, unless it is told otherwise."""
     outputs: Outputs | None = None
     past: Matrix | None = field(default=None, kw_only=True)
     """For a model with memory whose runs were under way: z and u before `initial_state`."""
 
     @property
     def dt(self) -> float:
+        """The time that one step takes. Zero for a steady model."""
         return self.system.dt
 
     @property
     def basis(self) -> Matrix:
+        """(N, n): the shapes whose weighted sum is the state's change from a fixed reference."""
         return self.frame.basis
 
     @property
     def rank(self) -> int:
+        """n, the number of those shapes, and so of the model's coordinates."""
         return self.frame.rank
 
     @property
     def state_size(self) -> int:
+        """N, the number of entries in a state."""
         return len(self.initial_state)
 
     @property
     def input_size(self) -> int:
+        """p, the number of inputs."""
         return self.dynamics.input_size
 
     @property
     def operators(self) -> Operators:
-        """The dynamics, if they are a polynomial."""
+        """The terms and coefficients of its step. A model that is no polynomial refuses."""
         if not isinstance(self.dynamics, Operators):
             raise InvalidInput(f"This model is no polynomial: it is {self.dynamics.description}.")
         return self.dynamics

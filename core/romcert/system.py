@@ -104,30 +104,39 @@ ERROR_BOUND = Quantity("error").bound
 
 @dataclass(frozen=True)
 class System:
+    """The names and units of a model's quantities. Each quantity has a `name` and a `unit`."""
+
     dt: float
-    """Zero if it is steady."""
+    """The time that one step takes. Zero for a steady solver."""
     inputs: tuple[Quantity, ...] = ()
+    """In the order of the columns that `predict` takes."""
     outputs: tuple[Quantity, ...] = ()
+    """In the order of the columns of `Run.outputs`."""
     fields: tuple[Field, ...] = ()
+    """The named parts of the state, in order. Each also has a `size`."""
     parameters: tuple[Quantity, ...] = ()
+    """The design parameters."""
     time: Quantity = Quantity("time")
+    """Its `unit` is that of dt."""
     mesh: Mesh | None = field(default=None, repr=False)
+    """The solver's mesh, with its `points`, or None."""
     own_inputs: Matrix | None = field(default=None, compare=False, repr=False)
     """(K, p): the signal that the solver's deck holds."""
     inputs_at_end: bool = False
-    """The solver takes an input that changes at the end of each step, not as its mean."""
+    """True if the solver takes a changing input at the end of each step, not as its mean."""
 
     @property
     def steady(self) -> bool:
+        """True if the solver has no time."""
         return not self.dt
 
     def entry(self, index: int) -> Quantity:
-        """One entry of the state, by its node or cell, or else counted from 1 within its field."""
+        """The quantity at this index of the state, named by its node or cell if it has one."""
         holder, index = self._within(index)
         return Quantity(f"state_{index + 1}") if holder is None else holder.entry(index)
 
     def position(self, index: int) -> Vector | None:
-        """Where one entry of the state lies on the mesh."""
+        """The x, y and z of this index of the state. None without a mesh."""
         holder, index = self._within(index)
         if holder is None or holder.on is None or self.mesh is None:
             return None

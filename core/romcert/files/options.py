@@ -31,10 +31,11 @@ def read_signal(
     sheet: str | None = None,
     hold: bool = False,
 ) -> Signal:
-    """A table as inputs for a model: `values` is for `predict`, and `note` says how it was made.
+    """Read a load history from a CSV or .xlsx table, in the units and at the steps of `model`.
 
-    Columns go to the inputs by name, or as `columns` lists them. Units are converted, and times at
-    another rate are resampled: along straight lines or, with `hold`, as levels.
+    columns: The heading of the column for each input, in order. Default: the inputs' names.
+    sheet: The sheet to read, in a workbook with several.
+    hold: Each row's values last until the next row. Default: straight lines join the rows.
     """
     names = [columns] if isinstance(columns, str) else columns
     return read_signals(Path(path), model.system, names, sheet, hold=hold)

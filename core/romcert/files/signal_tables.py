@@ -39,6 +39,8 @@ class Driven(Protocol):
 
 @dataclass(frozen=True)
 class Signal:
+    """A table as a load history. Pass its `values` to `predict`."""
+
     values: Floats
     """(K, p), in the order and the units of the inputs."""
     note: str = ""

@@ -31,32 +31,36 @@ class General(Group):
     """The job"""
 
     name: str | None = Field(None, max_length=200)
-    """Of the model. Default: the solver's."""
+    """The model's name. Default: the solver's."""
     seed: int = Field(0, ge=0, lt=2**63)
-    """The same seed and options give the same model."""
+    """Starts the job's random numbers. The same seed and options give the same model."""
     max_steps: PositiveInt | None = None
-    """The most solver steps, or steady solves, to spend. Default: the ceiling that `plan` shows.
-    A nonlinear model takes all of them if its tolerance needs that."""
+    """The most solver steps, or steady solves, to spend. Default: the ceiling that `plan` shows. A
+    nonlinear job spends all of them if its tolerance needs that."""
     route: Literal["auto", "reprojection", "responses", "parametric", "nonlinear"] = "auto"
-    """How to learn. For a linear solver, `reprojection` takes single steps, and `responses` whole
-    runs; `parametric` is for a range of parameters. `nonlinear` suits any solver. Default: by the
-    solver's checks, cost and bound."""
+    """Forces a way to learn. For a linear solver, `reprojection` takes single steps, `responses`
+    whole runs, and `parametric` covers a range of parameters. `nonlinear` suits any solver.
+    Default: the job chooses."""
 
 
 class Training(Group):
     """The runs that the model is for"""
 
     inputs: values.Signals = []
-    """Training signals: arrays `(K, p)`, or declared ones such as `{"kind": "step"}`."""
+    """Typical load histories to train on. Each is an array `(K, p)`, or a declared signal such as
+    `{"kind": "step"}`."""
     horizon: int | None = Field(None, ge=1, le=limits.HORIZON)
-    """Steps to certify. Default: the longest signal."""
+    """The number of steps that the bound must cover. Default: that of the longest of the `inputs`,
+    or else the solver's."""
     input_range: Array | None = None
-    """`(low, high)`, or a pair for each input. The bound covers it, and the range of `inputs`.
-    Default: their range, half as wide again."""
+    """The loads that the bound must cover: `(low, high)`, or such a pair for each input. The range
+    of `inputs` is covered too. Default: their range made half as wide again or, without any, the
+    solver's."""
     initial_state: Array | None = None
-    """One value, one state, or several, which pair up with the signals. Default: the solver's."""
+    """One value for all entries, one state, or several states, which pair up with the `inputs`.
+    Default: the solver's."""
     parameters: dict[str, values.Setting] = {}
-    """A value or a range for each: `{"mu": (0.1, 1)}`."""
+    """A value or a range for each design parameter: `{"h": (5, 200), "k": 0.3}`."""
     dt: PositiveFloat | None = None
     """The time step of `snapshots` with no solver. Default: from their times, or 1."""
 
@@ -65,18 +69,22 @@ class Sizing(Group):
     """The model's size"""
 
     rank: int | None = Field(None, ge=1, le=limits.RANK)
-    """The number of the model's coordinates. With separate bases, the total."""
+    """The number of shapes in the model, in place of a tolerance. With separate bases, the
+    total."""
     tolerance: float | None = Field(None, gt=0, lt=1)
-    """The error to allow, as a share of the largest change: with 0.001, a field that moves by 80 K
-    errs by about 0.08 K. It limits the linear certificate's bound, or else the error on runs
-    left out. If it is unreachable, the job says what is reachable."""
+    """The error to allow in the whole state, as a share of its largest change from the start: with
+    0.001, a field that rises by 80 K errs by about 0.08 K. It limits a linear solver's bound. For
+    another solver, it limits the error on runs that the fit has not seen."""
     output_tolerance: Array | None = None
     """The error to allow in the outputs, in their own units: one number, or one for each. For a
-    linear solver it holds for every input in range, and for another on runs left out."""
+    linear solver it holds for every input in range, and for another on runs that the fit has not
+    seen."""
     energy: float | None = Field(None, gt=0, lt=1)
-    """Take the fewest modes that hold this share of the squared singular values."""
+    """In place of a tolerance: take the fewest POD modes that hold this share of the squared
+    singular values, such as 0.9999."""
     basis: Array | None = None
-    """Use this one, `(N, n)`. It is orthonormalised if need be."""
+    """Your own shapes, as the columns of an `(N, n)` matrix. They are orthonormalised if need
+    be."""
 
     @model_validator(mode="after")
     def _one_way_to_choose_the_rank(self) -> Self:
@@ -91,11 +99,13 @@ class Measures(Group):
     """What is measured, and what it is called"""
 
     norm: values.Norm | None = None
-    """Weights, a mass matrix, or `"fields"`: each field divided by its `scale`."""
+    """How the error of the whole state is summed: a weight for each entry, a mass matrix, or
+    `"fields"`, which divides each field by its `scale`. Default: the root of the sum of squares."""
     outputs: values.AnyMatrix | None = None
-    """A matrix with one row for each output. Default: the solver's."""
+    """The values that you care about, such as probes or means: a `(q, N)` matrix whose rows weigh
+    the entries of the state. Default: the solver's."""
     input_names: list[str] = []
-    """With units, as in `["cpu [W]", "ambient [K]"]`. Default: the solver's."""
+    """A name for each input, with its unit: `["cpu [W]", "ambient [K]"]`. Default: the solver's."""
     output_names: list[str] = []
     """The same for the outputs."""
 
@@ -104,11 +114,12 @@ class Promises(Group):
     """What you know of a linear solver"""
 
     growth: values.DeclaredGrowth | None = None
-    """`"contraction"`, or `{"constant": C, "rate": r}`: your promise that l steps stretch no
-    difference of states by more than `C r^l`."""
+    """Your promise on how errors grow, in place of random tests of that. `"contraction"`: two runs
+    under the same inputs never move apart. `{"constant": C, "rate": r}`: l steps multiply their
+    distance by at most `C r^l`."""
     affine: bool = False
-    """Your promise that the solver is affine everywhere. It saves the tests of that: two
-    simulations and 500 to 1,100 steps."""
+    """Your promise that the solver is linear at any load. It saves the tests of that: two
+    simulations and 500 to 1,100 steps. A false promise gives a false bound."""
 
 
 class Stored(Group):
@@ -123,33 +134,39 @@ class Checking(Group):
     """Further runs, for a solver that is not linear"""
 
     calibration: values.Runs = []
-    """Runs for a statistical bound. If `inputs` is one random family, or only `input_range` is
-    given, the default is the fewest further runs of that kind."""
+    """Load histories like those that you will predict. The errors on them set the statistical
+    bound, and 95% needs at least 19. If `inputs` is one random family, or only `input_range` is
+    given, the job draws its own."""
     coverage: float = Field(0.95, ge=0.5, lt=1)
     """The share of runs, or of parameter values, on which a statistical bound holds. Default:
     0.95."""
     validation: values.Runs = []
-    """More runs to choose among candidate models by."""
+    """Further load histories, which only help to choose among candidate models."""
 
 
 class Form(Group):
     """Polynomial models"""
 
     degree: int | None = Field(None, ge=1, le=9)
-    """In states and inputs together. Default: found by probing."""
+    """The highest power in the model's step, of states and inputs together: 2 is quadratic.
+    Default: found by testing the solver."""
     terms: values.Terms | None = Field(None, min_length=1)
-    """In place of `degree`, as in `["1", "x", "u", "xx", "xu"]`, or opinf's `"cABHN"`. `x` is
-    the state itself, unless you ask to `centre` it."""
+    """The kinds of term, in place of `degree`: `["1", "x", "u", "xx", "xu"]`, or opinf's `"cABHN"`.
+    `x` is the state itself, unless you ask to `centre` it."""
     method: Literal["auto", "designed", "jittered", "trajectory", "snapshots"] = "auto"
-    """`designed`, `jittered`, `trajectory` or `snapshots`. Default: designed if the step is
-    polynomial, otherwise jittered."""
+    """Where the solver is stepped from. `designed`: the fewest states that fix a polynomial.
+    `jittered`: states scattered around the training runs. `trajectory`: along a run. `snapshots`:
+    nowhere, since stored runs are fitted. Default: `designed` if the solver's step is a polynomial,
+    otherwise `jittered`."""
     theta: float | None = Field(None, ge=0, le=1)
-    """How implicit the model's step is, from 0 to 1. Default: chosen by rollouts."""
+    """How implicit the model's step is: 0 is explicit, 0.5 the midpoint rule, and 1 implicit.
+    Default: whichever predicts best."""
     ridge: values.Ridge | None = None
-    """The weight of the regularisation. Default: chosen by rollouts. Snapshots that do not
-    determine a stated `rank` and `degree` need a stated one, or `"auto"`."""
+    """The penalty on large coefficients, which steadies a fit to few data. Default: whichever
+    predicts best. If snapshots are too few for the `rank` and `degree` that you state, give a
+    number or `"auto"`."""
     parameter_samples: int | None = Field(None, ge=2, le=1000)
-    """Fit at this many values of each parameter, and interpolate."""
+    """Fit the model at this many values of each parameter, and interpolate between them."""
 
     @model_validator(mode="after")
     def _fits_its_method(self) -> Self:
@@ -164,15 +181,18 @@ class Memory(Group):
     """Memory and partial observation"""
 
     lag: values.Lag | None = None
-    """Delay terms: a number, or `"auto"`, which is the default with `observed`."""
+    """The number of earlier steps that the model remembers, or `"auto"`, which is the default with
+    `observed`."""
     memory_fit: Literal["auto", "impulses", "snapshots", "delays", "joint"] = "auto"
-    """`impulses`, `snapshots`, `delays` or `joint`. Default: the best."""
+    """How that memory is fitted: `impulses`, `snapshots`, `delays` or `joint`. Default: whichever
+    predicts best."""
     observed: Array | None = None
-    """Indices of the entries that the model may see, and predicts. `norm`, `outputs` and `basis`
-    then cover only those. The solver's own outputs are kept unless one needs a hidden entry."""
+    """Indices of the only entries that the model may see and predict, such as sensors. `norm`,
+    `outputs` and `basis` then cover only those. The solver's own outputs are kept unless one needs
+    a hidden entry."""
     fill: Literal["initial", "interpolate"] = "initial"
-    """Hidden entries at a restart: `initial`, as in the first initial state, or `interpolate`,
-    linearly by index within each field."""
+    """The values of the other entries at a restart: `initial`, as in the first initial state, or
+    `interpolate`, linearly by index within each field. Default: `initial`."""
 
     @property
     def lags(self) -> tuple[int, ...]:
@@ -197,24 +217,28 @@ class Coordinates(Group):
     """The variables of the model"""
 
     lift: values.AnyLift | None = None
-    """`"quadratic"`, `"euler"`, `{"kind": "polynomial", "order": 3}`, formulas, or in process an
-    object with `lift` and `unlift`."""
+    """A change of variables that makes the equations polynomial: `"quadratic"`, `"euler"`,
+    `{"kind": "polynomial", "order": 3}`, formulas or, in `romcert.learn` only, an object with
+    `lift` and `unlift`."""
     centre: bool | None = None
     """Measure each variable from its mean. Default: only with a lift."""
     scale: bool | None = None
     """Divide each variable or field by its spread. Default: only with a lift."""
     bases: Literal["auto", "joint", "separate"] = "auto"
-    """`joint` or `separate`. Default: separate if the lift adds variables."""
+    """`joint`: one set of shapes for all variables. `separate`: a set for each. Default: separate
+    if the lift adds variables."""
 
 
 class Timing(Group):
     """Continuous time"""
 
     continuous: bool = False
-    """Learn `dz/dt`. `predict` then takes `times`, and a SciPy integrator as `method`."""
+    """Learn a differential equation in place of a fixed step. `predict` then answers at any
+    `times`."""
     derivative: Literal["auto", "rhs", "euler", "burst"] = "auto"
-    """From `rhs`, from one `euler` step, or from a `burst` of four. Default: the first if offered,
-    the second if the step is a polynomial above degree 1, or else the third."""
+    """Where time derivatives come from: the solver's `rhs`, one `euler` step, or a `burst` of four
+    steps. Default: `rhs` if there is one, `euler` if the step is a polynomial above degree 1, or
+    else `burst`."""
 
     @model_validator(mode="after")
     def _is_continuous(self) -> Self:

@@ -47,14 +47,17 @@ def learn(
     answers: Folder | None = None,
     **options: Unpack[Options],
 ) -> Model:
-    """A model of `solver` or, without one, of stored `snapshots`.
+    """Learn a fast model of `solver` or, without one, of stored `snapshots`.
 
-    Give `inputs`, or `horizon` and `input_range`. All else has a default. A linear solver gets a
-    bound for every input in range. A steady one needs only the ranges of its `parameters`.
-    `progress` is called after every batch of queries.
+    Give `horizon` and `input_range`, or typical load histories as `inputs`. All else has a default.
+    A linear solver gets a bound for every input in range. A steady one needs only the ranges of its
+    `parameters`.
 
-    `answers` names a folder that keeps each answer of the solver. After Ctrl-C or a crash, the
-    same call then goes on where it stopped. An edited solver starts afresh.
+    solver: A `FunctionSolver`, `RunSolver` or `SteadySolver`, or your own `Solver`.
+    progress: A function that gets a `Progress` after each batch of solver calls. An exception from
+        it stops the job.
+    answers: A folder that keeps each answer of the solver. After Ctrl-C or a crash, the same call
+        goes on where it stopped. An edited solver starts afresh.
     """
     return announced(_run(run_job, solver, options, answers, progress))
 
@@ -82,9 +85,13 @@ def certify(
     progress: OnProgress | None = None,
     answers: Folder | None = None,
 ) -> Model:
-    """From a model over a range of parameters, one with the full certificate at these values.
+    """Learn a model of one design, whose bound holds for every input in range at that design.
 
-    It has the same scope, outputs, norm and tolerances.
+    The new model keeps the horizon, input ranges, outputs, norm and tolerances of `model`.
+
+    model: A model of a linear solver over a range of parameters.
+    parameters: The design, with a value for each parameter: `{"h": 23}`.
+    progress, answers: As for `learn`.
     """
     return learn(solver, progress=progress, answers=answers, **job_at(model, parameters))
 
@@ -102,15 +109,17 @@ def verify(
     progress: OnProgress | None = None,
     answers: Folder | None = None,
 ) -> Audit:
-    """Test the prediction for `inputs`, or for a random signal in the range of the training.
+    """Audit one prediction: run the real solver, and compare its error with the bound.
 
-    The solver runs the whole signal, and its error is compared with the bound. With `sample`, it
-    takes only so many independent steps from the prediction's own states, and each is compared
-    with what the bound assumes for it.
-
-    A steady model is tested at `parameters`, or at `sample` random sets of them.
-
-    `answers` is as for `learn`. A resumed audit draws the same random signal again.
+    inputs: The load history, (K, p). Default: a random one in the range of the training. A
+        nonlinear solver's model needs one that is like its calibration runs.
+    sample: Take only so many single steps, from states of the prediction, in place of the whole
+        run. For a steady model, the number of random parameter sets to solve.
+    steps: Use only so many steps of the inputs. Default: all, or the job's horizon.
+    initial_state, parameters: As for `Model.predict`. Parameters that are left out are drawn at
+        random.
+    seed: Makes the random choices repeatable.
+    progress, answers: As for `learn`. A resumed audit draws the same random signal again.
     """
     asked: dict[str, Any] = {"inputs": inputs, "sample": sample, "steps": steps, "seed": seed}
     asked |= {"initial_state": initial_state, "parameters": parameters}

@@ -12,12 +12,16 @@ ESSENTIAL = ("protocol", "repeatability", "hidden state", "restart fidelity")
 
 @dataclass(frozen=True)
 class Finding:
-    """`passed` is None if the check could not be made."""
+    """The result of one check."""
 
     name: str
+    """The check, such as "repeatability"."""
     passed: bool | None
+    """True or False, or None if the check could not be made."""
     detail: str
+    """What was measured."""
     remedy: str = ""
+    """What to do if it failed."""
 
     def __str__(self) -> str:
         failure = "FAIL" if self.name in ESSENTIAL else "note"
@@ -28,21 +32,28 @@ class Finding:
 
 @dataclass(frozen=True)
 class Report:
+    """The results of a solver's checks. Print it, or take one by its name: `report["noise"]`."""
+
     findings: tuple[Finding, ...]
+    """A `Finding` for each check."""
     steps: int = 0
+    """The solver steps that the checks took."""
 
     def __getitem__(self, name: str) -> Finding:
         return {each.name: each for each in self.findings}[name]
 
     @property
     def faults(self) -> list[Finding]:
+        """The failed checks that rule out learning from single steps."""
         return [each for each in self.findings if each.name in ESSENTIAL and each.passed is False]
 
     @property
     def fit(self) -> bool:
+        """True if there are no `faults`."""
         return not self.faults
 
     def require_fit(self) -> None:
+        """Raise `UnfitSolver` for the first of the `faults`."""
         for fault in self.faults[:1]:
             cause = f"The solver fails the {fault.name} check."
             error = UnfitSolver(f"{cause} {fault.detail} {fault.remedy}")

@@ -10,23 +10,27 @@ from romcert.files.documents import Tree
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    """What the solver did, beside what the certificate allows.
-
-    Of a whole run, `error` and `bound` are the model's at each step. Of a sample, they are the
-    defect of each step in `sampled`, and the most that the certificate assumes for it.
-    """
+    """What the real solver did, beside what the certificate allows. Print it for the verdict."""
 
     kind: str
+    """The `Certificate.kind` of the model."""
     error: Vector
+    """(K + 1,): the true error of the whole state at each step. With `sample`, the error of each
+    single step in `sampled`."""
     bound: Vector | None
+    """The most that the certificate allows for each value of `error`. None without a bound."""
     note: str | None = None
+    """Why the bound is missing or infinite."""
     sampled: Indices | None = None
+    """The indices of the audited steps. None for a whole run."""
     output_error: Matrix | None = None
+    """(K + 1, q): the true error of each output in a whole run, in its own unit."""
     output_bound: Matrix | None = None
+    """(K + 1, q): the bound on that."""
 
     @property
     def violations(self) -> int:
-        """Steps at which the state or an output is beyond its bound."""
+        """The number of steps at which the state or an output is beyond its bound."""
         return int(self._broken.any(axis=1).sum())
 
     @property
@@ -44,7 +48,7 @@ class Audit:
 
     @property
     def passed(self) -> bool:
-        """There was a finite bound past the start, and nothing speaks against it."""
+        """True if there are no violations, and the bound was finite at some step past the start."""
         tested = self.bound is not None and np.isfinite(self.bound[self.sampled is None :]).any()
         return bool(tested) and not self.violations
 

@@ -77,14 +77,18 @@ def test_numpy_alone_evaluates_a_model_and_its_bound(program, heat, heat_model, 
     assert_allclose(bounds, run.error_bound[1:], rtol=1e-8)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page
         assert target.exists()
-        assert not anchor or re.search(
-            rf"^#+ {anchor.replace('-', '[ -]')}$", target.read_text(), re.I | re.M
-        )
+        assert not anchor or anchor in anchors(target)
 
 
 def test_every_option_and_setting_is_documented():

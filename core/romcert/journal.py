@@ -13,11 +13,14 @@ KEY_BYTES = 16
 
 @dataclass(frozen=True)
 class Progress:
-    """`steps` solver steps are spent; `planned` estimates the total, once there is a plan."""
+    """How far a job is, as the `progress` function of `learn` gets it."""
 
     stage: str
+    """What the job is doing, in words."""
     steps: int
+    """The solver steps spent so far."""
     planned: int | None = None
+    """The expected total. None until there is a plan."""
 
 
 OnProgress = Callable[[Progress], None]

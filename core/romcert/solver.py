@@ -24,10 +24,15 @@ NO_ROW: Matrix = np.empty((1, 0))
 
 
 class Solver(Protocol):
-    """A simulation code. Each method raises `SolverError`, or gives away finite rows."""
+    """What a solver class of your own must offer: `info`, and the methods that `info` announces.
+
+    Most users need only `FunctionSolver`, `RunSolver` or `SteadySolver`. Each method returns new,
+    finite rows, or raises `SolverError`.
+    """
 
     @property
-    def info(self) -> SolverInfo: ...
+    def info(self) -> SolverInfo:
+        """Its sizes and abilities, as a `SolverInfo`."""
 
     def step(
         self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import romcert
 from romcert.learning.oracle import Oracle
-from romcert.learning.problem import resolve
+from romcert.learning.resolving import resolve
 from romcert.learning.spot_checks import spread_steps, statistical_defects
 from romcert.model.case import Case
 from romcert.spec import JobSpec

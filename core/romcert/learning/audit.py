@@ -12,7 +12,7 @@ from romcert.errors import InvalidInput, SolverError
 from romcert.files.reader import Reader
 from romcert.journal import OnProgress
 from romcert.learning.oracle import Oracle
-from romcert.learning.problem import resolve
+from romcert.learning.resolving import resolve
 from romcert.learning.spot_checks import spread_steps, statistical_defects
 from romcert.learning.steady.audit import audit_steady
 from romcert.learning.verdict import Audit

@@ -18,7 +18,8 @@ from romcert.learning.oracle import Oracle
 from romcert.learning.pace import DEAR, Pace
 from romcert.learning.parametric import ParametricRoute
 from romcert.learning.planning import Plan, Stage
-from romcert.learning.problem import Problem, resolve, with_solver_defaults
+from romcert.learning.problem import Problem
+from romcert.learning.resolving import resolve, with_solver_defaults
 from romcert.learning.responses import ResponseRoute, StoredResponseRoute
 from romcert.learning.route import Refused, Route, Subject
 from romcert.learning.snapshots import SnapshotRoute, completed

@@ -10,7 +10,7 @@ from romcert import limits
 from romcert.errors import InvalidInput, SolverError
 from romcert.journal import OnProgress
 from romcert.learning.oracle import Oracle
-from romcert.learning.problem import resolve
+from romcert.learning.resolving import resolve
 from romcert.learning.steady.solves import Asker
 from romcert.learning.verdict import Audit
 from romcert.model import Model

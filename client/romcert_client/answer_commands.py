@@ -46,9 +46,9 @@ def worst_case(
     ] = None,
 ) -> None:
     """The highest and lowest values that any input in range can give a linear solver."""
+    from romcert.amounts import parameters_of, ranges_of
     from romcert.export import results
     from romcert.files.options import read_state
-    from romcert.model.amounts import parameters_of, ranges_of
     from romcert.model.peaks import Subject
 
     require_output(output, results.OF_EXTREMES, model, initial_state)
@@ -91,8 +91,8 @@ def steady_state(
     states: States = False,
 ) -> None:
     """Where a linear solver settles if its inputs are held."""
+    from romcert.amounts import parameters_of, values_of
     from romcert.export import results
-    from romcert.model.amounts import parameters_of, values_of
     from romcert.model.peaks import Subject
 
     require_output(output, results.OF_RUNS, model)
@@ -121,8 +121,8 @@ def frequency_response(
     """The gain and phase from each input of a linear solver to each output."""
     import numpy as np
 
+    from romcert.amounts import parameters_of
     from romcert.export import results
-    from romcert.model.amounts import parameters_of
 
     require_output(output, results.OF_RESPONSES, model)
     loaded = romcert.load(model)

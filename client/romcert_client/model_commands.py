@@ -52,9 +52,9 @@ def predict(
 ) -> None:
     """Run a model on an input signal, or a steady one on sets of parameters."""
     gc.disable()  # the run is short, and most of it is imports
+    from romcert.amounts import parameters_of
     from romcert.export import paraview, results
     from romcert.files.options import read_state
-    from romcert.model.amounts import parameters_of
     from romcert.model.steady import refuse_time
     from romcert_client.histories import read_history
 
@@ -114,8 +114,8 @@ def export(
     fmi: Annotated[int | None, typer.Option(help="For an FMU: 2, the default, or 3.")] = None,
 ) -> None:
     """Write a model for another tool. A .mat file needs a value for each parameter."""
+    from romcert.amounts import parameters_of
     from romcert.export import export
-    from romcert.model.amounts import parameters_of
 
     loaded = romcert.load(model)
     note = export(loaded, output, parameters_of(loaded.system.parameters, parameter), fmi=fmi)

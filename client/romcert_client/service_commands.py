@@ -65,7 +65,7 @@ def certify(
 ) -> None:
     """Learn a model with the full certificate at one design, reusing stored answers."""
     import romcert
-    from romcert.model.amounts import parameters_of
+    from romcert.amounts import parameters_of
 
     target = _model_path(output or model.with_stem(f"{model.stem}-certified"))
     loaded = romcert.load(model)

@@ -1,6 +1,6 @@
 """A job file: the options of `learn` in TOML, with file names in place of arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,9 +16,8 @@ from romcert.files.sources import Source
 from romcert.files.toml import read_toml
 from romcert.processes import printable
 from romcert.schema import Record
-from romcert.series import typical_step
 from romcert.spec import JobSpec
-from romcert.system import Quantity, System, named
+from romcert.system import System, named
 from romcert.wire.info import SolverInfo
 
 
@@ -47,28 +46,34 @@ class JobFile(Record):
         listed = [self.solver] if isinstance(self.solver, str) else self.solver or []
         return [each for each in listed if not each.isalnum()]
 
+    def target(self, path: Path) -> Path:
+        """The file that its model goes to. `path` is the job file's own."""
+        return path.parent / self.output if self.output else path.with_suffix(".npz")
+
     def spec(self, folder: Path, info: SolverInfo | None) -> JobSpec:
         """With its files read. It prints how any table was converted or resampled."""
-        options = self.model_extra or {}
-        early = JobSpec.of({name: options[name] for name in options.keys() & {"dt", "input_names"}})
-        names, size = early.input_names, self.input_size
-        if info is None:
-            size = len(names) or None if size is None else size
-        elif size is None:
-            names, size = names or list(info.input_names), info.input_size
-        else:
-            raise InvalidInput("Only a job with no solver states its `input_size`.")
-        inputs = named(names, 1 if size is None else size, "input")
-        time = Quantity("time", info.units.get("time", "") if info else "")
+        options = dict(self.model_extra or {})
+        system = self._system(options, info)
         if "snapshots" in options:
-            reader = RunReader(folder, None if size is None else inputs, time.unit)
-            runs = reader.runs(options["snapshots"])
-            options = options | {"snapshots": JobSpec.of({"snapshots": runs}).snapshots}
-        times = [run.times for run in options.get("snapshots", []) if run.times is not None]
-        dt = info.dt if info else early.dt or min(map(typical_step, times), default=0)
-        at_end = info is not None and info.inputs_at_end
-        files = _Files(folder, System(dt, inputs, time=time, inputs_at_end=at_end))
-        return JobSpec.of({name: files.option(name, value) for name, value in options.items()})
+            known = info or self.input_size is not None or options.get("input_names")
+            reader = RunReader(folder, system.inputs if known else None, system.time.unit)
+            runs = JobSpec.of({"snapshots": reader.runs(options["snapshots"])})
+            options["snapshots"] = runs.snapshots
+            system = replace(system, dt=system.dt or runs.system(None).dt)
+        files = _Files(folder, system)
+        spec = JobSpec.of({name: files.option(name, value) for name, value in options.items()})
+        return spec.in_numbers(info)
+
+    def _system(self, options: dict[str, Any], info: SolverInfo | None) -> System:
+        """What its tables must fit."""
+        early = JobSpec.of({name: options[name] for name in options.keys() & {"dt", "input_names"}})
+        system = early.in_numbers(info).system(info)
+        if info is None:
+            count = len(system.inputs) or 1 if self.input_size is None else self.input_size
+            return replace(system, inputs=named(early.input_names, count, "input"))
+        if self.input_size is not None:
+            raise InvalidInput("Only a job with no solver states its `input_size`.")
+        return system
 
 
 @dataclass(frozen=True)

@@ -141,6 +141,7 @@ class Description(TypedDict, total=False):
     linear: bool
     wrapped: bool
     inputs_at_end: bool
+    inputs_at_start: Sequence[float | None]
     queued: bool
     max_batch: int | None
     concurrency: int
@@ -228,6 +229,7 @@ class FunctionSolver(CheckedSolver):
     linear: It is affine in state and input by construction, so that need not be tested.
     wrapped: Each step restarts a program, so the restart check is required.
     inputs_at_end: It takes a changing input at the end of each step, as implicit codes do.
+    inputs_at_start: If the inputs at time 0 matter: each one's, or None if it is the first step's.
     queued: Each call first waits in a cluster's queue, so its duration says little.
     max_batch: The most rows in one request to a worker that serves it.
     concurrency: How many threads may call it at once. Default: 1.

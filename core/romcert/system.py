@@ -124,6 +124,9 @@ class System:
     """(K, p): the signal that the solver's deck holds."""
     inputs_at_end: bool = False
     """True if the solver takes a changing input at the end of each step, not as its mean."""
+    inputs_at_start: tuple[float | None, ...] = ()
+    """What the solver gives each input at time 0, if that matters, as it does for a first
+    acceleration. None stands for the value of its first step."""
 
     @property
     def steady(self) -> bool:
@@ -169,6 +172,7 @@ class System:
             "mesh": None if self.mesh is None else self.mesh.to_tree(),
             "own_inputs": self.own_inputs,
             "inputs_at_end": self.inputs_at_end,
+            "inputs_at_start": list(self.inputs_at_start),
         }
 
     @classmethod
@@ -186,7 +190,16 @@ class System:
             mesh,
             tree.array("own_inputs", "steps", inputs) if tree.has("own_inputs") else None,
             tree.has("inputs_at_end") and tree.value("inputs_at_end", bool),
+            _read_start(tree, inputs) if tree.has("inputs_at_start") else (),
         )
+
+
+def _read_start(tree: Reader, inputs: int) -> tuple[float | None, ...]:
+    listed = tree.value("inputs_at_start", list)
+    if len(listed) not in (0, inputs):
+        raise tree.fault("inputs_at_start", "needs an entry for each input")
+    entries = (Reader({"inputs_at_start": each}, tree.path) for each in listed)
+    return tuple(e.number("inputs_at_start") if e.has("inputs_at_start") else None for e in entries)
 
 
 def _read_field(tree: Reader, mesh: Mesh | None) -> Field:

@@ -25,23 +25,26 @@ Targets = Annotated[
     list[str], typer.Argument(help="A worker or its replicas, a job file, or both.")
 ]
 Ranges = Annotated[
-    list[float] | None,
+    list[str] | None,
     typer.Option(
         metavar="LOW HIGH",
-        help="Once for all inputs, or for each in turn. Default: the solver's, or -1 1.",
+        help="Once for all inputs, or for each in turn, or by name as in 'cpu=0..12 W'. "
+        "Default: the solver's, or -1 1.",
     ),
 ]
 
 
 class TakesRanges(Command):
-    """Typer has no lists of pairs, so each end of a range is handed to it as an option."""
+    """Typer has no lists of pairs, so the two ends of a range are handed to it as one text."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         flag, rest, spelled = "--input-range", iter(args), []
         for word in rest:
-            name, joined, low = word.partition("=")
+            name, joined, text = word.partition("=")
             if name == flag:
-                spelled += [flag, low if joined else next(rest, ""), flag, next(rest, "")]
+                text = text if joined else next(rest, "")
+                whole = ".." in text or "=" in text
+                spelled += [flag, text if whole else f"{text} .. {next(rest, '')}"]
             else:
                 spelled.append(word)
         return super().parse_args(ctx, spelled)
@@ -54,7 +57,7 @@ def check(
     token: WorkerToken = None,
 ) -> None:
     """Test whether a solver can be learned. Exits with 1 if it is unfit."""
-    from romcert.files.options import named_values
+    from romcert.amounts import assigned
     from romcert.jobfile import JobFile
     from romcert_server import conformance
     from romcert_server.remote import RemoteWorker
@@ -68,8 +71,12 @@ def check(
         raise InvalidInput(f"{files[0]} has no worker's URL as its `solver`. Give one after it.")
     workers = [RemoteWorker(url, token) for url in urls]
     spec = job.spec(files[0].parent, workers[0].connect()) if files else romcert.JobSpec()
-    stated = {"parameters": spec.parameters | named_values(parameter)}
-    ranged = {"input_range": _pairs(input_range)} if input_range else {}
+    stated = {"parameters": spec.parameters | assigned(parameter)}
+    ranged: dict[str, object] = {}
+    if input_range and any("=" in each for each in input_range):
+        ranged["input_range"] = assigned(input_range)
+    elif input_range:
+        ranged["input_range"] = input_range if input_range[1:] else input_range[0]
     report = conformance.check(workers, romcert.JobSpec.of(spec.to_tree() | stated | ranged))
     print(printable(report))
     raise typer.Exit(0 if report.fit else 1)
@@ -93,9 +100,9 @@ def verify(
     token: WorkerToken = None,
 ) -> None:
     """Test one prediction's bound against the real solver. Exits with 1 if that fails."""
+    from romcert.amounts import parameters_of
     from romcert.files.options import read_signals, read_state
     from romcert.learning.audit import run_audit
-    from romcert.model.amounts import parameters_of
     from romcert.model.steady import refuse_time
     from romcert_server.pool import Pool
     from romcert_server.remote import RemoteWorker
@@ -127,8 +134,3 @@ def verify(
         )
     print(printable(audit))
     raise typer.Exit(0 if audit.passed else 1)
-
-
-def _pairs(ends: list[float]) -> object:
-    """A single pair is for all inputs."""
-    return ends if len(ends) == 2 else list(zip(ends[::2], ends[1::2], strict=True))

@@ -22,6 +22,7 @@ REMEDY = (
 def check(workers: list[RemoteWorker], spec: JobSpec) -> Report:
     try:
         with Pool(workers, on_wait=logs.tell_once) as pool:
+            spec = spec.in_numbers(pool.info)
             report = run_check(pool, spec)
             finding, steps = _protocol(workers[0], workers[0].connect(), spec, report.fit)
     except SolverError as error:

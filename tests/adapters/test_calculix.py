@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import romcert
+from romcert.files.signal_tables import parse_signal
 from romcert.jobfile import JobFile
 from romcert.learning import validate_job
 from romcert_solvers import starters
@@ -209,6 +210,32 @@ def test_a_sudden_load_is_sudden_at_any_level(deck, by_hand):
     solver = deck("", dynamic, ("0., 20., 20., 60.", "0., 20."))
     truth = by_hand(dynamic, ("0., 20., 20., 60.", "0., 3."))
     assert_allclose(solver.run(np.full((10, 1), 3.0))[1:], truth, atol=1e-6 * np.abs(truth).max())
+
+
+@pytest.mark.parametrize("own", ["0., 0., 1., 20.", "0., 20."], ids=["rising", "sudden"])
+def test_a_table_gives_what_its_amplitude_gives_or_is_refused(deck, by_hand, own):
+    dynamic, air = (LOADS, f"*DYNAMIC, DIRECT\n1.e-5, 1.e-4\n{BENDING}"), "0., 20., 20., 60."
+    solver, taken = deck("", dynamic, (air, own)), []
+    for start in "0, 0\n1e-5, 5", "0, 5\n1e-5, 5", "0, 0\n0, 5\n1e-5, 5", "0, 2\n1e-5, 5":
+        rows = f"{start}\n1e-4, 3"
+        truth, table = by_hand(dynamic, (air, rows)), f"time, air\n{rows}".encode()
+        near = 1e-6 * np.abs(truth).max()
+        same = np.allclose(solver.run(np.linspace([5], [3], 10))[1:], truth, 0, near)
+        if same:
+            signal = parse_signal("u.csv", table, solver.info.system).values
+            assert_allclose(solver.run(signal)[1:], truth, atol=near)
+        else:
+            with pytest.raises(romcert.InvalidInput, match=r"AIR starts at \d, but this solver"):
+                parse_signal("u.csv", table, solver.info.system)
+        taken.append(same)
+    assert taken == ([False, True, True, False] if own == "0., 20." else [True] + [False] * 3)
+
+
+def test_heat_transfer_takes_any_load_at_time_0(deck, by_hand):
+    solver = deck("", ("0., 0., 5., 8., 9., 8.\n13., 1.", "0., 0., 16., 8."))
+    signal = parse_signal("u.csv", b"t,power,air\n0,3,50\n16,3,50", solver.info.system).values
+    truth = by_hand(("0., 20., 20., 60.", "0., 50."), ("0., 0., 5., 8., 9., 8.\n13., 1.", "0., 3."))
+    assert_allclose(solver.rollout(solver.info.initial_state, signal), truth, rtol=1e-6)
 
 
 def test_a_stated_step_replaces_automatic_ones_and_may_hold_several(deck, by_hand):

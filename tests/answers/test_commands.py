@@ -120,7 +120,7 @@ def test_a_steady_state_and_a_response_as_tables(cli):
     ("words", "message"),
     [
         (["steady-state", "-i", "cpu=1"], "as in fan=1.5"),
-        (["steady-state", "-i", "1"], "The model has: cpu, fan"),
+        (["steady-state", "-i", "1"], "not NAME=VALUE"),
         (["steady-state", "-i", "cpu=1", "-i", "cpu=2"], "given twice"),
         (["worst-case", "-i", "cpu=0...5"], "no range"),
         (["worst-case", "-i", "cpu=0..5 K"], "does not suit cpu"),

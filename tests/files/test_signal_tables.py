@@ -209,6 +209,21 @@ def test_a_row_on_a_straight_line_changes_no_step_that_takes_its_end():
     assert read(every_step, system, hold=True).values[:, 0].tolist() == [0, 2, 4, 1]
 
 
+def test_a_model_keeps_the_start_of_its_solver(tmp_path):
+    stated = {"inputs_at_end": True, "inputs_at_start": [0, None], "input_names": ["a", "b"]}
+    solver = romcert.FunctionSolver(
+        lambda x, u: x / 2 + u, state_size=2, input_size=2, dt=1, **stated
+    )
+    romcert.learn(solver, horizon=3, input_range=(0, 9)).save(tmp_path / "m.json")
+    system = romcert.load(tmp_path / "m.json").system
+    assert read("t,a,b¶0,0,7¶1,4,7", system).values.tolist() == [[4, 7]]
+    for text in "t,a,b¶1,4,7", "a,b¶4,7":
+        assert read(text, system).note.endswith("at time 0, the solver has a = 0.")
+    for text, cause in ("0,4,7¶1,4,7", "start the table at 0"), ("5,0,1¶7,4,7", "keep it level"):
+        with pytest.raises(romcert.InvalidInput, match=cause):
+            read(f"t,a,b¶{text}", system)
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_a_step_takes_the_mean_of_the_curve(seed):
     rng = np.random.default_rng(seed)

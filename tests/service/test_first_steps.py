@@ -10,8 +10,8 @@ from unittest.mock import Mock
 import pytest
 
 import romcert
+from romcert.amounts import parameters_of
 from romcert.jobfile import JobFile
-from romcert.model.amounts import parameters_of
 from romcert.system import Quantity
 from romcert_client import service_commands
 from romcert_server.remote import RemoteWorker
@@ -75,7 +75,7 @@ def test_a_parameter_may_be_given_in_any_unit():
     for text, cause in (
         ("h=50 W", "differ in kind"),
         ("h=0,05", "no number"),
-        ("H=1 K", "NAME=VALUE"),
+        ("H=1 K", "no parameter 'H'"),
     ):
         with pytest.raises(romcert.InvalidInput, match=cause):
             parameters_of(known, [text])

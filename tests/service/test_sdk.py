@@ -68,3 +68,16 @@ def test_a_job_file_finds_its_columns_by_name(tmp_path):
     (tmp_path / "job.toml").write_text('inputs = "u.csv"\ninput_names = ["cpu [W]", "fan"]')
     spec = JobFile.read(tmp_path / "job.toml").spec(tmp_path, None)
     assert_array_equal(spec.inputs[0], [[2.5, 1.5], [4.5, 3.5]])
+
+
+def test_options_with_names_and_units_are_stored_in_numbers(client, lab):
+    remote = client.add_solver(lab.rod(input_names=["cpu [W]"]).url)
+    worded = {"horizon": f"{20_000 * remote.info.dt:g} ms", "input_range": {"CPU": "0..500 mW"}}
+    body = {"solver": remote.id, "kind": "plan", "spec": worded}
+    by_http = client.transport.send("POST", "/v1/jobs", tree=body).json()["id"]
+    for id in by_http, client.submit("plan", remote.id, romcert.JobSpec(**worded)).id:
+        stored = client.transport.send("GET", f"/v1/jobs/{id}/settings").json()
+        assert stored == {"horizon": 20, "input_range": [[0, 0.5]]}
+    assert client.plan(remote, **worded).horizon == 20
+    with pytest.raises(romcert.InvalidInput, match="no input 'fan'"):
+        client.learn(remote, horizon=5, input_range={"fan": (0, 1)})

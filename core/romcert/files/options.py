@@ -1,7 +1,7 @@
 """What commands take from their arguments: input signals, and parameter values."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -101,21 +101,3 @@ def read_state(given: Path) -> Floats | float:
         return float(str(given))
     except ValueError:
         return read_array(given).ravel()
-
-
-def named_values(
-    pairs: Sequence[str] | None, readers: Mapping[str, Callable[[str], float]] | None = None
-) -> dict[str, float]:
-    """A name with no reader of its own takes a bare number."""
-    values: dict[str, float] = {}
-    for pair in pairs or ():
-        name, _, text = pair.partition("=")
-        if name.strip() in values:
-            raise InvalidInput(f"{name.strip()!r} is given more than one value.")
-        try:
-            values[name.strip()] = (readers or {}).get(name.strip(), float)(text)
-        except InvalidInput:
-            raise
-        except ValueError:
-            raise InvalidInput(f"{pair!r} is not NAME=VALUE, with a decimal point.") from None
-    return values

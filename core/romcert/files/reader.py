@@ -65,7 +65,7 @@ class Reader:
 
     def indices(self, key: str, *shape: int | str, low: int = 0, high: int) -> Indices:
         found = self.array(key, *shape, low=low, high=high)
-        if (found % 1).any():
+        if (found != np.floor(found)).any():
             raise self.fault(key, "must hold whole numbers")
         return found.astype(np.int64)
 

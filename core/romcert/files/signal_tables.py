@@ -1,7 +1,7 @@
 """A table as an input signal at the solver's rate, or as sets of parameters."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -35,6 +35,9 @@ class Driven(Protocol):
 
     @property
     def inputs_at_end(self) -> bool: ...
+
+    @property
+    def inputs_at_start(self) -> Sequence[float | None]: ...
 
 
 @dataclass(frozen=True)
@@ -80,12 +83,17 @@ def signal_in(
             columns, inputs, system.dt or 1, placed=bool(note) or not table.header
         )
         table.require_every_row()
-        return values, [note, *notes]
+        return values, [note, *notes, _start_note(values, system)]
     times, assumed = _in_solver_time(*columns.times(timing), system)
     if note and not table.header:
         _require_plain_time(table, times, system.dt or 1)
-    values, resampled = at_steps(times, values, system, hold, most_bytes)
-    return finite(values, "the resampled signal"), [note, *notes, assumed, resampled]
+    steps, resampled = at_steps(times, values, system, hold, most_bytes)
+    notes = [note, *notes, assumed, resampled]
+    if _labels_ends(times, system.dt or 1):
+        notes.append(_start_note(steps, system))
+    else:
+        _require_its_start(values[times == times[0]][-1], steps, system)
+    return finite(steps, "the resampled signal"), notes
 
 
 def input_columns(
@@ -171,8 +179,7 @@ def at_steps(
 def _row_by_row(times: Vector, values: Matrix, system: Driven, hold: bool) -> tuple[Matrix, str]:
     """A solver that takes its inputs at the end of each step has no step for the starting row."""
     dt, start = system.dt or 1, f"time {times[0]:.15g} {system.time.unit}".rstrip()
-    labels_ends = _starts(times, dt) and times[0] > dt / 2
-    if system.inputs_at_end and len(times) > 1 and not (hold or labels_ends):
+    if system.inputs_at_end and len(times) > 1 and not (hold or _labels_ends(times, dt)):
         return values[1:], f"The run starts at its {start}, and a step takes the value at its end."
     return values, "" if _starts(times, dt) else f"The run starts at its {start}."
 
@@ -180,6 +187,40 @@ def _row_by_row(times: Vector, values: Matrix, system: Driven, hold: bool) -> tu
 def _starts(times: Vector, dt: float) -> bool:
     """A row may be labelled with the start of its step or, as implicit codes do, with the end."""
     return round(float(np.clip(times[0] / dt, -1, 2)), 2) in (0, 1)
+
+
+def _labels_ends(times: Vector, dt: float) -> bool:
+    return times[0] > dt / 2 and _starts(times, dt) and steps_evenly(times, dt)
+
+
+def _other_starts(first: Vector, steps: Matrix, system: Driven) -> Iterator[tuple[int, float]]:
+    """Each input that the solver does not start at `first`, and where it starts it."""
+    for index, fixed in enumerate(system.inputs_at_start):
+        start = steps[0, index] if fixed is None else fixed
+        # A deck and a table are typed with six digits or so.
+        if abs(first[index] - start) > 1e-6 * max(np.abs(steps[:, index]).max(), abs(start)):
+            yield index, start
+
+
+def _start_note(steps: Matrix, system: Driven) -> str:
+    """Of a table that has no row for time 0."""
+    others = _other_starts(steps[0], steps, system)
+    listed = ", ".join(f"{system.inputs[index].name} = {start:g}" for index, start in others)
+    return listed and f"Its rows are the steps. Before them, at time 0, the solver has {listed}."
+
+
+def _require_its_start(first: Vector, steps: Matrix, system: Driven) -> None:
+    """A model has no input for time 0, so it would silently answer for another load."""
+    for index, start in _other_starts(first, steps, system):
+        sudden = system.inputs_at_start[index] is None
+        own = f"the {start:g} of its first step" if sudden else f"{start:g}"
+        keep = "keep it level over the first step" if sudden else f"start the table at {start:g}"
+        deck = f"rise from {first[index]:g}" if sudden else f"start at {first[index]:g}"
+        raise InvalidInput(
+            f"{system.inputs[index].name} starts at {first[index]:g}, but this solver starts it at "
+            f"{own}, and the whole run depends on that. Either {keep}, or let the deck's own load "
+            f"{deck} and learn again."
+        )
 
 
 def _in_solver_time(times: Vector, unit: str, system: Driven) -> tuple[Vector, str]:

@@ -60,7 +60,7 @@ def validate_job(
     """Refuse, without a query, a job that cannot work. A check needs no signals."""
     if info is None and checking:
         raise InvalidInput("A check needs a solver.")
-    info, spec = completed(info, spec)
+    info, spec = completed(info, spec.in_numbers(info))
     spec = with_solver_defaults(info, spec)
     if checking:
         return resolve(info, _for_checking(info, spec), journal), []
@@ -147,6 +147,7 @@ def run_job(
     progress: OnProgress | None = None,
     journal: Journal | None = None,
 ) -> Model:
+    spec = spec.in_numbers(None if solver is None else info_of(solver))  # as the model records it
     subject, routes = _prepare(solver, spec, progress, journal)
     oracle = subject.oracle
 

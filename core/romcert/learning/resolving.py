@@ -114,6 +114,7 @@ def _system(
         info.mesh if any(each.on for each in visible) else None,
         info.own_inputs,
         info.inputs_at_end,
+        info.inputs_at_start,
     )
 
 

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from romcert.amounts import amount_of
 from romcert.arrays import shaped
 from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
-from romcert.model.amounts import amount_of
 from romcert.model.peaks import Peak, Subject, plain
 from romcert.model.surrogate import Surrogate
 

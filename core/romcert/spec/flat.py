@@ -1,11 +1,12 @@
 """All groups of options side by side, as users give them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import ConfigDict, PrivateAttr, model_validator
 
 from romcert.arrays import Floats
 from romcert.errors import InvalidInput
@@ -13,11 +14,19 @@ from romcert.files.documents import Tree
 from romcert.files.runs import RunReader
 from romcert.lifts import Lift
 from romcert.schema import Record, validating
-from romcert.series import flows
+from romcert.series import flows, typical_step
 from romcert.spec import groups as g
-from romcert.system import named
+from romcert.spec.worded import Announced, Worded
+from romcert.system import Quantity, System, named
 
 G = TypeVar("G", bound=g.Group)
+
+
+def _with_worded_forms(schema: dict[str, Any]) -> None:
+    for name, worded in Worded.model_json_schema()["properties"].items():
+        plain = schema["properties"][name]
+        about = {key: plain.pop(key) for key in plain.keys() & {"title", "description", "default"}}
+        schema["properties"][name] = about | {"anyOf": [plain, worded]}
 
 
 class JobSpec(
@@ -34,6 +43,11 @@ class JobSpec(
     g.Timing,
 ):
     """What to learn."""
+
+    model_config = ConfigDict(json_schema_extra=_with_worded_forms)
+
+    _worded: Worded | None = PrivateAttr(None)
+    """These options keep their defaults until `in_numbers` has read them."""
 
     def __init__(self, /, **options: Any) -> None:
         with validating("job"):
@@ -67,9 +81,37 @@ class JobSpec(
                 raise ValueError(f"snapshots[{index}]: {fault}. Leave out `dt` to go by the times")
         return self
 
+    @model_validator(mode="wrap")
+    @classmethod
+    def _sets_words_aside(cls, options: Any, validate: Callable[[Any], Self]) -> Self:
+        if not (isinstance(options, Mapping) and (worded := Worded.among(options))):
+            return validate(options)
+        spec = validate({name: value for name, value in options.items() if name not in worded})
+        spec._worded = Worded.model_validate(worded)
+        return spec
+
+    def in_numbers(self, info: Announced | None) -> Self:
+        """With what is given by name or with a unit in this solver's order and units."""
+        if self._worded is None:
+            return self
+        numbers = self._worded.numbers(self.system(info), (info and info.input_range) or ())
+        return self.of(_stated(self) | numbers)
+
+    def system(self, info: Announced | None) -> System:
+        """The names, units and time step, as far as the job and the solver state them."""
+        steps = (typical_step(run.times) for run in self.snapshots if run.times is not None)
+        system = info.system if info else System(self.dt or min(steps, default=0))
+        if names := self.input_names:
+            count = len(system.inputs) if info else len(names)
+            system = replace(system, inputs=named(names, count, "input"))
+        if self.output_names or (info and info.outputs is not None and self.outputs is not None):
+            system = replace(system, outputs=tuple(map(Quantity.parse, self.output_names)))
+        return system
+
     def to_tree(self) -> Tree:
         """The options that were set, for `romcert.files.documents`."""
-        return {name: _plain(getattr(self, name)) for name in sorted(self.model_fields_set)}
+        given = _stated(self) | (_stated(self._worded) if self._worded else {})
+        return {name: _plain(given[name]) for name in sorted(given)}
 
     def only(self, group: type[G]) -> G:
         own = {name: getattr(self, name) for name in group.model_fields}
@@ -84,6 +126,10 @@ class JobSpec(
 
         names = [name for group in among or g.GROUPS for name in group.model_fields]
         return [name for name in names if name in self.model_fields_set and differs(name)]
+
+
+def _stated(record: Record) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in record.model_fields_set}
 
 
 def _runs_in(array: Floats, signals: Sequence[object]) -> list[Floats]:

@@ -50,17 +50,18 @@ class Training(Group):
     """Typical load histories to train on. Each is an array `(K, p)`, or a declared signal such as
     `{"kind": "step"}`."""
     horizon: int | None = Field(None, ge=1, le=limits.HORIZON)
-    """The number of steps that the bound must cover. Default: that of the longest of the `inputs`,
-    or else the solver's."""
+    """The number of steps that the bound must cover, or a time such as `"2 min"`. Default: that of
+    the longest of the `inputs`, or else the solver's."""
     input_range: Array | None = None
-    """The loads that the bound must cover: `(low, high)`, or such a pair for each input. The range
-    of `inputs` is covered too. Default: their range made half as wide again or, without any, the
-    solver's."""
+    """The loads that the bound must cover: `(low, high)`, such a pair for each input, or by name
+    and in any unit, `{"cpu": (0, 10), "air": "20..60 degC"}`. An input that is not named keeps the
+    solver's range. The range of `inputs` is covered too. Default: their range made half as wide
+    again or, without any, the solver's."""
     initial_state: Array | None = None
     """One value for all entries, one state, or several states, which pair up with the `inputs`.
     Default: the solver's."""
     parameters: dict[str, values.Setting] = {}
-    """A value or a range for each design parameter: `{"h": (5, 200), "k": 0.3}`."""
+    """A value or a range for each design parameter: `{"h": (5, 200), "gap": "3 mm"}`."""
     dt: PositiveFloat | None = None
     """The time step of `snapshots` with no solver. Default: from their times, or 1."""
 
@@ -76,9 +77,9 @@ class Sizing(Group):
     0.001, a field that rises by 80 K errs by about 0.08 K. It limits a linear solver's bound. For
     another solver, it limits the error on runs that the fit has not seen."""
     output_tolerance: Array | None = None
-    """The error to allow in the outputs, in their own units: one number, or one for each. For a
-    linear solver it holds for every input in range, and for another on runs that the fit has not
-    seen."""
+    """The error to allow in the outputs, in their own units: one number, or one for each. Names
+    and other units serve too: `{"tip": "0.1 mm"}`. For a linear solver it holds for every input in
+    range, and for another on runs that the fit has not seen."""
     energy: float | None = Field(None, gt=0, lt=1)
     """In place of a tolerance: take the fewest POD modes that hold this share of the squared
     singular values, such as 0.9999."""

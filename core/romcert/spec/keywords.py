@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict, TypeVar
 
 from numpy.typing import ArrayLike
 
+from romcert.amounts import Amount, Span
 from romcert.spec.groups import GROUPS
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -21,14 +22,14 @@ class Options(TypedDict, total=False):
     max_steps: int | None
     route: Literal["auto", "reprojection", "responses", "parametric", "nonlinear"]
     inputs: Runs
-    horizon: int | None
-    input_range: ArrayLike | None
+    horizon: int | str | None
+    input_range: ArrayLike | Sequence[Span] | Mapping[str, Span] | None
     initial_state: ArrayLike | None
-    parameters: Mapping[str, float | tuple[float, float]]
-    dt: float | None
+    parameters: Mapping[str, Span]
+    dt: Amount | None
     rank: int | None
     tolerance: float | None
-    output_tolerance: ArrayLike | None
+    output_tolerance: ArrayLike | Sequence[Amount] | Mapping[str, Amount] | None
     energy: float | None
     basis: ArrayLike | None
     norm: Any

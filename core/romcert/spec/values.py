@@ -104,7 +104,7 @@ def _family(name: str) -> str:
     return name
 
 
-def _either(remedy: str) -> WrapValidator:
+def either(remedy: str) -> WrapValidator:
     """One message for a union, where pydantic would give one for each of its members."""
 
     def validated(value: Any, validate: Callable[[Any], Any]) -> Any:
@@ -125,11 +125,11 @@ def _spelled_out(terms: Any) -> Any:
 
 Terms = Annotated[list[Annotated[str, AfterValidator(_family)]], BeforeValidator(_spelled_out)]
 Setting = Annotated[
-    float | tuple[float, float], _either("one finite number, or a range (low, high)")
+    float | tuple[float, float], either("one finite number, or a range (low, high)")
 ]
 _Steps = Annotated[int, Field(ge=0, le=1000)]
-Lag = Annotated[_Steps | Literal["auto"], _either('a whole number from 0 to 1000, or "auto"')]
-Ridge = Annotated[NonNegativeFloat | Literal["auto"], _either('a number from 0 up, or "auto"')]
+Lag = Annotated[_Steps | Literal["auto"], either('a whole number from 0 to 1000, or "auto"')]
+Ridge = Annotated[NonNegativeFloat | Literal["auto"], either('a number from 0 up, or "auto"')]
 AnyLift = Annotated[
     Lift,
     PlainValidator(as_lift),

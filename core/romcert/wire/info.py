@@ -20,7 +20,7 @@ from romcert.files.documents import Tree, plain
 from romcert.files.reader import Reader
 from romcert.mesh import Mesh
 from romcert.schema import Array, Record
-from romcert.system import LARGEST_ID, On, misfit, named
+from romcert.system import LARGEST_ID, On, Quantity, System, misfit, named
 
 NEEDS_DT = "a solver with inputs needs a positive `dt`. A steady one takes its loads as parameters"
 
@@ -103,6 +103,10 @@ class SolverInfo(Record):
     inputs_at_end: bool = Field(
         False, description="It takes an input that changes at the end of each step."
     )
+    inputs_at_start: tuple[float | None, ...] = Field(
+        (),
+        description="If the inputs at time 0 matter: each one's, or null for its first step's.",
+    )
     queued: bool = Field(
         False,
         description="Each call first waits in a cluster's queue, so its duration says little.",
@@ -115,6 +119,20 @@ class SolverInfo(Record):
     @property
     def steady(self) -> bool:
         return not self.dt
+
+    @property
+    def system(self) -> System:
+        """The names and units of what goes in and comes out, and its time."""
+        outputs = len(self.output_names if self.outputs is None else self.outputs)
+        return System(
+            self.dt,
+            named(self.input_names, self.input_size, "input"),
+            named(self.output_names, outputs, "output"),
+            parameters=tuple(Quantity(name, self.units.get(name, "")) for name in self.parameters),
+            time=Quantity("time", self.units.get("time", "")),
+            inputs_at_end=self.inputs_at_end,
+            inputs_at_start=self.inputs_at_start,
+        )
 
     @property
     def methods(self) -> list[str]:
@@ -168,6 +186,8 @@ class SolverInfo(Record):
                 raise ValueError(f"input_range needs a pair for each of {self.input_size} inputs")
             if any(low > high for low, high in self.input_range):
                 raise ValueError("input_range holds (low, high) pairs, but a low is above its high")
+        if len(self.inputs_at_start) not in (0, self.input_size):
+            raise ValueError(f"inputs_at_start needs an entry for each of {self.input_size} inputs")
         named(self.input_names, self.input_size, "input")
         if self.outputs is not None:
             named(self.output_names, len(self.outputs), "output")

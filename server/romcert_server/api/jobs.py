@@ -13,7 +13,7 @@ from romcert_server import logs
 from romcert_server.api.bodies import Limit, Offset, Search, Service, WantsNpz, takes
 from romcert_server.api.heavy import Delegate, Submitting, Writing
 from romcert_server.calculators import jobs as work
-from romcert_server.calculators.parcels import Parcel, opened
+from romcert_server.calculators.parcels import Content, Parcel, opened
 from romcert_server.coordinator import Coordinator
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
@@ -34,8 +34,8 @@ async def submit_job(
         return earlier
     admit = partial(_admit, service, new["solver"])
     admit()
-    name = await _vetted_name(delegate, service, new, Parcel(read.content))
-    with opened(read.content) as options:
+    name, content = await _vetted(delegate, service, new, read.content)
+    with opened(content) as options:
         job = await asyncio.to_thread(
             jobs.add, new["kind"], new["solver"], name, options, key, new["digest"], admit
         )
@@ -107,13 +107,16 @@ def _admit(service: Coordinator, solver: str | None) -> None:
         service.store.solvers.get(solver)
 
 
-async def _vetted_name(delegate: Delegate, service: Coordinator, new: Tree, options: Parcel) -> str:
-    """The job's name, unless it cannot work."""
-    solvers, solver = service.store.solvers, new["solver"]
+async def _vetted(
+    delegate: Delegate, service: Coordinator, new: Tree, content: Content
+) -> tuple[str, Content]:
+    """The job's name, and its options as they are stored, unless it cannot work."""
+    solvers, solver, options = service.store.solvers, new["solver"], Parcel(content)
     if new["kind"] == "verify":
         model = service.store.models.get(new["model"])
         await delegate.result(work.vet_audit, options, model.summary["input_size"])
-        return model.name
+        return model.name, content
     info = solver and await asyncio.to_thread(solvers.stored_info, solver)
     vetted = await delegate.result(work.vet, options, info, new["kind"] == "check")
-    return str(new["name"] or (solvers.get(solver).name if solver else vetted.facts["name"]))
+    name = new["name"] or (solvers.get(solver).name if solver else vetted.facts["name"])
+    return str(name), vetted.content or content

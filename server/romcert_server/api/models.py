@@ -8,7 +8,6 @@ from fastapi.responses import FileResponse, HTMLResponse
 
 from romcert.export import FORMATS
 from romcert.files.documents import NPZ
-from romcert.files.options import named_values
 from romcert.wire.api import Export, ModelRecord
 from romcert.wire.predictions import Entry
 from romcert_server.api.bodies import Limit, Offset, Search, Service, WantsNpz, takes
@@ -65,7 +64,7 @@ async def export_model(
 ) -> Response:
     """The report or an export. A `Romcert-Note` header says what the file lacks."""
     path = delegate.model(id)
-    return await delegate.reply(work.export, path, suffix, named_values(parameter))
+    return await delegate.reply(work.export, path, suffix, parameter)
 
 
 @router.get("/{id}/exports", response_model=list[Export])

@@ -10,7 +10,6 @@ import numpy as np
 from romcert.arrays import as_signal
 from romcert.files import documents
 from romcert.spec import JobSpec
-from romcert.system import Quantity, System, named
 from romcert.wire.api import AuditSpec, NewJob
 from romcert.wire.info import SolverInfo
 from romcert_server.calculators.parcels import Parcel, Result
@@ -31,12 +30,14 @@ def read(body: Parcel) -> Result:
 
 
 def vet(options: Parcel, solver: Stored | None, checking: bool) -> Result:
-    """Refuse a job that cannot work."""
+    """Refuse a job that cannot work. The content is its options in numbers, if they were not."""
     from romcert.learning import validate_job  # the coordinator itself has no use for SciPy
 
     info = solver and _joined(*solver)
-    problem, _ = validate_job(info, JobSpec.of(options.tree()), checking=checking)
-    return Result(facts={"name": problem.name})
+    spec = (given := JobSpec.of(options.tree())).in_numbers(info)
+    problem, _ = validate_job(info, spec, checking=checking)
+    content = b"" if spec is given else documents.to_npz(spec.to_tree())
+    return Result(content, facts={"name": problem.name})
 
 
 def vet_audit(options: Parcel, input_size: int) -> Result:
@@ -55,11 +56,11 @@ def settings(path: Path) -> Result:
 
 def outline(solver: Stored) -> Result:
     info = _joined(*solver)
-    inputs, outputs = named(info.input_names, info.input_size, "input"), tuple[Quantity, ...]()
-    if info.outputs is not None:
-        outputs = named(info.output_names, len(info.outputs), "output")
-    labels = System(info.dt, inputs, outputs).labels()
-    found = {"inputs": labels["inputs"], "outputs": labels["outputs"]}
+    labels = info.system.labels()
+    found = {
+        "inputs": labels["inputs"],
+        "outputs": [] if info.outputs is None else labels["outputs"],
+    }
     return Result.of_tree(found | {"own_inputs": info.own_inputs})
 
 

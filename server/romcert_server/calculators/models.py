@@ -4,7 +4,7 @@ import re
 from itertools import islice
 from pathlib import Path
 
-from romcert.arrays import Parameters
+from romcert.amounts import parameters_of
 from romcert.export import FORMATS, exported, lacks, refusal
 from romcert.files import documents
 from romcert.model import Model
@@ -49,8 +49,9 @@ def page(path: Path) -> Result:
     return Result(loaded(path)._repr_html_().encode(), "text/html")
 
 
-def export(path: Path, suffix: str, parameters: Parameters) -> Result:
-    content = exported(model := loaded(path), suffix, parameters)
+def export(path: Path, suffix: str, parameters: list[str] | None) -> Result:
+    model = loaded(path)
+    content = exported(model, suffix, parameters_of(model.system.parameters, parameters))
     note = " ".join(lacks(model, suffix))
     return Result(content, headers={NOTE: note} if note else {})
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from romcert.errors import InvalidInput
 from romcert.files.signal_tables import UPLOAD_BYTES, parse_signal
 from romcert.limits import within
-from romcert.system import Quantity, System, named
+from romcert.system import System
 from romcert.wire.api import TableOptions
 from romcert.wire.info import SolverInfo
 from romcert_server.calculators.models import loaded
@@ -17,11 +17,7 @@ def for_model(path: Path, file: Parcel, options: TableOptions) -> Result:
 
 
 def for_solver(info: SolverInfo, file: Parcel, options: TableOptions) -> Result:
-    inputs = named(info.input_names, info.input_size, "input")
-    time = Quantity("time", info.units.get("time", ""))
-    return _signal(
-        System(info.dt, inputs, time=time, inputs_at_end=info.inputs_at_end), file, options
-    )
+    return _signal(info.system, file, options)
 
 
 def _signal(system: System, file: Parcel, options: TableOptions) -> Result:

@@ -81,6 +81,10 @@ class Job:
         times = period * np.minimum(np.cumsum(np.full(len(times), times[0] / period)), 1)
         return self._loads.own(times)
 
+    def first_inputs(self, increment: float) -> Matrix:
+        # Heat transfer is by backward Euler, which reads no load at time 0.
+        return np.empty((2, 0)) if self._step.thermal else self._loads.own(np.array([0, increment]))
+
     def states(self, start: Vector | None, inputs: Matrix, values: Parameters) -> Matrix:
         text = self._text(start, inputs, values)
         with self._workspace.folder() as folder:

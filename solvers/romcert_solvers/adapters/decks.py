@@ -74,6 +74,9 @@ class Case(Protocol):
     def own_inputs(self, times: Vector) -> Matrix:
         """What the deck gives its inputs at these ends of its increments."""
 
+    def first_inputs(self, increment: float) -> Matrix:
+        """(2, p): the deck's at time 0 and one increment later. Empty if time 0 has no effect."""
+
     def states(self, start: Vector | None, inputs: Matrix, values: Parameters) -> Matrix:
         """One launch, with a row of inputs for each increment: the state after each step."""
 
@@ -172,17 +175,20 @@ def _in_time(case: Case, clock: Clock) -> dict[str, Any]:
         "input_range": [each.range for each in inputs.values() if each.range] or None,
         "own_inputs": held if followed else None,
         "inputs_at_end": clock.substeps == 1,
+        "inputs_at_start": [_at_time_zero(each) for each in case.first_inputs(clock.increment).T],
     }
 
 
 def from_time_zero(own: Vector, signal: Vector) -> Vector:
-    """An input at time 0, where a program may take its first acceleration or flux, and after.
+    """An input at time 0, where a program may take its first acceleration or flux, and after."""
+    start = _at_time_zero(own)
+    return np.append(signal[:1] if start is None else start, signal)
 
-    `own` is the deck's at time 0 and one increment later. A load that is on from the start stays
-    so at any other level. One that rises from its first value keeps that value.
-    """
-    sudden = own[0] == own[1] != 0
-    return np.concatenate([signal[:1] if sudden else own[:1], signal])
+
+def _at_time_zero(own: Vector) -> float | None:
+    """`own` is the deck's at time 0 and one increment later. A load that rises from its first
+    value keeps that value. One that is on from the start stays so at any other level: None."""
+    return None if own[0] == own[1] != 0 else float(own[0])
 
 
 def listed(names: Sequence[str]) -> str:

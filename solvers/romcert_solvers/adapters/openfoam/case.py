@@ -92,6 +92,10 @@ class Case:
     def own_inputs(self, times: Vector) -> Matrix:
         return self._loads.own_inputs(self._control.start + times)
 
+    def first_inputs(self, increment: float) -> Matrix:
+        # A step that depends on the cells alone reads no patch at its start.
+        return np.empty((2, 0)) if self.restarts else self.own_inputs(np.array([0, increment]))
+
     def states(self, start: Vector | None, inputs: Matrix, values: Parameters) -> Matrix:
         control, clock = self._control, self.clock
         if clock is None:

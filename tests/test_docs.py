@@ -105,6 +105,7 @@ def test_the_option_tables_are_current():
 def test_the_python_reference_is_current():
     text = api_reference.PAGE.read_text(encoding="utf-8")
     assert api_reference.page() == text, "Run `python docs/api_reference.py`."
+    assert re.findall(r"^\| (.*) \|  \|$", text, re.MULTILINE) == [], "These need a docstring."
 
 
 def test_slides_are_redrawn(tmp_path):

@@ -39,12 +39,14 @@ FORMAT, VERSION = "romcert-model", 2
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Surrogate):
-    """A learned model, with what it promises and the record of how it was made."""
+    """A fast model of a solver, from `learn` or `load`. Print it to see what it promises."""
 
     certificate: Certificate = field(default_factory=Uncertified)
+    """What its bound promises, as a `Certificate`."""
     provenance: Tree = field(default_factory=dict)
+    """A dictionary that records how it was made: the solver, options, checks and cost."""
     shortfall: str | None = None
-    """If it missed its aim badly: what was reached, why, and what would help."""
+    """None, unless it missed its aim badly: then what was reached, why, and what would help."""
 
     def __post_init__(self) -> None:
         named_inputs = replace(self.certificate, inputs=self.system.inputs)
@@ -66,13 +68,18 @@ class Model(Surrogate):
         times: ArrayLike | None = None,
         method: str = "auto",
     ) -> Run:
-        """Run `inputs`, (K, p) or (batch, K, p). A model with no input also takes K itself.
+        """Predict a run, with its error bound. All values are in the solver's units.
 
-        In a batch, `initial_state` and each parameter may have one value for each run.
-        A model with memory can go on from a `history`: states up to the start, the oldest first,
-        or `{"states", "inputs"}`.
-        A continuous model answers at any `times`. `method` may name a SciPy integrator.
-        A steady model takes only `parameters`, and its run has one state. Lists give a batch.
+        inputs: The load history, (K, p), or many of them, (batch, K, p). A model with no input
+            takes the number of steps, and a steady model nothing.
+        initial_state: (N,), or one for each run of a batch. Default: the model's own.
+        history: For a model with memory, the states up to the start, the oldest first, or
+            `{"states", "inputs"}`.
+        parameters: A value for each, as in `{"h": 23}`, or a list with one for each run. Lists give
+            a steady model a batch.
+        bound: False skips the bound, which is faster.
+        times: For a continuous model, the times at which to answer. Default: each dt.
+        method: For a continuous model, a SciPy integrator in place of the built-in one.
         """
         used, values = self.certificate if bound else None, named(parameters)
         if self.system.steady:
@@ -97,7 +104,7 @@ class Model(Surrogate):
         history: History | None = None,
         parameters: Parameters | None = None,
     ) -> Session:
-        """A run that goes on by `step(u)`, with the states and the bound that `predict` gives."""
+        """Start a run that goes on step by step. The arguments are as for `predict`."""
         start = start_of(self, initial_state, history)
         return Session(self, self.certificate, start, _one_design(parameters))
 
@@ -112,8 +119,10 @@ class Model(Surrogate):
     ) -> Extremes:
         """The lowest and highest values that any input in range can give a linear solver.
 
-        `of` names outputs or fields. The default is all outputs or, without any, all fields.
-        `input_range` and `horizon` are the job's, unless they are given.
+        of: The names of outputs or fields. Default: all outputs or, without any, all fields.
+        input_range: `(low, high)`, or such a pair for each input. Default: the job's.
+        horizon: The number of steps. Default: the job's.
+        initial_state, parameters: As for `predict`.
         """
         if self.system.steady:
             raise InvalidInput("A steady model has no input signals, and so no worst one.")
@@ -136,10 +145,13 @@ class Model(Surrogate):
         entries: ArrayLike | None = None,
         parameters: Parameters | None = None,
     ) -> FrequencyResponse:
-        """The gain and phase of a linear model's outputs, or of these `entries` of its state.
+        """The gain and phase of a linear model, from each input to each output.
 
-        `frequencies` are in cycles per unit of time. By default they reach from a tenth of a cycle
-        in the horizon to a cycle in two steps. A model without outputs gives all its entries.
+        frequencies: In cycles per unit of time, so in Hz if dt is in seconds. Default: 200, from a
+            tenth of a cycle in the horizon to one cycle in two steps.
+        entries: Indices into the state, to take in place of the outputs. A model without outputs
+            gives all its entries.
+        parameters: As for `predict`.
         """
         values = _one_design(parameters)
         long_run.form_of(self, values, "frequency response")
@@ -151,11 +163,11 @@ class Model(Surrogate):
         return long_run.frequency_response(self, self.certificate, frequencies, chosen, values)
 
     def example(self) -> Example:
-        """A run to start from, in the certificate's scope: the solver's own signal if that is."""
+        """A prediction to start from, for which the bound is finite if one can be found."""
         return find_example(self, self.certificate, Reader(self.provenance), self.predict)
 
     def summary(self) -> dict[str, Any]:
-        """The main facts, as plain values."""
+        """The main facts about the model, as a dictionary."""
         return summary.facts(self, self.certificate, self.provenance) | {
             "shortfall": self.shortfall
         }

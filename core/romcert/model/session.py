@@ -14,7 +14,12 @@ from romcert.model.surrogate import Surrogate
 
 
 class Moment:
-    """One step of a `Run`, with the same names. Each value is worked out when it is asked for."""
+    """One step of a session. Each value is worked out when it is asked for.
+
+    step: The number of steps taken so far.
+    reduced: (n,): the model's coordinates.
+    note: Why the bound is missing or infinite.
+    """
 
     __slots__ = "_bounds", "_spread", "model", "note", "reduced", "step"
 
@@ -32,23 +37,28 @@ class Moment:
 
     @property
     def time(self) -> float:
+        """The time since the start, in the unit of dt."""
         return self.step * self.model.dt
 
     @property
     def outputs(self) -> Vector | None:
+        """(q,): the value of each output. None if the model has none."""
         return self.model.observe(self.reduced)
 
     @property
     def error_bound(self) -> float | None:
+        """The bound on the error of the whole state. None without a certificate."""
         return None if self._bounds is None else float(self._bounds[0])
 
     @property
     def output_bound(self) -> Vector | None:
+        """(q,): the bound on the error of each output, in its own unit."""
         if self._bounds is None or self.model.outputs is None:
             return None
         return self._bounds[1 : 1 + len(self.model.system.outputs)]
 
     def state(self) -> Floats:
+        """(N,): the full state."""
         return self.model.frame.expand(self.reduced)
 
     def entry_bound(self) -> Vector | None:
@@ -82,7 +92,10 @@ class LinearStepper:
 
 
 class Session:
-    """It carries the model's memory and its past error along. `now` is the latest moment."""
+    """A run that goes on one step at a time, with the states and the bound of `predict`.
+
+    `now` is the latest `Moment`.
+    """
 
     def __init__(
         self, model: Surrogate, certificate: Certificate, start: Start, parameters: Parameters

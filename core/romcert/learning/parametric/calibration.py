@@ -1,6 +1,6 @@
 """The tails of the bound, from the family's errors at random values.
 
-docs/parameters.md has the proofs.
+docs/proofs.md has the proofs.
 """
 
 from dataclasses import dataclass

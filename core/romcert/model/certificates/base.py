@@ -156,8 +156,12 @@ def range_text(box: Matrix, quantities: Sequence[Quantity]) -> str:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Certificate(ABC):
+    """What a model's bound promises, and for which runs."""
+
     kind: str
+    """How sure it is: "deterministic", "probabilistic", "statistical" or "none"."""
     assumptions: tuple[Assumption, ...] = ()
+    """What it rests on. Each has a `statement`, and the `evidence` for it."""
     inputs: tuple[Quantity, ...] = ()
     """The model's, by which the scope names them."""
 

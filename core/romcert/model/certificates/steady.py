@@ -1,4 +1,4 @@
-"""The statistical bound of a steady model. docs/steady.md states and proves it."""
+"""The statistical bound of a steady model. docs/proofs.md proves it."""
 
 from dataclasses import dataclass
 from typing import NoReturn, Self

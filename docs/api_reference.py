@@ -70,6 +70,9 @@ def call(name, function):
         if isinstance(each, ast.arg):
             each.annotation = None
     given.args = [each for each in given.args if each.arg not in ("self", "cls")]
+    for place, argument in enumerate(given.kwonlyargs):
+        if isinstance(default := (function.__kwdefaults__ or {}).get(argument.arg), int | float):
+            given.kw_defaults[place] = ast.Constant(default)  # a number, and not its name
     result = re.sub(r"'|\w+\.", "", ast.unparse(written.returns))
     ours = {each for package in ALSO for each in public(package)}
     shown = result in ours or re.search("Record|Job|Prediction|WorstCase", result)

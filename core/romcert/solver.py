@@ -205,19 +205,22 @@ class CheckedSolver(Answering):
 
 
 class FunctionSolver(CheckedSolver):
-    """A solver made of `step(x, u, **parameters) -> next x`.
+    """A solver made of a Python function that takes one time step.
 
-    The functions may change their arguments and reuse their results.
+    The functions may change their arguments, and reuse the arrays that they return.
 
+    step: `step(x, u, **parameters)` gets the state, (N,), and the inputs, (p,), and gives the next
+        state.
     state_size, input_size, dt: N, p and the time that one step takes.
     rollout: `rollout(x, U)` gives the (K, N) states after each step of one run.
     rhs: `rhs(x, u)` gives the time derivative.
-    batched: `step` and `rhs` take all rows at once.
-    name: Default: that of `step`.
-    version: Changes whenever the answers may change. Only with one do jobs share stored answers.
-    fingerprint: In place of a version, it changes with some of what the answers depend on.
+    batched: True if `step` and `rhs` take many states and inputs at once, one in each row.
+    name: The solver's name. Default: that of `step`.
+    version: A text that you change whenever the answers may change. With one, jobs share answers.
+    fingerprint: In place of a version, a text such as a hash of the program. A job that resumes
+        under another one starts afresh.
     initial_state: (N,). Default: zero.
-    outputs: A matrix with one row for each output.
+    outputs: (q, N): each row weighs the entries of the state, to give one output.
     horizon, input_range: The defaults of each job. The range has a pair for each input.
     own_inputs: (K, p): a signal to train on if there is no range, and to predict by default.
     input_names, output_names: With units, as in `["cpu [W]", "ambient [K]"]`.
@@ -226,7 +229,7 @@ class FunctionSolver(CheckedSolver):
         on the mesh also has `"on": "nodes"` or `"cells"`, and may have `"components"` and `"ids"`.
     mesh: `{"points": (nodes, 3), "blocks": [{"shape": "hexahedron", "nodes": (cells, 8)}]}`.
     parameters: The allowed range of each: `{"k": (0.1, 1)}`.
-    linear: It is affine in state and input by construction, so that need not be tested.
+    linear: Your promise that it is linear at any load, so that jobs skip the tests of that.
     wrapped: Each step restarts a program, so the restart check is required.
     inputs_at_end: It takes a changing input at the end of each step, as implicit codes do.
     inputs_at_start: If the inputs at time 0 matter: each one's, or None if it is the first step's.

@@ -67,7 +67,7 @@ def worst_case(
         initial_state=read_state(initial_state) if initial_state else None,
         parameters=parameters_of(loaded.system.parameters, parameter),
     )
-    print(f"Over {found.high_inputs.shape[1]:,} steps, with {found.ranges or 'no input'}.")
+    print(f"Over {found.horizon:,} steps, with {found.ranges or 'no input'}.")
     if of or not asked:
         print(printable("\n".join(map(str, found.peaks))))
     if output is not None:

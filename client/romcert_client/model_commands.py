@@ -65,7 +65,7 @@ def predict(
     system, asked = loaded.system, limits_of(loaded, limit)
     values = parameters_of(system.parameters, parameter)
     if output is not None and output.suffix.lower() == ".pvd":
-        paraview.require_writable(system)
+        paraview.mesh_of(system)
     sets = None
     if system.steady:
         refuse_time(steps=steps, initial_state=initial_state, history=history)

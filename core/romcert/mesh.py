@@ -91,7 +91,8 @@ class Mesh:
         if not before:
             raise tree.fault("blocks", "holds no cell")
         mesh = cls(points, tuple(blocks))
-        if len(np.unique(np.concatenate([each.cells for each in blocks]))) < mesh.cell_count:
+        cells = np.concatenate([each.cells for each in blocks])
+        if mesh.cell_count > len(cells) or not np.bincount(cells).all():
             raise tree.fault("blocks", "must number their cells from 0, with no gap")
         return mesh
 

@@ -71,6 +71,16 @@ def test_a_long_run_from_a_new_start():
     assert assert_true(pickle.loads(pickle.dumps(run)), truth) < 5
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_what_the_search_for_a_peak_skips_does_not_matter(seed, monkeypatch):
+    for name, value in {"FIRST_LOOK": 1, "WIDEST": 3, "SPAN": 4}.items():
+        monkeypatch.setattr(f"romcert.model.search.{name}", value)
+    monkeypatch.setattr("romcert.model.details.PIECE", 15)
+    case, batch = subject(["plain", "responses"][seed % 2]), signals(seed, 3)
+    batch[-1, -2 * seed - 1 :] *= 50 if seed > 2 else 1
+    assert_true(case.model.predict(batch), np.array([case.run(each) for each in batch]))
+
+
 def test_without_a_certificate_there_is_none():
     run = random_model().predict(np.ones((5, 2)))
     assert run.entry_bound() is None

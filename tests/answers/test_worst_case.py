@@ -59,6 +59,18 @@ def test_a_narrower_range_and_a_shorter_horizon(kind, steps):
     assert_attained(case, found, lambda states, index: states @ case.probes[index])
 
 
+@pytest.mark.parametrize("kind", ["plain", "start-up"])
+def test_responses_that_are_too_large_to_keep_give_the_same(kind, monkeypatch):
+    model = subject(kind).model
+    names = [each.full_name for each in Subject.fields(model) + Subject.outputs(model)]
+    kept = model.worst_case(names)
+    monkeypatch.setattr("romcert.model.linear_form.KEPT_VALUES", 0)
+    monkeypatch.setattr("romcert.model.search.FIRST_LOOK", 1)
+    again = model.worst_case(names)
+    assert_allclose([again.low, again.high], [kept.low, kept.high], 1e-12)
+    assert_allclose(again.inputs_of(again.highest[-1:]), kept.high_inputs[-1:])
+
+
 def test_a_new_start_and_steps_past_the_horizon():
     case = subject("plain", growth="contraction")
     start = case.model.initial_state + 1e-3

@@ -1,6 +1,5 @@
 """A run on its mesh: as a VTK series, and as a picture."""
 
-import sys
 from xml.etree import ElementTree
 
 import meshio
@@ -9,10 +8,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import romcert
-from romcert.export import paraview
-from romcert.mesh import Block, Mesh
+from romcert.export import paraview, vtu
+from romcert.mesh import SHAPES, Block, Mesh
 from romcert.report import field_picture, plot_field
 from romcert.report.scene import Scene
+from romcert.system import Field
 from tests.support.plate import FIELDS, IDS, POINTS, QUADS, plate
 
 INPUTS = np.array([0.2, 1, 1, 0.4, 0])
@@ -33,7 +33,8 @@ def series(path):
 
 
 def test_a_series_holds_each_field_and_its_bound_at_each_time(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(paraview, "CHUNK_VALUES", 4 * 31)
+    monkeypatch.setattr("romcert.model.outputs.CHUNK_VALUES", 4 * 31)
+    monkeypatch.setattr(vtu, "BLOCK_BYTES", 48)
     run = model.predict(INPUTS)
     paraview.write_series(model.predict(np.ones(9)), tmp_path / "a & b.pvd")
     paraview.write_series(run, tmp_path / "a & b.pvd")
@@ -74,16 +75,30 @@ def test_a_steady_model_has_a_step_for_each_design(tmp_path):
     assert plot_field(model.predict(parameters={"k": 2})).axes[0].get_title() == "T"
 
 
-def test_what_a_series_needs_is_named(model, heat_model, tmp_path, monkeypatch):
+def test_what_a_series_needs_is_named(model, heat_model, tmp_path):
     with pytest.raises(romcert.InvalidInput, match="has no mesh"):
-        paraview.require_writable(heat_model.system)
+        paraview.mesh_of(heat_model.system)
     with pytest.raises(romcert.InvalidInput, match="A batch"):
         paraview.write_series(model.predict(np.ones((2, 3, 1))), tmp_path / "a.pvd")
     with pytest.raises(romcert.InvalidInput, match="Cannot write"):
         paraview.write_series(model.predict(INPUTS), tmp_path / "gone/a.pvd")
-    monkeypatch.setitem(sys.modules, "meshio", None)
-    with pytest.raises(romcert.InvalidInput, match=r"romcert\[mesh\]"):
-        paraview.require_writable(model.system)
+
+
+def test_every_shape_is_written_as_meshio_writes_it(tmp_path):
+    rng = np.random.default_rng(0)
+    points, values = rng.random((40, 3)), rng.random(40)
+    cells = [(shape, rng.integers(40, size=(2, count))) for shape, count in SHAPES.items()]
+    blocks = [Block(*each, 2 * at + np.arange(2)) for at, each in enumerate(cells)]
+    grid = vtu.Grid(Mesh(points, tuple(blocks)), [(Field("T", size=40, on="nodes"), slice(40))])
+    (tmp_path / "ours.vtu").write_bytes(b"".join(grid.file(values, None)))
+    cells = [
+        ("wedge", each[:, :6]) if shape == "wedge15" else (shape, each) for shape, each in cells
+    ]
+    meshio.Mesh(points, cells, {"T": values}).write(tmp_path / "theirs.vtu")
+    ours, theirs = (meshio.read(tmp_path / name) for name in ("ours.vtu", "theirs.vtu"))
+    assert_array_equal(ours.point_data["T"], values)
+    for own, other in zip(ours.cells, theirs.cells, strict=True):
+        assert (own.type, own.data.tolist()) == (other.type, other.data.tolist())
 
 
 def test_the_picture_shows_the_peak(model):

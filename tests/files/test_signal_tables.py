@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import romcert
+from romcert.export.csv_text import write_table
 from romcert.files.arrays import read_array
 from romcert.files.options import read_signals
 from romcert.files.signal_tables import UPLOAD_BYTES, parse_signal
-from romcert.files.tables import write_table
 from romcert.system import Quantity, System, named
 
 SECONDS = Quantity("time", "s")
@@ -247,7 +247,7 @@ def test_any_text_gives_a_signal_or_our_error(pieces):
 def test_a_written_table_reads_back_and_holds_no_formula(name, tmp_path):
     values = np.random.default_rng(0).standard_normal((20, 2)) * [1e-200, 1e200]
     table = np.column_stack([np.arange(20), values])
-    write_table(path := tmp_path / "out.csv", ["time [s]", name, "b"], table)
+    write_table(path := tmp_path / "out.csv", ["time [s]", name, "b"], [table])
     assert_array_equal(read_array(path), table)
     system = System(1, named(["b", name], 2, "input"))
     assert_array_equal(read_signals(path, system).values, values[:, ::-1])

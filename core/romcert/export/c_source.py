@@ -10,7 +10,6 @@ from romcert.model import Model
 from romcert.model.certificates import LinearCertificate
 from romcert.model.certificates.superposition import SuperpositionCertificate
 from romcert.model.dynamics import Closure, Dynamics, Operators
-from romcert.model.dynamics.kernels import NEWTON_ITERATIONS
 from romcert.model.dynamics.startup import Startup
 
 LARGEST_BASIS = 1_000_000
@@ -40,7 +39,7 @@ def model_source(model: Model, prefix: str, *, basis: bool = True, packed: bool 
         start=model.start(None),
         certificate=exported_certificate(model),
         has_basis=basis and model.basis.size <= LARGEST_BASIS,
-        iterations=NEWTON_ITERATIONS,
+        iterations=_iterations,
         polynomial=_polynomial,
         entries_of=_rich_basis,
         table=packed_table if packed else table,
@@ -73,6 +72,12 @@ def note_on_bound(model: Model) -> str | None:
 def exported_certificate(model: Model) -> LinearCertificate | SuperpositionCertificate | None:
     found = model.certificate
     return found if isinstance(found, LinearCertificate | SuperpositionCertificate) else None
+
+
+def _iterations() -> int:
+    from romcert.model.dynamics.kernels import NEWTON_ITERATIONS  # it loads Numba
+
+    return NEWTON_ITERATIONS
 
 
 def _polynomial(dynamics: Dynamics) -> Operators:

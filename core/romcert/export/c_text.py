@@ -4,14 +4,23 @@ import re
 import unicodedata
 import zlib
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from numpy.typing import ArrayLike
+
+if TYPE_CHECKING:
+    from jinja2 import Template
 
 
 @cache
-def template(name: str) -> Template:
+def template(name: str) -> "Template":
+    from jinja2 import (  # no prediction should wait for it
+        Environment,
+        PackageLoader,
+        StrictUndefined,
+    )
+
     environment = Environment(
         loader=PackageLoader("romcert.export"),
         undefined=StrictUndefined,

@@ -1,5 +1,6 @@
 """Write a prediction, a worst case or a frequency response, in the form that a suffix names."""
 
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,10 +8,11 @@ import numpy as np
 
 from romcert.arrays import Floats
 from romcert.errors import InvalidInput
-from romcert.export import paraview
+from romcert.export import blocks, paraview
+from romcert.export.blocks import Blocks
+from romcert.export.csv_text import write_table
 from romcert.files.atomic import replacing
 from romcert.files.documents import Tree, to_json
-from romcert.files.tables import write_table
 from romcert.model import Extremes, FrequencyResponse, Run
 from romcert.system import ERROR_BOUND, distinct
 
@@ -33,23 +35,26 @@ def write_run(run: Run, path: Path, states: bool, sets: dict[str, Floats] | None
         with replacing(path) as stream:
             stream.write(field_picture(run))
         return
-    states, entry_bound = states or run.outputs is None, None
-    if states and path.suffix.lower() == ".npz" and (entry_bound := run.entry_bound()) is not None:
-        entry_bound = entry_bound if sets is None else entry_bound[:, 0]
+    states = states or run.outputs is None
     if sets is not None:
         arrays = {name: each for name, each in vars(run).items() if np.ndim(each) > 1}
         run = replace(run, **{name: each[:, 0] for name, each in arrays.items()})
-    values = run.states() if states or run.outputs is None else run.outputs
+    shape = *run.reduced.shape[:-1], run.model.state_size
+    values = Blocks(shape, blocks.of_states(run))
+    if run.outputs is not None and not states:
+        values = Blocks.of(run.outputs)
     if path.suffix.lower() == ".csv":
         _write_csv(run, path, values, states, sets)
     elif path.suffix.lower() == ".npy":
         with replacing(path) as stream:
-            np.save(stream, values)
+            values.write(stream)
     else:
-        tree: Tree = run.to_tree() | ({"states": values} if states else {})
+        tree = run.to_tree() | ({"states": values} if states else {})
         if sets is not None:
             tree |= {"times": None, "parameters": np.column_stack([*sets.values()])}
-        _write_npz(tree | {"entry_bound": entry_bound}, path)
+        if states and run.error_bound is not None:
+            tree["entry_bound"] = Blocks(shape, blocks.of_entry_bounds(run))
+        _write_npz(tree, path)
 
 
 def write_extremes(extremes: Extremes, path: Path, lowest: bool = False) -> None:
@@ -58,10 +63,10 @@ def write_extremes(extremes: Extremes, path: Path, lowest: bool = False) -> None
         with replacing(path) as stream:
             stream.write(to_json(extremes.to_tree()))
         return
-    system, inputs = extremes.model.system, extremes.low_inputs if lowest else extremes.high_inputs
-    times = system.dt * (np.arange(inputs.shape[1]) + system.inputs_at_end)
+    system, peaks = extremes.model.system, extremes.lowest if lowest else extremes.highest
+    times = system.dt * (np.arange(extremes.horizon) + system.inputs_at_end)
     labels = [each.label for each in (system.time, *system.inputs)]
-    write_table(path, labels, np.column_stack([times, inputs[0]]))
+    write_table(path, labels, [np.column_stack([times, *extremes.inputs_of(peaks[:1])])])
 
 
 def write_response(found: FrequencyResponse, path: Path) -> None:
@@ -73,18 +78,24 @@ def write_response(found: FrequencyResponse, path: Path) -> None:
     pairs = [f"{source.name} to {to.name}" for to in found.outputs for source in found.inputs]
     values = np.stack([found.gain, found.phase, found.bound, found.phase_bound], axis=-1)
     header = ["frequency", *(f"{pair} {kind}" for pair in pairs for kind in kinds)]
-    write_table(path, header, np.column_stack([found.frequencies, values.reshape(len(values), -1)]))
+    rows = np.column_stack([found.frequencies, values.reshape(len(values), -1)])
+    write_table(path, header, [rows])
 
 
 def _write_npz(tree: Tree, path: Path) -> None:
-    with replacing(path) as stream:
-        np.savez(stream, **{name: each for name, each in tree.items() if each is not None})
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for name, value in ((name, each) for name, each in tree.items() if each is not None):
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                if isinstance(value, Blocks):
+                    value.write(member)
+                else:
+                    np.save(member, value)
 
 
 def _write_csv(
-    run: Run, path: Path, values: Floats, states: bool, sets: dict[str, Floats] | None
+    run: Run, path: Path, values: Blocks, states: bool, sets: dict[str, Floats] | None
 ) -> None:
-    if values.ndim == 3:
+    if len(values.shape) == 3:
         raise InvalidInput("A batch does not fit in one table. Write it as .npz or .npy.")
     system = run.model.system
     first = {} if run.steady else {system.time: run.times}
@@ -92,10 +103,10 @@ def _write_csv(
         first = {each: sets[each.name] for each in system.parameters}
     taken = {each.name for each in (*first, ERROR_BOUND)}
     shown = distinct(map(system.entry, range(values.shape[1])) if states else system.outputs, taken)
-    header, columns = [*first, *shown], [*first.values(), values]
+    header, after = [*first, *shown], []
     if run.output_bound is not None and not states:
         header += distinct((each.bound for each in shown), taken)
-        columns.append(run.output_bound)
+        after.append(run.output_bound)
     if run.error_bound is not None:
-        header, columns = [*header, ERROR_BOUND], [*columns, run.error_bound]
-    write_table(path, [each.label for each in header], np.column_stack(columns))
+        header, after = [*header, ERROR_BOUND], [*after, run.error_bound]
+    write_table(path, [each.label for each in header], values.between([*first.values()], after))

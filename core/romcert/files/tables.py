@@ -1,7 +1,6 @@
 """Tables of numbers as spreadsheets, loggers and Fortran programs save them."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,7 +14,7 @@ from romcert import limits
 from romcert.arrays import Matrix, Vector
 from romcert.errors import InvalidInput
 from romcert.files import workbooks
-from romcert.files.atomic import reading, replacing
+from romcert.files.atomic import reading
 from romcert.files.cells import NUMBER, SWITCHES, Row, is_value, split
 
 _GAP = re.compile(r"[-+]?(nan|inf(inity)?)|n/?a|null|none|#[A-Z/0]+[!?]?", re.IGNORECASE)
@@ -24,8 +23,6 @@ _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _DECORATION = re.compile(r"[-=_+]{3}|\*|sep=")
 """A rule, a deck's keyword such as *AMPLITUDE, or Excel's hint at the separator."""
 _SUMMARY = re.compile(r"(totals?|summe?|mean|average|mittelwert):?", re.IGNORECASE)
-# A spreadsheet runs a cell that starts so, and may take a semicolon or tab for the start of one.
-_FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[ "]*[-=+@])')
 _AS_PYTHON = str.maketrans("−dD,_", "-ee.?")
 
 
@@ -155,17 +152,6 @@ def about(name: object) -> Iterator[None]:
     except (InvalidInput, csv.Error) as error:
         kind = type(error) if isinstance(error, InvalidInput) else InvalidInput
         raise kind(f"{name}: {error}") from None
-
-
-def write_table(path: Path, names: Sequence[str], values: Matrix) -> None:
-    """Write CSV whose numbers read back exactly, and whose `names` stay text."""
-    header = io.StringIO()
-    csv.writer(header, lineterminator="\r\n").writerow(_FORMULA.sub("'", name) for name in names)
-    with replacing(path) as stream:
-        stream.write(header.getvalue().removesuffix("\r\n").encode(errors="replace") + b"\n")
-        for start in range(0, len(values), 1000):
-            rows = values[start : start + 1000].tolist()
-            stream.write("".join([",".join(map(repr, row)) + "\n" for row in rows]).encode())
 
 
 def _laid_out(lines: list[Row], separator: str) -> Table:

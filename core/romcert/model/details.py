@@ -73,6 +73,17 @@ class Details:
             yield found[bool(begin) :, -spread.width :]
 
 
+def traced(
+    model: Surrogate, details: Details | None, reduced: Floats, bounds: Floats | None
+) -> tuple[Spread, Iterator[Matrix]]:
+    """A run's details, and what reads them. Without a bound they are all infinite."""
+    if details is None or bounds is None:
+        nothing = Spread((), np.broadcast_to(1.0, (1, model.state_size)))
+        return nothing, in_pieces(np.full(reduced.shape[:-1], np.inf))
+    spread = details.certificate.spread(model)
+    return spread, details.pieces(model, spread, reduced, bounds)
+
+
 def in_pieces(bounds: Floats) -> Iterator[Matrix]:
     """The bounds on the norm, as details."""
     yield from np.split(bounds.reshape(-1, 1), range(PIECE, bounds.size, PIECE))

@@ -15,7 +15,6 @@ from romcert.model.certificates import Certificate
 from romcert.model.peaks import Subject
 from romcert.model.run import Run
 from romcert.model.surrogate import Surrogate
-from romcert.signals import MixedFamily
 
 OWN = "The solver's own signal"
 STEPS = 100
@@ -93,6 +92,8 @@ def _signals(
         "Every input at full load",
         np.tile(np.where(box[1] >= -box[0], box[1], box[0]), (steps, 1)),
     )
+    from romcert.signals import MixedFamily  # it loads pydantic
+
     rng, rest = np.random.default_rng(0), np.clip(0.0, *box)
     for load in (1.0, 0.5, 0.1):
         family = MixedFamily.filling(box if load == 1 else rest + load * (box - rest), 1)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +16,8 @@ from romcert.model.certificates.base import Cover, note_on, range_text
 from romcert.model.certificates.spread import Spread
 from romcert.model.limit_checks import Limit, LimitCheck
 from romcert.model.linear_form import Reach
-from romcert.model.peaks import Peak, Search, Subject, enclosing, plain
+from romcert.model.peaks import Peak, Subject, plain
+from romcert.model.search import Search, enclosing
 from romcert.model.surrogate import Surrogate
 
 
@@ -28,12 +31,9 @@ class Extremes:
     """A `Peak` for each lowest value, with its time and place."""
     highest: tuple[Peak, ...]
     """A `Peak` for each highest value. On its input, the solver reaches at least its `low`."""
-    low_inputs: Floats
-    """For each, the load history, (K, p), that takes it lowest."""
-    high_inputs: Floats
-    """For each, the load history that takes it highest."""
-    input_range: Matrix
-    """(p, 2): the lowest and highest value that each input was allowed."""
+    _reach: Reach
+    _rows: Matrix
+    """Of the richer model: those that read each lowest and then each highest value, signed."""
     certificate: str
     """The `Certificate.kind` that the answer rests on."""
     note: str | None = None
@@ -53,6 +53,34 @@ class Extremes:
     def high(self) -> Vector:
         """For each: no input in range takes the solver higher."""
         return np.array([each.high for each in self.highest])
+
+    @cached_property
+    def low_inputs(self) -> Floats:
+        """For each, the load history, (K, p), that takes it lowest."""
+        return self.inputs_of(self.lowest)
+
+    @cached_property
+    def high_inputs(self) -> Floats:
+        """For each, the load history that takes it highest."""
+        return self.inputs_of(self.highest)
+
+    @property
+    def input_range(self) -> Matrix:
+        """(p, 2): the lowest and highest value that each input was allowed."""
+        return self._reach.box.T
+
+    @property
+    def horizon(self) -> int:
+        """K, the number of steps that were searched."""
+        return self._reach.steps
+
+    def inputs_of(self, peaks: Sequence[Peak]) -> Floats:
+        """The load history of each of these few `lowest` or `highest`. All may take gigabytes."""
+        size = 8 * len(peaks) * self.horizon * self.model.input_size
+        limits.within(limits.ARRAY_BYTES, size, "The size of the worst inputs in bytes")
+        places = {each: index for index, each in enumerate(self.lowest + self.highest)}
+        rows = self._rows[[places[each] for each in peaks]]
+        return self._reach.hardest(rows, [each.step for each in peaks])
 
     @property
     def peaks(self) -> list[Peak]:
@@ -105,14 +133,25 @@ def box_of(model: Surrogate, input_range: ArrayLike) -> Matrix:
     return box
 
 
+class Doubts(NamedTuple):
+    """What bounds the richer model's error at each step, under any input."""
+
+    tails: Matrix
+    round_off: Matrix
+    """Of adding up the responses to all pulses, as a change of each coordinate."""
+
+    @classmethod
+    def of(cls, cover: Cover) -> "Doubts":
+        reach, tails = cover.reach, cover.tails.copy()
+        tails[len(tails) if cover.end is None else cover.end[0] :] = np.inf
+        terms = reach.steps + len(reach.start) + len(reach.halves)
+        return cls(tails, 4 * terms * EPS * reach.sizes)
+
+
 def worst_case(model: Surrogate, cover: Cover, subjects: list[Subject], kind: str) -> Extremes:
-    reach, note = cover.reach, note_on(cover.end)
-    size = 16 * len(subjects) * reach.steps * model.input_size
-    limits.within(limits.ARRAY_BYTES, size, "The size of the worst inputs in bytes")
-    tails = cover.tails.copy()
-    tails[len(tails) if cover.end is None else cover.end[0] :] = np.inf
+    reach, doubts, note = cover.reach, Doubts.of(cover), note_on(cover.end)
     outputs = [each.output for each in subjects if each.output is not None]
-    found = dict(zip(outputs, _of_outputs(model, cover, tails, outputs), strict=True))
+    found = dict(zip(outputs, _of_outputs(model, cover, doubts, outputs), strict=True))
 
     peaks, rows, times = [], [], model.dt * np.arange(reach.steps + 1.0)
     for subject in subjects:
@@ -120,7 +159,7 @@ def worst_case(model: Surrogate, cover: Cover, subjects: list[Subject], kind: st
         if subject.output is not None:
             searches = found[subject.output]
         elif spread.blocks:
-            searches = _of_field(reach, spread, model.frame.reference, tails, subject.entries)
+            searches = _of_field(reach, spread, model.frame.reference, doubts, subject.entries)
         else:
             raise InvalidInput(
                 "This model's file holds too little for the worst case of a field. "
@@ -128,60 +167,53 @@ def worst_case(model: Surrogate, cover: Cover, subjects: list[Subject], kind: st
             )
         peaks += [each.peak(model, subject, times, False, note) for each in searches]
         rows += [each.sign * spread.rows(np.array([each.entry]))[0] for each in searches]
-    inputs = reach.hardest(np.array(rows), [each.step for each in peaks])
-    sides = tuple(peaks[::2]), tuple(peaks[1::2]), inputs[::2], inputs[1::2]
-    return Extremes(model, tuple(subjects), *sides, reach.box.T, kind, note)
+    sides = tuple(peaks[::2]), tuple(peaks[1::2]), reach, np.array(rows[::2] + rows[1::2])
+    return Extremes(model, tuple(subjects), *sides, kind, note)
 
 
 def _of_outputs(
-    model: Surrogate, cover: Cover, tails: Matrix, outputs: list[int]
+    model: Surrogate, cover: Cover, doubts: Doubts, outputs: list[int]
 ) -> list[list[Search]]:
     """The lowest and the highest of each."""
     if model.outputs is None or not outputs:
         return []
-    chosen, offsets = np.array(outputs), model.outputs.offset
-    middle, swing, bounds = _ranges(cover.reach, cover.richer.outputs, offsets, tails, chosen)
+    spread, offsets = cover.richer.outputs, model.outputs.offset
+    ranges = _ranges(cover.reach, spread, offsets, doubts, np.array(outputs))
     searches = [[Search(lowest=True), Search(lowest=False)] for _ in outputs]
     for at, pair in enumerate(searches):
+        middle, swing, bounds = (each[:, [at]] for each in ranges)
         for each in pair:
-            values = middle[:, [at]] + each.sign * swing[:, [at]]
-            each.add(values, bounds[:, [at]], 0, chosen[[at]])
+            each.add(middle + each.sign * swing, bounds, range(len(bounds)), [outputs[at]])
     return searches
 
 
 def _of_field(
-    reach: Reach, spread: Spread, reference: Vector, tails: Matrix, entries: range
+    reach: Reach, spread: Spread, reference: Vector, doubts: Doubts, entries: range
 ) -> list[Search]:
     low, high = (reach.middle - reach.swings).min(axis=0), (reach.middle + reach.swings).max(axis=0)
-    centre, radius = enclosing(low, high)
-    radius += _round_off(reach).max(axis=0)
-    largest = np.append(radius, tails[np.isfinite(tails).all(axis=1)].max(axis=0, initial=0))
+    (centre, radius), (tails, round_off) = enclosing(low, high), doubts
+    known = tails[np.isfinite(tails).all(axis=1)]
+    largest = np.append(radius + round_off.max(axis=0), known.max(axis=0, initial=0))
 
     def searched(search: Search) -> Search:
         def ceiling(part: slice) -> Vector:
             middle = search.sign * (reference[part] + spread.rows(part) @ centre)
             return np.asarray(middle + spread.ceiling(largest, part))
 
-        def evaluate(part: Indices) -> tuple[Matrix, Matrix]:
-            middle, swing, bounds = _ranges(reach, spread, reference, tails, part)
-            return middle + search.sign * swing, bounds
+        def look(part: Indices) -> None:
+            middle, swing, bounds = _ranges(reach, spread, reference, doubts, part)
+            search.add(middle + search.sign * swing, bounds, range(len(bounds)), part)
 
-        search.sift(entries, slice(0, len(tails)), ceiling, evaluate)
+        search.sift(entries, len(tails), ceiling, look)
         return search
 
     return [searched(Search(lowest)) for lowest in (True, False)]
 
 
 def _ranges(
-    reach: Reach, spread: Spread, offsets: Vector, tails: Matrix, part: Indices
+    reach: Reach, spread: Spread, offsets: Vector, doubts: Doubts, part: Indices
 ) -> tuple[Matrix, Matrix, Matrix]:
     """The richer model's middle run, how far inputs can move it, and the bound on its error."""
     rows = spread.rows(part)
-    bounds = Spread((), spread.sizes)(tails, part) + _round_off(reach) @ np.abs(rows).T
+    bounds = Spread((), spread.sizes)(doubts.tails, part) + doubts.round_off @ np.abs(rows).T
     return offsets[part] + reach.middle @ rows.T, reach.swing(rows), bounds
-
-
-def _round_off(reach: Reach) -> Matrix:
-    """Of adding up the responses to all pulses, as a change of each coordinate."""
-    terms = reach.steps + len(reach.start) + len(reach.halves)
-    return np.asarray(4 * terms * EPS * reach.sizes)

@@ -1,6 +1,6 @@
 """Linear dynamics of any kind as one state-space system, and all that inputs can make it do."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +10,9 @@ from romcert.arrays import Matrix, Parameters, Vector
 from romcert.model.dynamics import Dynamics, Operators
 from romcert.model.dynamics.filters import Filters
 from romcert.model.dynamics.startup import Startup, in_blocks
+
+KEPT_VALUES = 2**24
+"""Of the responses to all pulses: 128 MB. Larger ones are stepped again each time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,11 +95,19 @@ class Reach:
     def halves(self) -> Vector:
         return np.asarray((self.box[1] - self.box[0]) / 2)
 
-    def pulses(self) -> Iterator[tuple[int, int, Matrix]]:
-        """An input, the step of its pulse, and the response. One at a time, since they are large.
+    def pulses(self) -> Iterable[tuple[int, int, Matrix]]:
+        """An input, the step of its pulse, and the response.
 
         The response to a pulse in step `lag` also serves, shifted, for all later steps.
         """
+        large = self.middle.size * self.form.input.shape[1] > KEPT_VALUES
+        return self._stepped() if large else self._kept
+
+    @cached_property
+    def _kept(self) -> list[tuple[int, int, Matrix]]:
+        return [*self._stepped()]
+
+    def _stepped(self) -> Iterator[tuple[int, int, Matrix]]:
         form, rest = self.form, 0 * self.start
         for index in np.flatnonzero(self.halves).tolist():
             columns = form.input[:, index :: len(self.halves)] * self.halves[index]
@@ -107,31 +118,38 @@ class Reach:
 
     def swing(self, rows: Matrix) -> Matrix:
         """(K + 1, rows): the most by which inputs move `rows y` from its middle run."""
-        once, repeated = np.zeros((2, self.steps + 1, len(rows)))
-        for _, step, response in self.pulses():
-            total = repeated if step == self.form.lag else once
-            total += np.abs(response @ rows.T)
-        return np.asarray(once + repeated.cumsum(axis=0))
+        return self._summed(len(rows), lambda response: response @ rows.T)
 
     @cached_property
     def swings(self) -> Matrix:
         """The same for each coordinate."""
-        return self.swing(np.eye(self.middle.shape[1]))
+        return self._summed(self.middle.shape[1], np.copy)
+
+    def _summed(self, width: int, read: Callable[[Matrix], Matrix]) -> Matrix:
+        once, repeated = np.zeros(1), np.zeros((self.steps + 1, width))
+        for _, step, response in self.pulses():
+            sizes = np.abs(seen := read(response), out=seen)
+            if step == self.form.lag:
+                repeated += sizes
+            else:
+                once = once + sizes
+        total = np.cumsum(repeated, axis=0, out=repeated)
+        return total + once if self.form.lag else total
 
     @property
     def sizes(self) -> Matrix:
         """No coordinate is larger."""
         return np.asarray(np.abs(self.middle) + self.swings)
 
-    def hardest(self, rows: Matrix, steps: list[int]) -> Matrix:
+    def hardest(self, rows: Matrix, steps: Sequence[int]) -> Matrix:
         """(rows, K, p): the inputs that make each `row y` highest at its step, and then hold."""
-        pushes = np.zeros((len(rows), self.steps, len(self.halves)))
+        pushes = np.zeros((len(rows), self.steps, len(self.halves)), bool)
         for index, first, response in self.pulses():
-            for push, seen, step in zip(pushes, rows @ response.T, steps, strict=True):
+            for push, seen, step in zip(pushes, rows @ response.T > 0, steps, strict=True):
                 if first < self.form.lag:
                     push[first, index] = seen[step]
                 elif first < step:
                     push[first:step, index] = seen[step:first:-1]
         for push, step in zip(pushes, steps, strict=True):
             push[step:] = push[max(step - 1, 0)]
-        return np.asarray(np.where(pushes > 0, self.box[1], self.box[0]))
+        return np.asarray(np.where(pushes, self.box[1], self.box[0]))

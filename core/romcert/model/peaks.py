@@ -1,23 +1,18 @@
 """The highest or lowest value of a field or an output, with a bound on the solver's own."""
 
 import math
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
-import numpy as np
-
-from romcert.arrays import Indices, Matrix, Vector
+from romcert.arrays import Vector
 from romcert.digits import with_bound
 from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
-from romcert.model.certificates.spread import Spread
-from romcert.model.frame import Frame
-from romcert.model.outputs import CHUNK_VALUES, row_chunks
 from romcert.model.surrogate import Surrogate
 from romcert.system import Quantity
 
-FIRST_LOOK = 64
-"""Entries with the highest ceilings. The best of them rules out most others."""
+_NAMES = WeakKeyDictionary[Surrogate, dict[tuple[bool, str], list["Subject"]]]()
+"""A model's subjects by each name that finds them, and by whether that is in small letters."""
 
 
 @dataclass(frozen=True)
@@ -46,23 +41,28 @@ class Subject:
     @classmethod
     def named(cls, model: Surrogate, name: str | None) -> "Subject":
         """In any letter case, if that is clear. Without a name, the only field."""
-        fields, outputs = cls.fields(model), cls.outputs(model)
-        if name is None and len(fields) == 1:
+        if name is None and len(fields := cls.fields(model)) == 1:
             return fields[0]
-        for spelled in (str, str.casefold):
-            found = [
-                each
-                for each in fields + outputs
-                if spelled(str(name)) in map(spelled, (each.quantity.name, each.full_name))
-            ]
-            if len(found) == 1 and name is not None:
-                return found[0]
-            if len(found) > 1:
+        for spelled in () if name is None else ((False, str(name)), (True, str(name).casefold())):
+            if len(found := cls._by_name(model).get(spelled, [])) > 1:
                 choices = " or ".join(repr(each.full_name) for each in found)
                 raise InvalidInput(f"{name!r} is ambiguous. Write {choices}.")
-        known = ", ".join(each.quantity.name for each in (fields + outputs)[:20])
+            if found:
+                return found[0]
+        known = ", ".join(e.quantity.name for e in (cls.fields(model) + cls.outputs(model))[:20])
         fault = "several fields" if name is None else f"no field or output {name!r}"
         raise InvalidInput(f"The model has {fault}. Name one of: {known}.")
+
+    @classmethod
+    def _by_name(cls, model: Surrogate) -> dict[tuple[bool, str], list["Subject"]]:
+        if model not in _NAMES:
+            found: dict[tuple[bool, str], list[Subject]] = {}
+            for each in cls.fields(model) + cls.outputs(model):
+                for name in each.quantity.name, each.full_name:
+                    for spelled in (False, name), (True, name.casefold()):
+                        found.setdefault(spelled, []).append(each)
+            _NAMES[model] = found
+        return _NAMES[model]
 
     @property
     def full_name(self) -> str:
@@ -139,119 +139,3 @@ class Peak:
 
 def plain(number: float) -> float | None:
     return float(number) if math.isfinite(number) else None
-
-
-class Search:
-    """For the highest of many values, each known to within a bound. `sign` −1 seeks the lowest.
-
-    It keeps the largest of `sign × value`, and of that less and plus its bound.
-    """
-
-    def __init__(self, lowest: bool) -> None:
-        self.sign = -1.0 if lowest else 1.0
-        self.value = self.low = self.high = -math.inf
-        self.row = self.entry = 0
-
-    def add(self, values: Matrix, bounds: Matrix, first_row: int, entries: Indices) -> None:
-        signed = self.sign * values
-        row, column = divmod(int(signed.argmax()), signed.shape[1])
-        if signed[row, column] > self.value:
-            self.value = float(signed[row, column])
-            self.row, self.entry = first_row + row, int(entries[column])
-        self.low = max(self.low, float((signed - bounds).max()))
-        self.high = max(self.high, float((signed + bounds).max()))
-
-    def sift(
-        self,
-        entries: range,
-        rows: slice,
-        ceiling: Callable[[slice], Vector],
-        evaluate: Callable[[Indices], tuple[Matrix, Matrix]],
-    ) -> None:
-        """Add the values and bounds of those entries that can matter.
-
-        No `sign × value + bound` of an entry is above its `ceiling`, which is cheap to know.
-        """
-        edges = [*entries[:: CHUNK_VALUES // 256], entries.stop]
-        ceilings = np.concatenate([*map(ceiling, map(slice, edges, edges[1:]))])
-        width = max(1, min(CHUNK_VALUES // (rows.stop - rows.start), CHUNK_VALUES // 256))
-        count = min(FIRST_LOOK, width, len(entries))
-        chosen = np.sort(np.argpartition(ceilings, -count)[-count:])
-        left = np.delete(np.arange(len(entries)), chosen)
-        while len(chosen):
-            self.add(*evaluate(chosen + entries.start), rows.start, chosen + entries.start)
-            left = left[~(ceilings[left] < (self.low if self.low > -math.inf else self.value))]
-            chosen, left = left[:width], left[width:]
-
-    def peak(
-        self, model: Surrogate, subject: Subject, times: Vector, batch: bool, note: str | None
-    ) -> Peak:
-        system, (run, step) = model.system, divmod(self.row, len(times))
-        low, high = sorted([self.sign * self.low, self.sign * self.high])
-        entry = self.entry if subject.output is None else None
-        return Peak(
-            subject.quantity,
-            self.sign < 0,
-            self.sign * self.value + 0.0,
-            low,
-            high,
-            step,
-            None if system.steady else plain(times[step]),
-            system.time.unit,
-            entry,
-            None if entry is None else system.entry(entry).name,
-            None if entry is None else system.position(entry),
-            run if batch else None,
-            note if self.high == math.inf else None,
-            subject.components > 1,
-        )
-
-
-def search_states(
-    search: Search,
-    frame: Frame,
-    entries: range,
-    reduced: Matrix,
-    spread: Spread,
-    pieces: Iterable[Matrix],
-) -> None:
-    """Among the states of `reduced`, whose details come in `pieces`."""
-    begin = 0
-    for details in pieces:
-        rows = slice(begin, begin := begin + len(details))
-        if frame.lift is None:
-            _sift_states(search, frame, entries, reduced[rows], spread, details, rows)
-            continue
-        # Through a lift, an entry is known only with its whole state.
-        within = np.asarray(entries)
-        for steps in row_chunks(np.arange(len(details)), len(frame.basis)):
-            states = frame.expand(reduced[rows][steps])[:, within]
-            search.add(states, spread(details[steps], within), rows.start + int(steps[0]), within)
-
-
-def _sift_states(
-    search: Search,
-    frame: Frame,
-    entries: range,
-    reduced: Matrix,
-    spread: Spread,
-    details: Matrix,
-    rows: slice,
-) -> None:
-    middle, radius = enclosing(reduced.min(axis=0), reduced.max(axis=0))
-    largest = np.abs(details[np.isfinite(details).all(axis=1)]).max(axis=0, initial=0)
-
-    def ceiling(part: slice) -> Vector:
-        basis = frame.basis[part]
-        centre = search.sign * (frame.reference[part] + basis @ middle)
-        return np.asarray(centre + np.abs(basis) @ radius + spread.ceiling(largest, part))
-
-    def evaluate(part: Indices) -> tuple[Matrix, Matrix]:
-        return reduced @ frame.basis[part].T + frame.reference[part], spread(details, part)
-
-    search.sift(entries, rows, ceiling, evaluate)
-
-
-def enclosing(low: Vector, high: Vector) -> tuple[Vector, Vector]:
-    """The middle of this box, and a radius with room for the round-off of a product."""
-    return (low + high) / 2, (high - low) / 2 + 1e-12 * (np.abs(low) + np.abs(high))

@@ -11,10 +11,11 @@ from romcert.arrays import Floats, Matrix, Vector
 from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
 from romcert.model.certificates.spread import ALL, Spread
-from romcert.model.details import Details, in_pieces, picked
+from romcert.model.details import Details, picked, traced
 from romcert.model.limit_checks import Limit, LimitCheck
 from romcert.model.outputs import row_chunks
-from romcert.model.peaks import Peak, Search, Subject, search_states
+from romcert.model.peaks import Peak, Subject
+from romcert.model.search import Search, search_states
 from romcert.model.surrogate import Surrogate
 
 if TYPE_CHECKING:
@@ -103,10 +104,9 @@ class Run:
         bound, fields = self.error_bound, self.model.system.fields
         return {} if bound is None else {f.name: f.gain * bound for f in fields if f.gain}
 
-    def to_tree(self, *, states: bool = False) -> Tree:
+    def to_tree(self) -> Tree:
         apart = "model", "details"
-        fields = {name: value for name, value in vars(self).items() if name not in apart}
-        return fields | {"states": self.states() if states else None}
+        return {name: value for name, value in vars(self).items() if name not in apart}
 
     def plot(self) -> "Figure":
         """A matplotlib figure of the outputs in their error bands, and the bound on the state."""
@@ -138,17 +138,12 @@ class Run:
             bounds = np.full(values.shape, np.inf)
             if self.output_bound is not None:
                 bounds = self.output_bound[..., subject.output].reshape(-1, 1)
-            search.add(values, bounds, 0, np.array([subject.output]))
+            search.add(values, bounds, range(len(values)), [subject.output])
         note = self.note or "The run has no bound."
         return search.peak(self.model, subject, self.times, self.reduced.ndim == 3, note)
 
     def _details(self) -> tuple[Spread, Iterator[Matrix]]:
-        details, bounds = self.details, self.error_bound
-        if details is None or bounds is None:
-            nothing = Spread((), np.broadcast_to(1.0, (1, self.model.state_size)))
-            return nothing, in_pieces(np.full(self.reduced.shape[:-1], np.inf))
-        spread = details.certificate.spread(self.model)
-        return spread, details.pieces(self.model, spread, self.reduced, bounds)
+        return traced(self.model, self.details, self.reduced, self.error_bound)
 
     def __repr__(self) -> str:
         runs = f"{len(self.reduced)} runs of " if self.reduced.ndim == 3 else ""

@@ -41,7 +41,7 @@ def _refusals(model: Model) -> dict[str, str | None]:
         "frequency-response": lambda: model.frequency_response(
             0.25 / (model.dt or 1), entries=[0], parameters=middle
         ),
-        "predict/vtk": partial(paraview.require_writable, model.system),
+        "predict/vtk": partial(paraview.mesh_of, model.system),
     }
     found = dict.fromkeys(trials)
     for route, trial in trials.items():

@@ -1,14 +1,14 @@
 """A prediction as a file. Each takes the body of a prediction, and uses what applies to it."""
 
-import shutil
+import zipfile
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 
 import numpy as np
 
 from romcert.errors import InvalidInput
 from romcert.export import paraview, results
-from romcert.files.tables import write_table
+from romcert.export.csv_text import write_table
 from romcert.model import Run
 from romcert.model.steady import parameter_sets
 from romcert.wire.predictions import Wanted
@@ -42,16 +42,20 @@ def _write_entries(run: Run, entries: list[int], path: Path) -> None:
     header = [system.time, *map(system.entry, entries)]
     if (bounds := run.entry_bound(entries=entries)) is not None:
         columns, header = [*columns, bounds], [*header, *(each.bound for each in header[1:])]
-    write_table(path, [each.label for each in header], np.column_stack(columns))
+    write_table(path, [each.label for each in header], [np.column_stack(columns)])
 
 
 def series(path: Path, body: Parcel) -> Result:
     model = loaded(path)
-    paraview.require_writable(model.system)
+    paraview.mesh_of(model.system)
     run = run_of(model, request(body), Wanted(states=True, entry_bound=True), binary=True)
-    with TemporaryDirectory() as folder:
-        paraview.write_series(run, Path(folder, "run.pvd"))
-        return Result(Path(shutil.make_archive(folder, "zip", folder)), "application/zip")
+    listing, steps = paraview.series(run, "run")
+    # Its files are deflated already.
+    with NamedTemporaryFile(delete=False) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("run.pvd", listing)
+        for name, pieces in steps:
+            archive.writestr(name, b"".join(pieces))
+    return Result(Path(file.name), "application/zip")
 
 
 def picture(path: Path, body: Parcel, step: int | None, of: str | None) -> Result:

@@ -56,7 +56,7 @@ def worst_case(path: Path, body: Parcel, npz: bool) -> Result:
     ]
     arguments = {name: value for name, value in asked if name not in ("of", "limits")}
     found = model.worst_case([each.full_name for each in dict.fromkeys(subjects)], **arguments)
-    _require_room(2 * found.high_inputs.size, npz)
+    _require_room(2 * len(found.names) * found.horizon * model.input_size, npz)
     checks = [found.check_limit(each).to_tree() for each in asked.limits]
     return Result.of_tree(found.to_tree() | {"limits": checks}, npz)
 

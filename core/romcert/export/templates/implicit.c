@@ -33,7 +33,7 @@ static void rc_solve(double system[rc_n][rc_n + 1]) {
 /* Newton's method for change = P(z + theta change, u), from the change of the step before. */
 static int rc_change(romcert_model *m, double *change) {
     double previous = INFINITY;
-    for (int iteration = 0; iteration < {{ iterations }}; iteration++) {
+    for (int iteration = 0; iteration < {{ iterations() }}; iteration++) {
         double size = 0, scale = 0;
         for (int i = 0; i < rc_n; i++) m->features[1 + i] = m->reduced[i] + rc_theta * m->change[i];
         rc_multiply_out(m->features);

@@ -33,7 +33,8 @@ class Spread:
 
     def rows(self, entries: slice | Indices) -> Matrix:
         """Of W."""
-        return np.hstack([block[entries] for block in self.blocks])
+        parts = [block[entries] for block in self.blocks]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def __call__(self, details: Matrix, entries: slice | Indices = ALL) -> Matrix:
         """The bounds of these entries at each step. Details that are not finite give none."""
@@ -47,6 +48,6 @@ class Spread:
         return bounds
 
     def ceiling(self, details: Floats, entries: slice | Indices) -> Floats:
-        """No bound is larger, at any step whose details are at most these in size."""
-        tails = details[self.rank :] @ self.sizes[:, entries]
-        return tails + np.abs(self.rows(entries)) @ details[: self.rank] if self.blocks else tails
+        """No bound is larger, at any step whose details are at most these, or a row of them."""
+        gaps, tails = details[..., : self.rank], details[..., self.rank :] @ self.sizes[:, entries]
+        return tails + gaps @ np.abs(self.rows(entries)).T if self.blocks else tails

@@ -18,6 +18,9 @@ LOWEST = .venv/lowest
 demo: .venv/installed
 	$(BIN)/romcert demo
 
+# Property tests draw the same examples only if sets keep their order.
+test quick lowest: export PYTHONHASHSEED = 0
+
 test: .venv/with-test
 	$(PYTEST)
 

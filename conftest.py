@@ -1,3 +1,4 @@
+import gc
 import os
 
 # Tests run side by side, and BLAS threads that wait for one another are far slower than one.
@@ -5,11 +6,12 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 import romcert
-from romcert_client import Client
 from romcert_solvers import examples
-from tests.support.processes import TOKEN, Lab
+from tests.support.clocks import WorkClock
+from tests.support.processes import Lab, connected
 
 settings.register_profile(
     "quick",
@@ -20,6 +22,20 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+# Or examples would mix in the constants of whichever modules earlier tests happened to import.
+providers._get_local_constants = lambda: providers._local_constants
+
+
+def pytest_collection_finish():
+    """With all libraries loaded, each full collection would stop every thread for a long while."""
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _idle_machine():
+    """A job chooses its route and its tests by the solver's time, which no load may change."""
+    with WorkClock().replacing("romcert.learning.oracle.time"):
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -56,7 +72,19 @@ def heat_worker(shared_lab):
 
 @pytest.fixture
 def client(coordinator):
-    with Client(coordinator.url, token=TOKEN) as client:
+    with connected(coordinator) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def patient_coordinator(shared_lab):
+    return shared_lab.coordinator()
+
+
+@pytest.fixture
+def patient_client(patient_coordinator):
+    """Its jobs wait for a worker to start again, where those of `client` soon give up."""
+    with connected(patient_coordinator) as client:
         yield client
 
 

@@ -56,7 +56,7 @@ def campaign(lab, jobs, with_redis, seconds=0.04, pause=4.0, seed=0):
     with Client(server.url, token=TOKEN) as client:
         solver, kills = client.add_solver([each.url for each in workers]), []
         handles = [client.learn(solver, **options(job)) for job in range(jobs)]
-        while client.jobs(state="queued") or client.jobs(state="running"):
+        while _is_busy(client):
             if not len(kills) % len(victims):
                 rng.shuffle(victims)  # each kind in turn, so that a short campaign meets them all
             seen = len(calls(log))

@@ -61,9 +61,9 @@ class _Request:
     size: int
     """0 if it asks the solver nothing."""
     pulsed: bool
-    sent: float = field(default_factory=time.monotonic)
-    begun: float = field(default_factory=time.monotonic)
-    heard: float = field(default_factory=time.monotonic)
+    sent: float
+    begun: float
+    heard: float
     clock: datetime = field(default_factory=lambda: datetime.now(UTC))
     queued: str | None = None
 
@@ -81,7 +81,8 @@ class Watch:
         with self._lock:
             if self._cut:
                 raise SolverUnreachable("The call is no longer wanted.")
-            self._request = request = _Request(line, size, pulsed)
+            now = time.monotonic()
+            self._request = request = _Request(line, size, pulsed, sent=now, begun=now, heard=now)
         try:
             yield
             if size:

@@ -1,10 +1,17 @@
 import shutil
+import time
 from contextlib import ExitStack
 
 import pytest
 
 from romcert_solvers.loading import open_solver
 from tests.support.processes import ROOT
+
+
+@pytest.fixture(autouse=True)
+def _real_time(monkeypatch):
+    """Programs work in other processes."""
+    monkeypatch.setattr("romcert.learning.oracle.time", time)
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
+import http.client
 import json
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
-import httpx
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -15,7 +15,7 @@ from romcert.wire.local import home
 from romcert_solvers.adapters.reading import Reading
 from romcert_solvers.adapters.workspace import KEPT_FOLDERS
 from romcert_solvers.adapters.writing import Numbers, Templates, render
-from tests.support.processes import until
+from tests.support.processes import is_alive, until
 from tests.support.programs import require
 
 STATE, NOTHING = np.array([[1.5, -2e-100, 3e5]]), np.empty((1, 0))
@@ -35,12 +35,6 @@ def worker(command, run="", write='path = "in"', read='path = "out"'):
         write = {{ {write} }}
         read = {{ {read} }}
     """
-
-
-def is_alive(pid):
-    with suppress(FileNotFoundError):
-        return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
-    return False
 
 
 @pytest.mark.parametrize(
@@ -190,21 +184,23 @@ def test_a_program_that_writes_only_its_last_step_still_has_a_rollout(opened):
 
 def test_a_timeout_kills_the_whole_group(opened, tmp_path):
     solver = opened(
-        worker(["sh", "-c", f"sleep 100 & echo $! > {tmp_path}/pid; wait"], "timeout = 0.5")
+        worker(["sh", "-c", f"sleep 600 & echo $! > {tmp_path}/pid; wait"], "timeout = 2")
     )
     with pytest.raises(romcert.SolverError, match="timeout"):
         solver.step(STATE, NOTHING)
-    assert until(lambda: not is_alive(int((tmp_path / "pid").read_text())), 5)
+    assert until(lambda: not is_alive((tmp_path / "pid").read_text()))
 
 
 def test_a_caller_that_leaves_stops_the_program(lab, tmp_path):
     (tmp_path / "worker.toml").write_text(
-        worker(["sh", "-c", f"echo $$ > {tmp_path}/pid; sleep 100"])
+        worker(["sh", "-c", f"echo $$ > {tmp_path}/pid; sleep 600"])
     )
     url = lab.worker(tmp_path / "worker.toml").url
-    with pytest.raises(httpx.ReadTimeout):
-        httpx.post(f"{url}/v1/step", json={"states": STATE.tolist(), "inputs": [[]]}, timeout=2)
-    assert until(lambda: not is_alive(int((tmp_path / "pid").read_text())), 5)
+    with closing(http.client.HTTPConnection(url.removeprefix("http://"))) as caller:
+        caller.request("POST", "/v1/step", json.dumps({"states": STATE.tolist(), "inputs": [[]]}))
+        pid = until(lambda: (path := tmp_path / "pid").exists() and path.read_text())
+        assert is_alive(pid)
+    assert until(lambda: not is_alive(pid))
 
 
 def test_failed_calls_keep_a_bounded_number_of_folders(opened, monkeypatch):

@@ -10,8 +10,8 @@ import httpx
 import pytest
 
 import romcert
-from tests.adapters.test_command import NOTHING, STATE, is_alive, worker
-from tests.support.processes import descendants, until
+from tests.adapters.test_command import NOTHING, STATE, worker
+from tests.support.processes import descendants, is_alive, until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads processes from /proc")
 
@@ -71,8 +71,8 @@ def test_a_workers_programs_and_folders_end_with_it(kind, ending, lab, tmp_path)
     (tmp_path / "worker.toml").write_text(worker_file(kind, tmp_path))
     served = lab.worker(tmp_path / "worker.toml", TMPDIR=str(scratch))
     ask_in_background(served.url)
+    assert all(map(is_alive, members(tmp_path)))
     started = [*members(tmp_path), *descendants(served.popen.pid)]
-    assert all(map(is_alive, started))
     if signal.getsignal(ending) == signal.SIG_IGN:  # under nohup, which the worker inherits
         ending = signal.SIGTERM
     os.kill(served.popen.pid, ending)

@@ -290,7 +290,7 @@ def test_an_openfoam_case_gives_the_same_through_slurm(cluster, example, tmp_pat
     query = here.info.initial_state[None], np.array([[300.0, 350.0]])
     assert_array_equal(there.step(*query), here.step(*query))
     assert there.info.queued
-    assert len({*cluster.queue("COMPLETED")} - {*known}) == 1
+    assert len(until(lambda: {*cluster.queue("COMPLETED")} - {*known})) == 1
 
 
 def test_slurms_clock():

@@ -1,7 +1,6 @@
 """Solvers that are no polynomial, judged on signals that no job has seen."""
 
 import itertools
-import time
 
 import numpy as np
 import pytest
@@ -159,7 +158,7 @@ def test_a_scheme_with_a_history_is_learned_from_its_rollouts():
 def test_dear_launches_and_slow_programs_go_to_whole_runs(monkeypatch, wrapped, clock):
     """The clock is the test's own: each launch takes a second, or else each step."""
     launches = []
-    monkeypatch.setattr(time, "perf_counter", lambda: float(clock(launches)))
+    monkeypatch.setattr("romcert.learning.oracle.time.perf_counter", lambda: float(clock(launches)))
 
     def launch(x, inputs):
         launches.append(len(inputs))

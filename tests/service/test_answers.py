@@ -55,19 +55,16 @@ def test_calibration_runs_are_paid_for_by_each_job(client, lab):
 @pytest.mark.parametrize(("resumed", "info"), [(False, {"version": "1"}), (True, {})])
 def test_answers_of_a_changed_solver_are_not_reused(client, lab, tmp_path, resumed, info):
     (switch := tmp_path / "switch").write_text("1")
-    remote = client.add_solver(lab.rod(switch=switch, seconds=0.02, **info).url)
-    job = client.learn(remote, inputs=[INPUT], rank=4)
+    remote = client.add_solver(lab.rod(switch=switch, **info).url)
     if resumed:
-        until(lambda: job.refresh().steps > 35)
-        job.cancel()
+        with lab.slowed(0.02):
+            job = client.learn(remote, inputs=[INPUT], rank=4)
+            until(lambda: job.refresh().steps > 35)
+            job.cancel()
     else:
-        job.wait()
+        client.learn(remote, inputs=[INPUT], rank=4).wait()
     flip(switch, "0.999999")
-    job = (
-        job.retry()
-        if resumed and job.state == "cancelled"
-        else client.learn(remote, inputs=[INPUT], rank=4)
-    )
+    job = job.retry() if resumed else client.learn(remote, inputs=[INPUT], rank=4)
     assert_is_model_of(job.wait(), rod(switch=switch), 4)
     assert job.reused == 0
 
@@ -84,11 +81,12 @@ def test_a_job_fans_out_and_routes_round_a_dead_replica(client, lab, tmp_path):
 
 def test_runs_go_side_by_side_and_a_resume_continues_each(client, lab, tmp_path):
     logs = [tmp_path / name for name in "abc"]
-    workers = [lab.rod(log=log, cubic=0.05, seconds=0.08) for log in logs]
+    workers = [lab.rod(log=log, cubic=0.05) for log in logs]
     options = {"inputs": [INPUT, INPUT[:45] / 2, -INPUT], "rank": 3}
-    job = client.learn(client.add_solver([each.url for each in workers]), **options)
-    until(lambda: job.refresh().steps > 115)
-    job.cancel()
+    with lab.slowed(0.08):
+        job = client.learn(client.add_solver([each.url for each in workers]), **options)
+        until(lambda: job.refresh().steps > 115)
+        job.cancel()
     assert min(len(calls(log)) for log in logs) > 20
     found, wanted = job.retry().wait(), romcert.learn(rod(cubic=0.05), **options)
     assert job.reused > 75
@@ -105,14 +103,12 @@ def test_replicas_must_agree(client, lab, tmp_path):
 
 
 def test_a_slow_step_outlasts_the_lease_and_the_patience(lab):
-    worker, server = (
-        lab.rod(seconds=2.5),
-        lab.coordinator(ROMCERT_LEASE="1", ROMCERT_WORKER_PATIENCE="0.5"),
-    )
+    flip(switch := lab.folder / "switch", "stall for 7")
+    worker = lab.rod(switch=switch)
+    server = lab.coordinator(ROMCERT_LEASE="4", ROMCERT_WORKER_PATIENCE="0.5")
     with Client(server.url, token=TOKEN) as client:
-        job = client.learn(client.add_solver(worker.url), inputs=[INPUT])
-        until(lambda: job.refresh().steps >= 2)
-        assert (job.state, job.attempts) == ("running", 1)
+        job = client.learn(client.add_solver(worker.url), inputs=[INPUT], rank=3, affine=True)
+        assert (job.wait().rank, job.attempts, switch.read_text()) == (3, 1, "1")
 
 
 class MemoryJournal:
@@ -221,9 +217,14 @@ def test_a_wrong_option_or_a_passing_failure_costs_no_stored_answer(client, lab,
     with pytest.raises(romcert.InvalidInput, match=r"not affine.*does not use `affine`"):
         client.learn(remote, inputs=[INPUT], rank=3, affine=True).wait()
     switches[1].write_text("outage of 3")
-    (job := client.learn(remote, inputs=[INPUT], rank=3)).wait()
-    assert switches[1].read_text() == "1"
-    assert job.reused > len(INPUT)
+
+    def outage_is_over():
+        """A job may end before it has tried the second replica so often."""
+        (job := client.learn(remote, inputs=[INPUT], rank=3)).wait()
+        assert job.reused > len(INPUT)
+        return switches[1].read_text() == "1"
+
+    until(outage_is_over)
 
 
 def test_a_solver_with_slight_jitter_has_replicas_and_stored_answers(client, lab, tmp_path):

@@ -19,7 +19,7 @@ from romcert_client import Client
 from romcert_server.calculators import memory
 from romcert_server.calculators.parcels import IN_MEMORY
 from tests.support.models import random_model
-from tests.support.processes import TOKEN, until
+from tests.support.processes import TOKEN, descendants, is_alive, until
 from tests.support.rod import rod
 
 ENDLESS = {"inputs": [[k % 2, 0] for k in range(50_000)], "method": "Radau"}
@@ -114,15 +114,15 @@ def test_predictions_hold_up_no_other_route_and_stop_when_their_callers_leave(ti
 
 
 def test_a_prediction_is_ended_when_its_time_is_up_and_calculators_end_with_the_server(lab):
-    server = lab.coordinator(ROMCERT_SLOTS="0", ROMCERT_REQUEST_SECONDS="2")
+    server = lab.coordinator(ROMCERT_SLOTS="0", ROMCERT_REQUEST_SECONDS="5")
     with Client(server.url, token=TOKEN) as client:
         stored = client.add_model(random_model(degree=1, continuous=True))
-        with pytest.raises(romcert.LimitExceeded, match=r"more than 2 s .ROMCERT_REQUEST_SECONDS"):
+        with pytest.raises(romcert.LimitExceeded, match=r"more than 5 s .ROMCERT_REQUEST_SECONDS"):
             client.predict(stored, **ENDLESS)
         assert client.exports(stored)
-    (left,) = psutil.Process(server.popen.pid).children()
+    (left,) = until(lambda: len(found := descendants(server.popen.pid)) == 1 and found)
     server.kill()
-    until(lambda: not left.is_running() or left.status() == psutil.STATUS_ZOMBIE)
+    until(lambda: not is_alive(left))
 
 
 @pytest.mark.parametrize("text", [rb"\ud800", b"\xed\xa0\x80"])

@@ -4,7 +4,6 @@ import re
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +13,16 @@ from numpy.testing import assert_allclose
 
 import romcert
 from romcert_client import Client
-from tests.support.processes import ROMCERT, ROOT, TOKEN, descendants, free_port, run_cli, until
+from tests.support.processes import (
+    ROMCERT,
+    ROOT,
+    TOKEN,
+    descendants,
+    free_port,
+    is_alive,
+    run_cli,
+    until,
+)
 from tests.support.programs import require
 from tests.support.rod import INPUT
 
@@ -36,6 +44,7 @@ def test_from_a_job_file_to_a_verified_prediction(coordinator, heat_worker, heat
         solver = "{heat_worker.url}"
         name = "from a file"
         rank = 6
+        route = "reprojection"
         outputs = "sensor.txt"
         norm = "mass.mtx"
         inputs = ["u.csv", {{ kind = "step" }}, {{ kind = "sine", frequency = 2 }},
@@ -104,7 +113,7 @@ def test_errors_are_messages_not_tracebacks(arguments, cause, tmp_path):
     assert (done.returncode, cause in done.stderr, "Traceback" in done.stderr) == (1, True, False)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads the process tree from /proc")
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a signal")
 def test_the_demo_cleans_up_on_ctrl_c(tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     with subprocess.Popen(
@@ -112,7 +121,7 @@ def test_the_demo_cleans_up_on_ctrl_c(tmp_path):
     ) as demo:
         started = until(lambda: len(found := descendants(demo.pid)) >= 3 and found)
         demo.send_signal(signal.SIGINT)
-    assert until(lambda: not any(Path(f"/proc/{pid}/cwd").exists() for pid in started), 20)
+    assert until(lambda: not any(map(is_alive, started)))
     assert not list(scratch.iterdir())
 
 
@@ -157,7 +166,5 @@ def test_the_compose_file_is_valid_and_its_commands_work(lab):
         lab.start(command, ready, **service.get("environment", {})).wait()
     with Client(f"http://127.0.0.1:{ports['8600']}", token=TOKEN) as client:
         solver = client.add_solver(f"http://127.0.0.1:{ports['9001']}", token="hush")
-        assert (
-            client.learn(solver, inputs=[INPUT], rank=3).wait(100).certificate.kind
-            == "probabilistic"
-        )
+        job = client.learn(solver, inputs=[INPUT], rank=3, route="reprojection")
+        assert job.wait().certificate.kind == "probabilistic"

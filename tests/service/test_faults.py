@@ -4,9 +4,9 @@ import shutil
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from threading import Timer
 
 import numpy as np
 import pytest
@@ -23,13 +23,15 @@ from tests.support.rod import INPUT, calls, rod
 
 
 def test_wait_outlasts_a_restart_of_the_coordinator(lab):
-    worker, server = lab.rod(seconds=0.01), lab.coordinator()
-    with Client(server.url, token=TOKEN) as client:
-        job = client.learn(client.add_solver(worker.url), inputs=[INPUT], rank=3)
-        until(lambda: job.refresh().steps > 20)
-        (restart := Timer(0.3, lambda: (server.stop(), server.start()))).start()
-        assert job.wait().rank == 3
-        restart.join()
+    worker, server = lab.rod(), lab.coordinator()
+    with Client(server.url, token=TOKEN) as client, ThreadPoolExecutor() as threads:
+        with lab.slowed(0.05):
+            job = client.learn(client.add_solver(worker.url), inputs=[INPUT], rank=3)
+            waiting = threads.submit(job.wait, 200)
+            until(lambda: client.job(job.id).steps > 20)
+            server.stop()
+        server.start()
+        assert waiting.result().rank == 3
         assert (job.attempts, job.reused >= 20) == (2, True)
 
 
@@ -43,13 +45,15 @@ def test_a_stopping_runner_does_not_take_back_its_own_jobs(lab):
 
 
 def test_a_pause_of_the_coordinator_costs_no_lease(lab):
-    worker, server = lab.rod(seconds=0.05), lab.coordinator(ROMCERT_LEASE="2")
+    worker, server = lab.rod(), lab.coordinator(ROMCERT_LEASE="4")
     with Client(server.url, token=TOKEN) as client:
-        job = client.learn(client.add_solver(worker.url), inputs=[INPUT], rank=3, affine=True)
-        until(lambda: job.refresh().steps)
-        server.popen.send_signal(signal.SIGSTOP)
-        time.sleep(3)
-        server.popen.send_signal(signal.SIGCONT)
+        with lab.slowed(0.05):
+            job = client.learn(client.add_solver(worker.url), inputs=[INPUT], rank=3, affine=True)
+            before = until(lambda: job.refresh().steps)
+            server.popen.send_signal(signal.SIGSTOP)
+            time.sleep(5)
+            server.popen.send_signal(signal.SIGCONT)
+            until(lambda: job.refresh().steps > before + 50)
         assert (job.wait().rank, job.attempts) == (3, 1)
 
 
@@ -135,7 +139,7 @@ def test_a_cut_link_between_machines_only_delays_a_job(lab):
         env = {
             "ROMCERT_TOKEN": TOKEN,
             "ROMCERT_URL": url,
-            "ROMCERT_LEASE": "3",
+            "ROMCERT_LEASE": "4",
             "ROMCERT_WORKER_TOKEN": "hush",
         }
         env["ROMCERT_REDIS_URL"] = "redis://:secret@10.77.0.1:6379/0"
@@ -151,7 +155,7 @@ def test_a_cut_link_between_machines_only_delays_a_job(lab):
         lab.start([*on["coordinator"], *redis], "Ready to accept").wait()
         (lab.folder / "rod.toml").write_text(
             f'kind = "python"\nfunction = "{ROOT}/tests/support/rod.py:rod"\n'
-            f'arguments = {{ seconds = 0.05, log = "{log}" }}'
+            f'arguments = {{ brake = "{lab.brake}", log = "{log}" }}'
         )
         for process in [
             lab.start([*on["coordinator"], *ROMCERT, "serve", "--host", "10.77.0.1"], **env),
@@ -165,15 +169,17 @@ def test_a_cut_link_between_machines_only_delays_a_job(lab):
         (lab.folder / "job.toml").write_text(
             'solver = "http://10.77.0.3:9001"\nhorizon = 60\ninput_range = [-1, 1]\nrank = 4'
         )
-        learning = lab.start(
-            [*on["coordinator"], *ROMCERT, "learn", lab.folder / "job.toml"], **env
-        )
-
-        for role, after, seconds in ("worker", 15, 2), ("runner", 40, 5):
-            until(lambda after=after: len(calls(log)) > after)
-            ip("coordinator", "link", "set", role, "down")
-            time.sleep(seconds)
-            ip("coordinator", "link", "set", role, "up")
+        with lab.slowed(0.05):
+            learning = lab.start(
+                [*on["coordinator"], *ROMCERT, "learn", lab.folder / "job.toml"], **env
+            )
+            for role, after, seconds in ("worker", 15, 2), ("runner", 40, 6):
+                until(lambda after=after: len(calls(log)) > after)
+                ip("coordinator", "link", "set", role, "down")
+                time.sleep(seconds)
+                ip("coordinator", "link", "set", role, "up")
+            before = len(calls(log))
+            until(lambda: len(calls(log)) > before + 50)
         assert learning.popen.wait(120) == 0, learning.log
     model = romcert.load(lab.folder / "job.npz")
     assert romcert.verify(model, rod(), seed=0).passed

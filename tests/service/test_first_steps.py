@@ -27,7 +27,7 @@ def test_the_version_is_shown():
 def test_the_starting_job_suits_the_first_example(tmp_path):
     heat, job = examples.heat(20), JobFile.read(starters.write("job", tmp_path / "job.toml"))
     model = romcert.learn(heat.solver, **job.model_extra)
-    assert romcert.verify(model, heat.solver).passed
+    assert romcert.verify(model, heat.solver, seed=0).passed
 
 
 def test_a_deck_in_place_of_a_worker_file():

@@ -1,7 +1,6 @@
 """A call that hangs goes to another replica, and one that is only slow is paid for once."""
 
 import threading
-import time
 from contextlib import ExitStack
 
 import numpy as np
@@ -16,16 +15,19 @@ from romcert_server.remote import RemoteWorker
 from romcert_solvers import pulses
 from romcert_solvers.app import create_app
 from romcert_solvers.cancellation import report_queued
+from tests.support.clocks import SteadyClock
 from tests.support.foreign import ForeignWorker
 from tests.support.processes import free_port, until
 from tests.support.rod import SIZE, rod
 
 STATES, INPUTS = np.random.default_rng(0).uniform(0, 1, (40, SIZE)), np.ones((40, 1))
 WANTED = rod().step(STATES, INPUTS)
+CLOCK = SteadyClock(tick=0.05)
 
 
 @pytest.fixture(autouse=True)
 def _impatient(monkeypatch):
+    monkeypatch.setattr(watch, "time", CLOCK)
     monkeypatch.setattr(watch, "LATE_SECONDS", 0.2)
     monkeypatch.setattr(watch, "OVERDUE_SECONDS", 0.6)
     monkeypatch.setattr("romcert_server.gathering.LOOK_SECONDS", 0.05)
@@ -62,7 +64,9 @@ def pool_of(*urls, notices=None, **options):
 @pytest.mark.parametrize("call", [2, 3, 9])
 def test_another_replica_takes_a_hung_call(foreign, call):
     notices, hanging = [], foreign(hangs=range(call, 999))
-    with pool_of(hanging.url, foreign().url, notices=notices) as pool:
+    # The other must not finish all the work before the hang.
+    other = foreign(before=lambda own: until(lambda: own < 9 or len(hanging.rows) >= call))
+    with pool_of(hanging.url, other.url, notices=notices) as pool:
         assert_array_equal(pool.step(STATES, INPUTS), WANTED)
         assert len(hanging.rows) >= call
     assert any(hanging.url in notice and "far longer" in notice for notice in filter(None, notices))
@@ -82,7 +86,7 @@ def test_a_replica_that_has_recovered_gets_work_again(foreign):
 
 def test_slow_steps_after_quick_ones_are_doubled_at_most_once(foreign):
     slow = threading.Event()
-    workers = [foreign(before=lambda _: time.sleep(slow.is_set())) for _ in range(2)]
+    workers = [foreign(before=lambda _: CLOCK.sleep(slow.is_set())) for _ in range(2)]
     with pool_of(*(each.url for each in workers)) as pool:
         until(lambda: pool.step(STATES, INPUTS).any() and len(pool.roster.up) == 2)
         before = sum(sum(each.rows) for each in workers) - pool.check_steps
@@ -93,7 +97,7 @@ def test_slow_steps_after_quick_ones_are_doubled_at_most_once(foreign):
 
 
 def test_a_slow_first_call_is_shown_and_not_doubled(foreign):
-    notices, slow, idle = [], foreign(before=lambda _: time.sleep(1), concurrency=2), foreign()
+    notices, slow, idle = [], foreign(before=lambda _: CLOCK.sleep(1), concurrency=2), foreign()
     with pool_of(slow.url, idle.url, notices=notices) as pool:
         pool.step(STATES[:1], INPUTS[:1])
     assert (slow.rows, idle.rows) == ([1], [])
@@ -129,7 +133,7 @@ def test_a_query_that_hangs_everywhere_takes_three_replicas(foreign):
 
     def release():
         until(lambda: len(taken) == 3)
-        time.sleep(1.5)
+        CLOCK.sleep(1.5)
         stuck.clear()
 
     with pool_of(*(foreign(before=before).url for _ in range(5))) as pool:
@@ -158,7 +162,7 @@ def test_a_wait_in_a_clusters_queue_is_shown_and_is_no_hang(stack):
         if x[0] == 7:
             report_queued("All nodes are taken.")
             until(lambda: any("All nodes are taken" in each for each in filter(None, notices)))
-            time.sleep(1.5)
+            CLOCK.sleep(1.5)
             report_queued(None)
         return x + u
 
@@ -184,7 +188,7 @@ def test_a_worker_whose_pulses_stop_is_frozen_however_slow_its_steps(stack, monk
 def test_a_slow_failure_keeps_its_cause(stack):
     def step(x, u):
         if x[0] == 7:
-            time.sleep(0.15)
+            CLOCK.sleep(0.15)
             raise ValueError("the table ends")
         return x
 

@@ -8,14 +8,27 @@ from numpy.testing import assert_allclose, assert_array_equal
 import romcert
 from romcert.wire import api
 from romcert_client import Client
+from romcert_server.attempt.courier import LONGEST_DELAY
+from romcert_server.calls import BATCH_SECONDS
 from tests.support.processes import TOKEN, free_port, run_cli, until
 from tests.support.rod import INPUT, calls, rod
+
+# With a rollout, a busy machine could make single steps look dear, and send the job to whole runs.
+BURGERS_BY_STEPS = """
+import romcert
+from romcert_solvers.examples import burgers
+whole = burgers().solver
+solver = romcert.FunctionSolver(
+    lambda x, u, **values: whole.step(x, u, values), batched=True,
+    state_size=128, input_size=1, dt=whole.info.dt, parameters=whole.info.parameters)
+"""
 
 
 def test_a_job_gives_the_model_that_learning_in_process_gives(client, heat_worker, heat):
     options = {
         "inputs": heat.training_inputs,
         "rank": 8,
+        "route": "reprojection",  # or a busy machine could make the worker's steps look dear
         "norm": heat.system.E,
         "outputs": np.ones(133),
     }
@@ -50,7 +63,8 @@ def test_a_job_gives_the_model_that_learning_in_process_gives(client, heat_worke
 
 
 def test_a_nonlinear_parametric_job_runs_through_the_service(client, lab):
-    remote = client.add_solver(lab.worker("romcert_solvers.examples:burgers").url)
+    (lab.folder / "steps.py").write_text(BURGERS_BY_STEPS)
+    remote = client.add_solver(lab.worker(f"{lab.folder}/steps.py:solver").url)
     family = {"kind": "random", "steps": 300, "offset": 1, "max_frequency": 50}
     options = {"inputs": [family], "rank": 5, "parameters": {"mu": (0.1, 1)}}
     assert client.plan(remote, **options).certificate == "statistical"
@@ -119,18 +133,19 @@ def test_the_same_key_gives_the_same_job(client, heat_worker):
 
 def test_cancelling_stops_the_calls_and_a_retry_keeps_the_answers(client, lab, tmp_path):
     log = tmp_path / "calls"
-    job = client.learn(
-        client.add_solver(lab.rod(seconds=0.04, log=log).url), inputs=[INPUT], rank=4, affine=True
-    )
-    until(lambda: job.refresh().steps > 30)
-    with pytest.raises(TimeoutError):
-        job.wait(0)
-    job.cancel()
-    before = len(calls(log))
-    with pytest.raises(api.JobCancelled):
-        job.wait()
-    until(lambda: time.time() - calls(log)[-1][0] > 1.5)
-    assert len(calls(log)) - before <= 25
+    remote = client.add_solver(lab.rod(log=log).url)
+    with lab.slowed(0.07):
+        job = client.learn(remote, inputs=[INPUT], rank=4, affine=True)
+        until(lambda: job.refresh().steps > 30)
+        with pytest.raises(TimeoutError):
+            job.wait(0)
+        job.cancel()
+        before = len(calls(log))
+        with pytest.raises(api.JobCancelled):
+            job.wait()
+        until(lambda: time.time() - calls(log)[-1][0] > 1.5)
+    # However busy the machine: the batch under way, and those that start within LONGEST_DELAY.
+    assert 0.07 * (len(calls(log)) - before) <= 2 * BATCH_SECONDS + LONGEST_DELAY
     model = job.retry().wait()
     assert job.reused >= 30
     wanted = romcert.learn(rod(), inputs=[INPUT], rank=4, affine=True).predict(INPUT).states()

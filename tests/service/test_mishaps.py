@@ -88,14 +88,15 @@ def test_a_long_rollout_is_one_call(lab, tmp_path):
     assert_array_equal(states[:, 0], np.arange(5000))
 
 
-def test_a_stranger_on_the_port_costs_no_answer(client, lab):
-    worker, stranger = lab.rod(seconds=0.01, version="1"), lab.rod(size=7).wait()
+def test_a_stranger_on_the_port_costs_no_answer(patient_client, lab):
+    client, worker, stranger = patient_client, lab.rod(version="1"), lab.rod(size=7).wait()
     remote = client.add_solver(worker.url)
     shared = client.learn(remote, **OPTIONS).finish() and client.learn(remote, **OPTIONS).finish()
-    job = client.learn(remote, seed=1, **OPTIONS)
-    until(lambda: job.refresh().steps > 5)
-    for each in (worker, stranger):
-        each.kill()
+    with lab.slowed(0.05):
+        job = client.learn(remote, seed=1, **OPTIONS)
+        until(lambda: job.refresh().steps > 5)
+        for each in (worker, stranger):
+            each.kill()
     stranger.command[-1] = worker.command[-1]
     stranger.start()
     with pytest.raises(romcert.SolverChanged, match="state_size"):
@@ -110,13 +111,15 @@ def test_a_wrong_version_costs_other_jobs_no_answer_and_its_own_job_no_resume(
     client, lab, switch, tmp_path
 ):
     log = tmp_path / "calls"
-    remote = client.add_solver(lab.rod(switch=switch, seconds=0.01, log=log, version="1").url)
+    remote = client.add_solver(lab.rod(switch=switch, log=log, version="1").url)
     shared = client.learn(remote, **OPTIONS).finish() and client.learn(remote, **OPTIONS).finish()
 
     flip(switch, "0.9")
-    before, job = len(calls(log)), client.learn(remote, **OPTIONS)
-    until(lambda: len(calls(log)) > before + 60 and job.refresh().steps > 40 and not job.reused)
-    found = job.cancel().retry().wait().predict(INPUT)
+    with lab.slowed(0.02):
+        before, job = len(calls(log)), client.learn(remote, **OPTIONS)
+        until(lambda: len(calls(log)) > before + 60 and job.refresh().steps > 60 and not job.reused)
+        job.cancel()
+    found = job.retry().wait().predict(INPUT)
     wanted = romcert.learn(rod(switch=switch), **OPTIONS).predict(INPUT)
     assert_allclose(found.states(), wanted.states(), atol=1e-10)
     assert job.reused > 40
@@ -126,10 +129,11 @@ def test_a_wrong_version_costs_other_jobs_no_answer_and_its_own_job_no_resume(
 
 
 def test_a_swap_that_breaks_no_call_is_noticed(client, lab, switch):
-    remote = client.add_solver(lab.rod(switch=switch, cubic=0.05, seconds=0.01).url)
-    job = client.learn(remote, **OPTIONS)
-    until(lambda: job.refresh().planned)
-    flip(switch, "0.9")
+    remote = client.add_solver(lab.rod(switch=switch, cubic=0.05).url)
+    with lab.slowed(0.05):
+        job = client.learn(remote, **OPTIONS)
+        until(lambda: job.refresh().planned)
+        flip(switch, "0.9")
     with pytest.raises(romcert.SolverChanged, match="must not change"):
         job.wait()
     found, wanted = job.retry().wait(), romcert.learn(rod(switch=switch, cubic=0.05), **OPTIONS)

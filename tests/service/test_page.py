@@ -224,7 +224,7 @@ def test_progress_takes_no_focus_or_click_and_a_double_click_only_cancels(user, 
     cancel.hover()
     user.page.mouse.down()
     before = job.refresh().steps
-    steps("allow 25")
+    steps("allow 30")
     until(lambda: job.refresh().steps > before + 3 and job.planned)
     expect(row).to_contain_text("of about")
     expect(cancel).to_be_focused()
@@ -274,6 +274,7 @@ def test_a_stopped_worker_shows_and_another_at_its_address_is_another_solver(use
     user.click("Solvers")
     user.fill({"Search solvers": url})
     rows = user.page.get_by_role("listitem")
+    expect(rows).to_have_count(2)
     expect(rows).to_contain_text([f"{url} · second", f"{url} · version"])
 
     rows.last.get_by_role("button", name="Delete").click()
@@ -478,6 +479,7 @@ def test_the_first_signal_is_in_scope_and_one_that_leaves_it_has_no_band(user, m
 
 def test_axis_labels_keep_every_digit(user, model):
     user.enter(model("barometer"))
+    expect(user.chart("pressure")).to_be_visible()
     user.fits_a_phone()
     user.page.wait_for_function("() => painted.some(({ text }) => text === '101325')")
     assert user.page.evaluate("painted.filter(({ whole }) => !whole)") == []

@@ -72,7 +72,7 @@ def test_a_step_may_outlast_the_idle_limit(site, client, lab):
 
 def test_a_worker_without_pulses_fails_at_once_with_the_setting(site, client):
     with ForeignWorker(lambda _: slow.hang()) as slow:
-        job = client.learn(client.add_solver(behind(site, slow, idle=1)), **OPTIONS)
+        job = client.learn(client.add_solver(behind(site, slow)), **OPTIONS)
         with pytest.raises(romcert.SolverUnreachable, match="proxy_read_timeout"):
             job.wait(100)
     assert slow.rows == [1]

@@ -42,19 +42,19 @@ def python_worker(lab, mishap):
     return lab.worker(f"{lab.folder}/mine.py:step", *sizes)
 
 
-def test_cancel_frees_a_python_worker_that_hangs_with_the_interpreters_lock(client, lab):
+def test_cancel_frees_a_python_worker_that_hangs_with_the_interpreters_lock(patient_client, lab):
     worker = python_worker(lab, "ctypes.PyDLL(None).sleep(10**6)")
-    job = client.learn(client.add_solver(worker.url), **OPTIONS)
+    job = patient_client.learn(patient_client.add_solver(worker.url), **OPTIONS)
     until((lab.folder / "hung").exists)
     shows(job, f"{worker.url} takes far longer")
     assert job.cancel().retry().wait(100).rank == 3
     assert job.reused > 0
-    assert len(descendants(worker.popen.pid)) == 2  # the new process, and the guardian
+    until(lambda: len(descendants(worker.popen.pid)) == 2)  # the new process, and the guardian
 
 
-def test_a_python_solver_that_crashes_is_started_again(client, lab):
-    worker = python_worker(lab, "os._exit(3)")
-    assert client.learn(client.add_solver(worker.url), **OPTIONS).wait(100).rank == 3
+def test_a_python_solver_that_crashes_is_started_again(patient_client, lab):
+    remote = patient_client.add_solver(python_worker(lab, "os._exit(3)").url)
+    assert patient_client.learn(remote, **OPTIONS).wait(100).rank == 3
     assert (lab.folder / "hung").exists()
 
 
@@ -64,11 +64,12 @@ def test_a_worker_does_not_come_back_with_edited_code(client, lab):
         client.learn(client.add_solver(worker.url), **OPTIONS).wait(100)
 
 
-def test_a_stopped_worker_shows_in_place_of_the_time_left(client, lab):
-    worker = lab.rod(seconds=0.02)
-    job = client.learn(client.add_solver(worker.url), **OPTIONS)
-    until(lambda: job.refresh().seconds_left)
-    worker.popen.send_signal(signal.SIGSTOP)
+def test_a_stopped_worker_shows_in_place_of_the_time_left(patient_client, lab):
+    worker = lab.rod()
+    with lab.slowed(0.05):
+        job = patient_client.learn(patient_client.add_solver(worker.url), **OPTIONS)
+        until(lambda: job.refresh().seconds_left)
+        worker.popen.send_signal(signal.SIGSTOP)
     try:
         shows(job, worker.url)
     finally:
@@ -123,6 +124,7 @@ def test_a_solver_that_holds_every_slot_does_not_hold_up_another(client):
     with ForeignWorker(lambda _: hanging.hang()) as hanging, ForeignWorker() as healthy:
         jobs = [client.learn(client.add_solver(hanging.url), **OPTIONS) for _ in range(3)]
         try:
+            until(lambda: all(job.refresh().state == "running" for job in jobs[:2]))
             shows(jobs[2], "free slot")
             assert client.learn(client.add_solver(healthy.url), **OPTIONS).wait(100).rank == 3
             assert [(job.refresh().state, job.attempts) for job in jobs] == [

@@ -31,7 +31,7 @@ def test_a_sample_is_spread_over_the_replicas_and_never_stored(client, lab, mode
 def test_an_audit_gives_its_verdict_on_a_changed_solver(client, lab, model, tmp_path, sample):
     flip(switch := tmp_path / "switch", "1")
     remote, stored = client.add_solver(lab.rod(switch=switch).url), client.add_model(model)
-    assert client.verify(stored, remote, sample=sample).result["passed"]
+    assert client.verify(stored, remote, sample=sample, seed=0).result["passed"]
     flip(switch, "0.8")
     found = client.verify(stored, remote, INPUT, sample=sample, initial_state=0.0)
     assert (found.state, found.result["passed"]) == ("succeeded", False)

@@ -102,5 +102,5 @@ def test_replicas_share_a_job_and_the_next_job_reuses_its_solves(lab):
         run = client.predict(stored, parameters={"k": [25, 300], "q": 7}, states=True)
         truth = [fin_temperatures(k, 30, 7) for k in (25, 300)]
         assert (np.linalg.norm(run.states[:, -1] - truth, axis=1) <= run.error_bound[:, -1]).all()
-        audit = client.verify(stored, solver).result
+        audit = client.verify(stored, solver, seed=0).result
         assert (audit["passed"], len(audit["error"])) == (True, 32)

@@ -18,6 +18,11 @@ CanvasRenderingContext2D.prototype.fillText = function (text, x, y) {
   paint.call(this, text, x, y);
 };
 """
+GO = """(hash) => new Promise((shown) => {
+  if (location.hash === hash) return shown();
+  addEventListener("hashchange", () => setTimeout(shown), { once: true });
+  location.hash = hash;
+})"""
 
 
 @contextmanager
@@ -47,7 +52,8 @@ class Visitor:
         self.go(path)
 
     def go(self, path):
-        self.page.goto(f"{self.url}/#/{path}")
+        """Once signed in. Afterwards, nothing of the last screen is left to act on."""
+        self.page.evaluate(GO, f"#/{path}")
 
     @property
     def shown_id(self):
@@ -76,6 +82,7 @@ class Visitor:
         """A button, or a link that leads elsewhere."""
         elsewhere = self.link(name).and_(self.page.locator(":not(.tabs > [aria-current=page])"))
         self.button(name).or_(elsewhere).click()
+        self.page.mouse.move(0, 0)  # or a chart that appears under it would read another value
 
     def fill(self, texts):
         for label, text in texts.items():

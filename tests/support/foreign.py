@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 
+from tests.support.processes import free_port
 from tests.support.rod import SIZE, rod
 
 
@@ -13,7 +14,7 @@ class ForeignWorker(ThreadingHTTPServer):
     """`before(number)` runs before each call. Until the worker closes, `hang` does not return."""
 
     def __init__(self, before=lambda _: None, factor=1.0, size=SIZE, **info):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", free_port()), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.info = {"name": "rod", "state_size": size, "input_size": 1, "dt": 0.1} | info
         self.before, self.factor, self.rod = before, factor, rod(size=size)

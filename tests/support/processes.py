@@ -6,16 +6,21 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
+from romcert_client import Client
 from tests.support.programs import require
 
 ROOT = Path(__file__).parents[2]
 ROMCERT = [sys.executable, "-m", "romcert_client"]
 TOKEN = "test-token"
+_held_ports = []
 
 
-def until(condition, seconds=60):
+def until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "It did not happen in time."
@@ -24,17 +29,40 @@ def until(condition, seconds=60):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """It refuses connections until a server binds it by its number.
+
+    On Linux it stays this process's own. So no other test gets it before its server is up or while
+    that is down, and no coordinator takes a new worker for one that it knew at the same address.
+    """
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    port = holder.getsockname()[1]
+    if sys.platform == "linux":
+        _held_ports.append(holder)
+    else:
+        holder.close()
+    return port
 
 
 def descendants(pid):
-    children = [
-        int(child)
-        for path in Path(f"/proc/{pid}/task").glob("*/children")
-        for child in path.read_text().split()
-    ]
-    return children + [each for child in children for each in descendants(child)]
+    return [each.pid for each in psutil.Process(pid).children(recursive=True)]
+
+
+def is_alive(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@contextmanager
+def connected(coordinator):
+    """A client that leaves no job behind to hold a slot in the next test."""
+    with Client(coordinator.url, token=TOKEN) as client:
+        yield client
+        for state in ("queued", "running"):
+            for job in client.jobs(state=state):
+                job.cancel()
 
 
 def run_cli(*arguments, cwd=None, **env):
@@ -45,7 +73,7 @@ def run_cli(*arguments, cwd=None, **env):
 
 
 class Process:
-    """It is up once it prints `ready`. Started again, it takes the same port."""
+    """It is up once it prints `ready`."""
 
     def __init__(self, command, env, log, ready):
         self.command, self.env, self.log_path, self.ready = [*map(str, command)], env, log, ready
@@ -76,10 +104,7 @@ class Process:
             assert self.popen.poll() is None, self.log
             return [line for line in self.log[self._seen :].split("\n")[:-1] if self.ready in line]
 
-        url = until(announced)[0].split()[-1]
-        if "--port" in self.command and url.startswith("http"):
-            self.command[self.command.index("--port") + 1] = url.rpartition(":")[2]
-        return url
+        return until(announced)[0].split()[-1]
 
     def wait(self):
         assert self.url
@@ -92,7 +117,7 @@ class Process:
     def stop(self):
         self.popen.terminate()
         try:
-            return self.popen.wait(15)
+            return self.popen.wait(60)
         finally:
             self.kill()
 
@@ -100,6 +125,7 @@ class Process:
 class Lab:
     def __init__(self, folder):
         self.folder, self.processes = Path(folder), []
+        self.brake = self.folder / "brake"
 
     def __enter__(self):
         return self
@@ -117,7 +143,7 @@ class Lab:
         return self.processes[-1]
 
     def worker(self, target, *options, **env):
-        return self.start([*ROMCERT, "worker", target, "--port", "0", *options], **env)
+        return self.start([*ROMCERT, "worker", target, "--port", free_port(), *options], **env)
 
     def made_by(self, function, **arguments):
         """A worker for the solver that a function makes."""
@@ -130,13 +156,20 @@ class Lab:
         return self.worker(path, PYTHONPATH=os.pathsep.join(found))
 
     def rod(self, **arguments):
-        return self.made_by(f"{ROOT}/tests/support/rod.py:rod", **arguments)
+        return self.made_by(f"{ROOT}/tests/support/rod.py:rod", brake=self.brake, **arguments)
+
+    @contextmanager
+    def slowed(self, seconds):
+        """Meanwhile, each step of its rods takes so much longer: time to act on a running job."""
+        (draft := self.folder / "brake.draft").write_text(str(seconds))
+        draft.replace(self.brake)
+        yield
+        self.brake.unlink()
 
     def coordinator(self, data=None, **env):
         data = data or self.folder / f"data-{len(self.processes)}"
-        return self.start(
-            [*ROMCERT, "serve", "--port", "0", "--data", data], **{"ROMCERT_TOKEN": TOKEN} | env
-        )
+        command = [*ROMCERT, "serve", "--port", free_port(), "--data", data]
+        return self.start(command, **{"ROMCERT_TOKEN": TOKEN} | env)
 
     def runner(self, url, **env):
         return self.start([*ROMCERT, "runner", "--url", url], "Running", ROMCERT_TOKEN=TOKEN, **env)

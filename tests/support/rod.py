@@ -3,6 +3,7 @@
 import hashlib
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,19 +15,32 @@ SIZE = 40
 INPUT = np.sin(np.arange(60) / 5)[:, None]
 
 
-def rod(seconds=0.0, log=None, switch=None, cubic=0.0, size=SIZE, flaky=0.0, floor=None, **info):
+def rod(
+    seconds=0.0,
+    log=None,
+    switch=None,
+    cubic=0.0,
+    size=SIZE,
+    flaky=0.0,
+    floor=None,
+    brake=None,
+    **info,
+):
     """`switch` names a file that holds a fault, or a factor for the conductivity.
 
     A share `flaky` of the calls fails, and so does each with a state below `floor`.
+    While the file `brake` exists, it holds further seconds for each step.
     """
     rng = np.random.default_rng(0)
 
     def step(x, u, job=0):
         time.sleep(seconds)
+        with suppress(FileNotFoundError):
+            time.sleep(float(Path(brake).read_text()) if brake else 0)
         setting = Path(switch).read_text() if switch else "1"
         if setting.startswith("outage of"):
             left = int(setting.split()[-1]) - 1
-            Path(switch).write_text(f"outage of {left}" if left else "1")
+            flip(switch, f"outage of {left}" if left else "1")
             raise OSError("no licence is free")
         if setting.startswith("stall for") and x.any():
             flip(switch, "1")

@@ -6,6 +6,7 @@
 
 import sys
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from unittest.mock import patch
 
 import numpy as np
@@ -13,7 +14,9 @@ import numpy as np
 import romcert
 from benchmarks import hidden
 from benchmarks.campaign import printed
+from benchmarks.networks import random_network
 from benchmarks.subjects import Subject, subject_of
+from benchmarks.table import Row
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,15 +57,46 @@ def judge(seed):
     return hidden.judge(seed, run_subject_of)
 
 
+def as_dear():
+    return patch("romcert.learning.responses.trials.QUICK", 0)
+
+
 def judge_as_dear(seed):
-    with patch("romcert.learning.responses.trials.QUICK", 0):
+    with as_dear():
         return judge(seed)
+
+
+def escapes(seed):
+    """The simulations of a slow linear solver's job, and the chances that they would have missed
+    a limit on an entry, and a contact, placed as `features` places them."""
+    net, runs = random_network(np.random.default_rng(seed), stiffest=10), []
+
+    def run(inputs):
+        runs.append(np.array([*accumulate(inputs, net.step, initial=net.start)]))
+        return runs[-1]
+
+    def chance(gauges):
+        gauges = np.vstack([gauges, -gauges])
+        reach = net.reach(gauges, net.input_range)
+        moving = reach >= 0.03 * reach.max()
+        seen = ((felt - net.start) @ gauges[moving].T).max(axis=0) / reach[moving]
+        return ((0.99 - seen) / 0.96).clip(0, 1).mean()
+
+    solver = romcert.RunSolver(run, state_size=net.size, input_size=net.inputs, dt=1.0)
+    with as_dear():
+        romcert.learn(solver, horizon=net.horizon, input_range=net.input_range.T.tolist())
+    felt = np.vstack([each[:-1] for each in runs])  # a run's last state acts on no step
+    entries, (first, second) = np.eye(net.size), np.triu_indices(net.size, 1)
+    return len(felt) / net.horizon, chance(entries), chance(entries[first] - entries[second])
 
 
 def measure(systems=10_000, first_seed=0):
     yield from hidden.measure(systems, first_seed, judge)
     for row in hidden.measure(systems, first_seed, judge_as_dear):
         yield replace(row, work=f"As a slow solver: {row.work}")
+    cost, *chances = np.mean([escapes(first_seed + each) for each in range(200)], axis=0)
+    for name, chance in zip(("limit on an entry", "contact"), chances, strict=True):
+        yield Row(f"A {name} escapes", 100 * chance, "%", detail=f"from {cost:.1f} simulations")
 
 
 if __name__ == "__main__":

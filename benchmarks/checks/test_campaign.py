@@ -81,3 +81,10 @@ def test_the_same_features_give_no_false_bound_by_step_responses():
     ]
     assert [str(each) for each in verdicts if each.failed] == []
     assert any(each.certified for each in verdicts)
+
+
+def test_few_limits_escape_the_runs_of_a_slow_solver():
+    cost, entry, contact = np.mean([hidden_runs.escapes(seed) for seed in range(500, 516)], axis=0)
+    assert cost < 9
+    assert entry < 0.005
+    assert contact < 0.03

@@ -8,10 +8,10 @@ from itertools import chain, islice
 import numpy as np
 
 from romcert.arrays import Floats, Matrix
-from romcert.learning.parametric.sites import Site, Source
+from romcert.learning.parametric.sites import Site, Source, stepped_inputs
 from romcert.learning.responses import signals
 from romcert.learning.responses.frontier import NEAR, Frontier
-from romcert.learning.responses.trials import FAR, FURTHER_TESTS, QUICK, QUICK_TESTS
+from romcert.learning.responses.trials import FAR, FURTHER_TESTS, MOST_TESTS, QUICK, worthwhile
 from romcert.linalg import lengths
 
 ENTRIES = 300
@@ -20,13 +20,13 @@ alike."""
 PLANNED = 3
 """Runs beside those to extremes: for dead zones, bands of the inputs, and bands of the states."""
 FEWEST_EXTREMES = 2
-"""Runs of a quick solver at each corner, however many corners share the `QUICK_TESTS`."""
+"""Runs of a quick solver at each corner, however many corners share the `MOST_TESTS`."""
 
 Wanted = tuple[Site, str, Matrix]
 
 
 def most_tests(corners: int, draws: int) -> int:
-    return 1 + PLANNED + 2 * QUICK_TESTS + (1 + corners) * (PLANNED + FEWEST_EXTREMES) + 2 * draws
+    return 1 + PLANNED + 2 * MOST_TESTS + (1 + corners) * (PLANNED + FEWEST_EXTREMES) + 2 * draws
 
 
 def test_linearity(source: Source, outright: list[Site], drawn: list[Site]) -> float:
@@ -46,25 +46,33 @@ def test_linearity(source: Source, outright: list[Site], drawn: list[Site]) -> f
 
     def bands(site: Site) -> Iterator[Wanted]:
         yield site, "random levels", signals.levels(box, steps, rng)
-        yield site, "a ramp", signals.ramp(box, steps, rng)
+        yield site, "a ramp", signals.ramp(box, steps, rng.choice([-1, 1], box.shape[1]))
 
     def own(site: Site, count: int) -> Iterator[Wanted]:
         for signal in islice(reach.frontier(site).extremes(pairs=True), count):
             yield site, "an extreme input", signal
 
     def thorough() -> Iterator[Wanted]:
-        yield from islice(reach.extremes(NEAR), QUICK_TESTS)
+        yield from islice(reach.extremes(NEAR), MOST_TESTS)
         for run in [] if problem.any_input else problem.training[:1]:
             yield reach.widest, "a training input", run.inputs[:steps]
         for site in outright:
-            yield from own(site, max(FEWEST_EXTREMES, QUICK_TESTS // len(outright)))
+            yield from own(site, max(FEWEST_EXTREMES, MOST_TESTS // len(outright)))
             yield from bands(site) if site is not reach.widest else ()
         for site in drawn:
             yield from chain(own(site, 1), islice(bands(site), 1))
 
+    def sparing() -> Iterator[Wanted]:
+        yield from islice(reach.extremes(FAR), FURTHER_TESTS)
+        frontier = reach.frontier(reach.widest)
+        for held in stepped_inputs(problem) if source.thrifty else ():  # its responses
+            frontier.expect(np.tile(held, (steps, 1)))
+        for signal in islice(worthwhile(frontier, box, rng), 1 if source.thrifty else MOST_TESTS):
+            yield reach.widest, "an extreme input", signal
+
     # A thrifty source has swept its inputs at every site of the fit.
     planned = () if source.thrifty else bands(reach.widest)
-    further = thorough() if quick else islice(reach.extremes(FAR), FURTHER_TESTS)
+    further = thorough() if quick else sparing()
     for wanted in chain(planned, further):
         if oracle.steps_left < steps:
             break

@@ -39,7 +39,7 @@ def stages(source: Source, coverage: float) -> tuple[Stage, ...]:
     """A thrifty source is expected to get by with sketches."""
     varied, horizon = len(source.problem.varied), source.problem.horizon
     draws = sketches_needed(coverage) if source.thrifty else fewest_runs(coverage)
-    tests = 1 if source.thrifty else PLANNED + FURTHER_TESTS
+    tests = 2 if source.thrifty else PLANNED + FURTHER_TESTS
     return (
         source.stage(CORNERS, len(_outright(source)), checked=True),
         source.stage(BETWEEN, min(USUAL_SITES * varied**2, MOST_TERMS), checked=False),

@@ -12,7 +12,7 @@ from romcert.learning.probing import BEND
 from romcert.learning.problem import Problem
 from romcert.learning.responses.frontier import Frontier
 from romcert.learning.responses.measured import DOUBTS, Responses, Run, rounding_of
-from romcert.learning.responses.trials import QUICK_TESTS, Trial, Trials, planned_tests
+from romcert.learning.responses.trials import MOST_TESTS, Trial, Trials, planned_tests
 from romcert.learning.route import NotLinear
 from romcert.learning.scenarios import Experiment
 
@@ -46,7 +46,7 @@ def planned_runs(problem: Problem) -> tuple[int, int]:
 
 def further_runs(problem: Problem) -> int:
     """The most that start-up steps and unreached extremes can add."""
-    return (LONGEST_STARTUP * problem.info.input_size + QUICK_TESTS) * bool(problem.info.input_size)
+    return (LONGEST_STARTUP * problem.info.input_size + MOST_TESTS) * bool(problem.info.input_size)
 
 
 class Laboratory:

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from romcert.arrays import Floats, Matrix
+from romcert.arrays import Floats, Indices, Matrix, Vector
+from romcert.learning.responses.bands import Bands
 from romcert.learning.responses.measured import Responses
 
 ENTRIES, PAIRED = 2000, 48
@@ -14,6 +15,11 @@ ENTRIES, PAIRED = 2000, 48
 spaced, since its neighbours move alike."""
 NEAR = 0.001
 """The share of a range within which its end counts as reached."""
+SAMPLED = (64, 192)
+"""The entries and differences that stand for all, when a run is designed."""
+COMMONER = 5
+"""How many times more a limit on an entry counts than a contact. End stops, cut-outs, vents and
+melting all watch entries."""
 
 
 class Frontier:
@@ -43,10 +49,15 @@ class Frontier:
         widths = self._ends.sum(axis=0)
         # What hardly moves has no limit within its range.
         self._widths = np.maximum(widths, 0.01 * widths.max()) + 1e-300
+        self._kinds = 1 * (np.arange(len(widths)) >= len(self._entries))
+        moving = np.bincount(self._kinds, widths / self._widths, 2).clip(1)
+        self._worth = ([COMMONER, 1] / moving)[self._kinds] / self._widths
         self._visited, self._tried = (
             np.full(self._ends.shape, -np.inf),
             np.zeros(self._ends.shape, bool),
         )
+        low, high = self._heights[:, :, : len(self._entries)]
+        self._bands = Bands(-low, high, (widths / self._widths)[: len(self._entries)])
         for run in (responses.free, *(responses.free + each for each in responses.steps[0])):
             self.visit(run)
 
@@ -55,6 +66,44 @@ class Frontier:
         """The largest share of its range that no run has reached: of an entry, and of a pair."""
         entries, pairs = np.split(self._gaps().clip(0, 1), [len(self._entries)], axis=1)
         return float(entries.max()), float(pairs.max(initial=0))
+
+    @property
+    def visited(self) -> Matrix:
+        """The lowest value of each gauge, negated, and the highest."""
+        return self._visited
+
+    @property
+    def weights(self) -> Vector:
+        """The worth of each gauge in a `sample`, where it stands for those left out."""
+        stands_for = (np.bincount(self._kinds, minlength=2) / SAMPLED).clip(1)
+        return np.asarray(self._worth * stands_for[self._kinds])
+
+    def gain(self, inputs: Matrix) -> float:
+        """The chance that this run would be the first to close a contact, placed at random.
+
+        That for a limit on an entry is added, as many times as those are `COMMONER`.
+        """
+        heights = _heights(self._responses.superposed(inputs))
+        farther = (heights - self._visited).clip(0, self._gaps().clip(0) * self._widths)
+        return float(farther.sum(axis=0) @ self._worth)
+
+    def sample(self) -> tuple[Indices, Responses]:
+        kinds = np.split(np.arange(len(self._kinds)), [len(self._entries)])
+        some = np.concatenate(
+            [
+                each[np.linspace(0, len(each) - 1, min(most, len(each)), dtype=int)]
+                for each, most in zip(kinds, SAMPLED, strict=True)
+            ]
+        )
+        every = self._responses
+        steps = tuple(each[..., some] for each in every.steps)
+        return some, replace(
+            every, free=every.free[:, some], steps=steps, rounding=every.rounding[some]
+        )
+
+    def expect(self, inputs: Matrix) -> None:
+        """Count the run under these inputs as made."""
+        self._note(self._responses.superposed(inputs))
 
     def visit(self, values: Matrix) -> None:
         self._note(self._gauges(values))
@@ -73,8 +122,21 @@ class Frontier:
                 )
                 peak = min(horizon, done + max(needed, bool(done) * horizon // 10, 1))
                 signal[done:], done = self._hardest(*target, peak)[done:], peak
-                self._note(self._responses.superposed(signal[:done]))
+                self.expect(signal[:done])
                 target = self._farthest(NEAR, True, passed)
+            yield signal
+
+    def between(self) -> Iterator[Matrix]:
+        """Runs that take an entry into the widest stretch that all others have jumped over."""
+        while target := self._bands.take_widest():
+            entry, level = target
+            below, above = self._heights[:, :, entry] + [[level], [-level]]
+            room = np.minimum(below, above)
+            # With room to spare, early is better: a run's last state acts on no step.
+            step = int(np.argmax(room >= room.max() / 2))
+            low, high = (self._hardest(side, entry, step) for side in (0, 1))
+            signal = (low + (high - low) * below[step] / (below + above)[step]).clip(*self._box)
+            self.expect(signal)
             yield signal
 
     def _gauges(self, values: Floats) -> Floats:
@@ -82,7 +144,8 @@ class Frontier:
         return np.concatenate([values[..., self._entries], differences], axis=-1)
 
     def _note(self, gauges: Matrix) -> None:
-        self._visited = np.maximum(self._visited, [-gauges.min(axis=0), gauges.max(axis=0)])
+        self._visited = np.maximum(self._visited, _heights(gauges))
+        self._bands.note(gauges[:, : len(self._entries)])
 
     def _gaps(self) -> Matrix:
         # The reach is known only to the rounding of the responses that add up to it.
@@ -111,3 +174,7 @@ class Frontier:
         steps = np.arange(responses.horizon)
         high = high[(peak - 1 - steps).clip(0, len(high) - 1)] != (steps[:, None] >= peak)
         return np.asarray(np.where(high, self._box[1], self._box[0]))
+
+
+def _heights(gauges: Matrix) -> Matrix:
+    return np.array([-gauges.min(axis=0), gauges.max(axis=0)])

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from romcert.arrays import Matrix
+from romcert.arrays import Matrix, Vector
 from romcert.learning.noise import SAFETY
 from romcert.learning.responses.measured import Responses
 
@@ -17,10 +17,10 @@ def levels(box: Matrix, steps: int, rng: Generator) -> Matrix:
     return rng.permuted(np.linspace(box[0], box[1], steps), axis=0)
 
 
-def ramp(box: Matrix, steps: int, rng: Generator) -> Matrix:
+def ramp(box: Matrix, steps: int, slopes: Vector) -> Matrix:
     """Slowly through the range, between those levels: a fast entry then jumps over no band."""
     shares = (np.arange(steps)[:, None] + 0.5) / steps
-    shares = np.where(rng.random(box.shape[1]) < 0.5, shares, 1 - shares)
+    shares = np.where(slopes > 0, shares, 1 - shares)
     return np.asarray(box[0] + shares * (box[1] - box[0]))
 
 
@@ -28,12 +28,6 @@ def approach(box: Matrix, steps: int, rng: Generator) -> Matrix:
     """Steadily from a random point to a random corner, past levels that quicker runs jump over."""
     corner = np.where(rng.random(box.shape[1]) < 0.5, box[0], box[1])
     return np.asarray(np.linspace(rng.uniform(box[0], box[1]), corner, steps))
-
-
-def pulses(box: Matrix, steps: int, rng: Generator) -> Matrix:
-    """Eight stretches at the ends of the range. They meet no band, and so tell one from noise."""
-    upward = (np.arange(8)[:, None] + rng.integers(2, size=box.shape[1])) % 2 > 0
-    return np.asarray(np.where(upward[np.arange(steps) * 8 // steps], box[1], box[0]))
 
 
 def quiet(responses: Responses, box: Matrix, steps: int) -> tuple[Matrix, float]:

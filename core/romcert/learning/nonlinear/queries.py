@@ -7,18 +7,20 @@ from contextlib import suppress
 
 import numpy as np
 
-from romcert.arrays import Matrix
-from romcert.learning.nonlinear.regression import farthest
+from romcert.arrays import Indices, Matrix
+from romcert.learning.nonlinear.regression import roughness
+from romcert.learning.nonlinear.spacing import farthest, nearest
 from romcert.learning.nonlinear.study import Study
+from romcert.learning.nonlinear.supply import REHEARSED_STEPS
 from romcert.learning.oracle import Oracle, OutOfSteps
 from romcert.learning.scenarios import Experiment
 from romcert.model.dynamics import Closure
 
-CHOICE = 6
-"""Rehearsed steps to choose from for each query."""
-FAR_SHARE = 0.6
+CHOICE = 8
+"""For each far query, so many of the most unusual rehearsed steps are compared with all data."""
+FAR_SHARE = 0.5
 """Of the queries go where the data are too thin. The rest go where runs spend their time."""
-STRAYED = 2.0
+STRAYED = 3.0
 """Times a coordinate's reach in the solver's runs. Beyond it a rehearsal has gone astray, and its
 states would draw the centres away from those of real runs."""
 CALL_ROWS = 256
@@ -57,8 +59,15 @@ def _chosen(study: Study, closure: Closure, rehearsals: list[Experiment], count:
     rows = rng.permutation(np.vstack(found))
     reach = np.max([np.abs(run.coordinates[:, : study.rank]).max(0) for run in study.kept], axis=0)
     plausible = (np.abs(rows[:, : study.rank]) <= STRAYED * reach).all(axis=1)
-    rows = (rows[plausible] if plausible.any() else rows)[: CHOICE * count]
-    points = rows[:, :-1] @ closure.embedding.T
-    needs = study.roughness(closure, points)
-    far = farthest(points, int(FAR_SHARE * count), needs, closure.centres)
+    rows = (rows[plausible] if plausible.any() else rows)[:REHEARSED_STEPS]
+    far = _far(study, closure, rows[:, :-1] @ closure.embedding.T, int(FAR_SHARE * count))
     return np.vstack([rows[far], np.delete(rows, far, axis=0)[: count - len(far)]])
+
+
+def _far(study: Study, closure: Closure, points: Matrix, count: int) -> Indices:
+    """All points are looked at: the worst steps are rare, such as a jump of the input in a melt."""
+    steps = study.known_steps()
+    known = steps.variables @ closure.embedding.T
+    needs = roughness(known, steps.missed_by(closure.affine), points)
+    unusual = np.argsort(-needs * nearest(points, closure.centres)[1])[: 1 + CHOICE * count]
+    return unusual[farthest(points[unusual], count, needs[unusual], known)]

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from romcert.arrays import Matrix, Parameters, Vector
-from romcert.learning.nonlinear.regression import Setting, Steps, fit, roughness
+from romcert.arrays import Matrix, Parameters
+from romcert.learning.nonlinear.regression import Setting, Steps, fit
 from romcert.learning.nonlinear.supply import Runs
 from romcert.learning.oracle import Oracle
 from romcert.learning.polynomial.frames import Projected, find_modes, projection_error
@@ -21,6 +21,8 @@ HIGHEST_RANK = 72
 """Unless the job states one. Beyond it, the kernel limits the accuracy and not the basis."""
 STEPS_PER_CENTRE = 8
 """More improve a fit by little, and its time grows with them."""
+KNOWN_STEPS = 2048
+"""Of the runs. They show where those have been, since neighbouring steps are alike."""
 
 
 class Study:
@@ -64,12 +66,9 @@ class Study:
             self._steps(runs, rank, setting.lag, STEPS_PER_CENTRE * centres), setting, centres
         )
 
-    def roughness(self, closure: Closure, at: Matrix) -> Vector:
-        """How hard the step is to fit around these points of the closure's embedding."""
-        centres = 2 * len(closure.centres)
-        steps = self._steps(self.kept, self.rank, closure.lag, STEPS_PER_CENTRE * centres)
-        points = steps.variables @ closure.embedding.T
-        return roughness(points, steps.missed_by(closure.affine), centres, at)
+    def known_steps(self) -> Steps:
+        """All queries, and a sample of the runs."""
+        return self._steps(self.kept, self.rank, 0, len(self._queried) + KNOWN_STEPS)
 
     def measure(self, closure: Closure) -> Measured:
         """On the runs left out."""

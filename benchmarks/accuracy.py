@@ -8,7 +8,6 @@ from benchmarks.table import Row
 from romcert.learning.polynomial.calibration import MARGIN, conformal_factors
 from romcert.lifts import Euler
 from romcert.model.case import Case
-from romcert.model.certificates.statistical import shapes
 from romcert_solvers import examples
 from tests.support.checks import relative
 
@@ -136,7 +135,7 @@ def coverage(problem, calibrations=20, runs=39, tests=100):
         case, certificate = Case.of(model, model.initial_state, {}, inputs), model.certificate
         rich = certificate.companion.stepper(case.start, {}, model.dt).advance(inputs)
         distances = certificate.companion.distances(model, case.reduced, rich)
-        shape = shapes(distances, certificate.least_means)[:, 0]
+        shape = certificate.shape.of(distances, inputs)[:, 0]
         error = np.linalg.norm(problem.run(inputs) - model.frame.expand(case.reduced), axis=1)
         return (error / shape).max(), shape.sum() / error.sum()
 

@@ -59,7 +59,7 @@ def judged(model, truth=run, entries=slice(None), **values):
     return errors.max() / np.linalg.norm(true - true[:, :1], axis=2).max(), held
 
 
-def test_a_range_alone_gives_an_accurate_model_with_a_true_bound():
+def test_a_range_alone_gives_an_accurate_model_with_a_true_bound(tmp_path):
     counted = Counted()
     model = romcert.learn(counted.solver, **RANGE)
     error, held = judged(model)
@@ -71,6 +71,10 @@ def test_a_range_alone_gives_an_accurate_model_with_a_true_bound():
     errors = np.abs(batch.states() - [run(each) for each in SIGNALS])
     assert (errors <= batch.entry_bound()).all(axis=(1, 2)).mean() >= 0.85
     assert (batch.entry_bound()[0].max(axis=1) < batch.error_bound[0]).all()
+    model.save(tmp_path / "model.json")
+    session = romcert.load(tmp_path / "model.json").session()
+    stepped = [session.step(now).error_bound for now in SIGNALS[0]]
+    assert np.allclose(stepped, batch.error_bound[0, 1:], rtol=1e-3, atol=0)
     assert error / 4 < model.provenance["validation_error"] < 4 * error
     assert "19 run(s) that it was not fitted to" in " ".join(repr(model).split())
     assert model.provenance["steps"] == counted.steps
@@ -183,7 +187,8 @@ def test_a_polynomial_of_listed_signals_is_judged_on_a_new_run():
     solver = romcert.FunctionSolver(gentle, **SIZES)
     models = [romcert.learn(solver, inputs=[slow, fast], rank=5, seed=seed) for seed in range(3)]
     assert not any(isinstance(model.dynamics, Closure) for model in models)
-    assert any("1 run(s) that it was not fitted to" in " ".join(repr(m).split()) for m in models)
+    assert all("1 run(s) that it was not fitted to" in " ".join(repr(m).split()) for m in models)
+    assert all(model.provenance["training_error"] > 0 for model in models)
 
 
 def test_centres_gather_where_the_step_is_hard_to_fit():

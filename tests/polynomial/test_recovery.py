@@ -224,4 +224,23 @@ def test_a_clamp_that_no_run_meets_does_not_spoil_the_model():
     *training, test = ((1 + np.sin(np.arange(80)[:, None] / pace)) / 2 for pace in (5, 9, 20, 7))
     model = romcert.learn(solver, inputs=training)
     assert relative(model.predict(test).states(), trajectory(solver, test)) < 0.01
-    assert f"{model.provenance['validation_error']:.2g} of the largest change" in repr(model)
+
+
+@pytest.mark.parametrize("form", [{}, {"degree": 1}], ids=["exact", "stated"])
+def test_a_training_error_never_passes_for_that_of_new_runs(form):
+    solver = solver_of(lambda x, u: rod().step(x[None], u[None])[0] - 0.05 * x**2, size=40)
+    *training, test = ((1 + np.sin(np.arange(80)[:, None] / pace)) / 2 for pace in (9, 20, 2))
+    alone, validated = (
+        romcert.learn(solver, inputs=training, rank=3, **form, **more)
+        for more in ({}, {"validation": [test]})
+    )
+
+    def share(model, signals):
+        runs = np.array([trajectory(solver, each) for each in signals])
+        errors = model.predict(np.array(signals)).states() - runs
+        return np.linalg.norm(errors, axis=2).max() / np.linalg.norm(runs, axis=2).max()
+
+    assert alone.provenance["validation_error"] is None
+    assert alone.provenance["training_error"] == pytest.approx(share(alone, training))
+    assert validated.provenance["training_error"] == pytest.approx(share(validated, training))
+    assert validated.provenance["validation_error"] == pytest.approx(share(validated, [test]))

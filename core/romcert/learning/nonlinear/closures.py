@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from romcert.arrays import Vector
-from romcert.learning.nonlinear import budget, search
+from romcert.learning.nonlinear import budget, doubt, search
 from romcert.learning.nonlinear.queries import query
 from romcert.learning.nonlinear.regression import Setting
 from romcert.learning.nonlinear.study import Study
@@ -14,6 +13,7 @@ from romcert.learning.polynomial.delivery import Contender
 from romcert.learning.polynomial.frames import projection_curve
 from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.model import Model
+from romcert.model.certificates.shape import Shape
 from romcert.model.certificates.statistical import Companion
 
 LEFT_OUT = 4
@@ -57,23 +57,25 @@ class ClosureLearner:
             "exact": False,
             "evidence": "It approximates the step, and was chosen by rollouts on runs left out.",
             "ranks": projection_curve(study.kept, rank),
-        } | measured.record(problem.info.dt)
+        }
         model = replace(problem.model(study.modes.frame(rank), closure), provenance=record)
         more = "A lower tolerance" if self._is_enough else "A higher `max_steps`"
         more = more if self._supply.families else "A family as `inputs`"
         return Contender(
             model,
-            measured,
-            unseen=bool(study.runs.left_out),
+            # A single run is judged whole, though only its end is left out.
+            trained=None if study.runs.left_out else measured,
+            unseen=measured if study.runs.left_out else None,
             companion=lambda: self.companion(model),
             remedy=f"It was learned from {len(study.runs)} run(s). {more} would give it more.",
         )
 
-    def companion(self, model: Model) -> tuple[Companion, Vector]:
+    def companion(self, model: Model) -> tuple[Companion, Shape]:
         study = self.study
         frame = study.modes.frame(study.rank)
         richer = calibration.companion(self._problem, model, frame, self._rich, study.kept)
-        return richer, self._rich_errors.means
+        inputs = [run.inputs for run in study.left_out if run.inputs is not None]
+        return richer, doubt.allowing_for(self._problem, self._rich_errors.errors, inputs)
 
     def _with_more_runs(self, runs: Runs, steps: float) -> Study:
         """Double the runs each time, and take the last few at once."""

@@ -53,21 +53,16 @@ def learn(
     if not (families or problem.max_steps) and measured and measured.share > (tolerance or np.inf):
         cause = "what the training runs show"
         raise unreachable(problem.sizing, cause, measured.share, winner.model.rank)
-    return delivered(problem, oracle, _on_a_new_run(problem, oracle, supply, winner), diagnosis)
+    return delivered(problem, oracle, _on_a_new_run(problem, supply, winner), diagnosis)
 
 
-def _on_a_new_run(
-    problem: PolynomialProblem, oracle: Oracle, supply: Supply, found: Contender
-) -> Contender:
+def _on_a_new_run(problem: PolynomialProblem, supply: Supply, found: Contender) -> Contender:
     """A polynomial that approximates the step may suit only the runs that it was fitted to."""
     judged = found.unseen or problem.calibration or isinstance(found.model.dynamics, Closure)
     if judged or found.model.provenance["exact"] or not (found.measured and problem.input_size):
         return found
     with suppress(OutOfSteps, SolverError):
-        new = measure(problem, found.model, supply.record(1))
-        # A blend can be milder than the signals themselves, and must not hide their error.
-        if new.share >= found.measured.share:
-            return replace(found, measured=new, unseen=True)
+        found = replace(found, unseen=measure(problem, found.model, supply.record(1)))
     return found
 
 
@@ -175,7 +170,7 @@ class Contest:
         self._leave_out()
         runs = learner.runs
         if left_out := self._runs.left_out:
-            found = replace(found, measured=measure(problem, found.model, left_out), unseen=True)
+            found = replace(found, unseen=measure(problem, found.model, left_out))
             runs = [Projected.of(each, learner.modes) for each in left_out]
         assert found.measured is not None
         if found.measured.excess(problem.sizing) <= (1 / SAFETY if families else 1):
@@ -224,5 +219,8 @@ class Contest:
         # A closure of a few given runs says less about other signals than a polynomial does.
         if gain > (1 if families else 2):
             return closure
-        unseen = bool(families) or self._diagnosis is None
-        return replace(polynomial, measured=theirs, unseen=closure.unseen) if unseen else polynomial
+        if self._diagnosis is None:  # fitted to the same runs as the closure
+            unseen = closure.unseen and theirs
+            return replace(polynomial, trained=None if unseen else theirs, unseen=unseen)
+        # If the job could leave no run out, the closure left out some of the polynomial's training.
+        return replace(polynomial, unseen=theirs) if self._runs.left_out else polynomial

@@ -24,7 +24,8 @@ from romcert.linalg import triangle
 from romcert.model import Model
 from romcert.model.case import Case
 from romcert.model.certificates import Assumption, Certificate, StatisticalCertificate, Uncertified
-from romcert.model.certificates.statistical import MEAN_SHARE, Companion, shapes
+from romcert.model.certificates.shape import Shape
+from romcert.model.certificates.statistical import Companion
 from romcert.model.dynamics import Dynamics
 from romcert.model.frame import Frame
 from romcert.model.outputs import Outputs
@@ -79,26 +80,23 @@ def calibrate(
     oracle: Oracle,
     model: Model,
     richer: Companion,
-    doubt: Vector | float,
+    doubt: Shape,
     report: Report | None,
 ) -> tuple[Certificate, Measured | None]:
     """The certificate, and the model's errors on its runs.
 
-    `doubt` is the companion's own mean error, where that is known. Without a `report` of the
+    `doubt` allows for the companion's own error, where that is known. Without a `report` of the
     checks of single steps, none is taken.
     """
-    coverage = problem.coverage
-    given = drawn(problem, problem.calibration, problem.rng("calibration parameters"))
-    horizon = min(len(each.inputs) for each in given)
-    given = [replace(each, inputs=each.inputs[:horizon]) for each in given]
+    # The shape is fixed first, so that the calibration runs stay exchangeable with new ones.
+    shape, given = _with_least_means(problem, model, richer, doubt), _of_one_length(problem)
     runs = _predict(problem, model, richer, given)
     if not runs:
         return _diverging(len(given), len(given)), None
     extents = Extents.of(model, [run.case for run in runs], problem.norm)
-    least = np.maximum(_least_means(problem, model, richer), doubt / MEAN_SHARE)
-    scores, errors, measured = _scores(oracle, runs, least, extents.gauges.entries)
+    scores, errors, measured = _scores(oracle, runs, shape, extents.gauges.entries)
     diverged = np.full((len(given) - len(runs), 3), np.inf)
-    factors = conformal_factors(np.vstack([scores, diverged]), coverage)
+    factors = conformal_factors(np.vstack([scores, diverged]), problem.coverage)
     if not np.isfinite(factors).all():
         return _diverging(len(diverged) + int(np.isinf(scores[:, 0]).sum()), len(given)), measured
 
@@ -112,25 +110,34 @@ def calibrate(
             limits = tested_limits(oracle, cases, extents, errors[held].max(axis=0), defect)
             margins = ""
     envelope = extents.envelope(limits)
-    alike = Assumption(
-        "New runs are drawn independently, and like the calibration runs.",
-        "Each run's start, inputs and states are compared with theirs. That finds many "
-        f"unlike runs, but not all: the rest depends on how the model is used.{margins}",
-    )
     certificate = StatisticalCertificate(
-        assumptions=(WHOLE_RUNS if report is None else restart_assumption(report), alike),
+        assumptions=(WHOLE_RUNS if report is None else restart_assumption(report), _alike(margins)),
         companion=richer,
         factors=MARGIN * factors[:2],
         entry_factor=float(MARGIN * factors[2]),
-        least_means=least,
-        coverage=coverage,
+        shape=shape,
+        coverage=problem.coverage,
         runs=len(given),
-        horizon=horizon,
+        horizon=len(given[0].inputs),
         region=replace(envelope, unlike=envelope.unlike + len(diverged)),
         largest_defect=defect,
         example=cases[0].inputs if model.input_size else None,
     )
     return certificate, measured
+
+
+def _of_one_length(problem: PolynomialProblem) -> list[Experiment]:
+    given = drawn(problem, problem.calibration, problem.rng("calibration parameters"))
+    horizon = min(len(each.inputs) for each in given)
+    return [replace(each, inputs=each.inputs[:horizon]) for each in given]
+
+
+def _alike(margins: str) -> Assumption:
+    return Assumption(
+        "New runs are drawn independently, and like the calibration runs.",
+        "Each run's start, inputs and states are compared with theirs. That finds many "
+        f"unlike runs, but not all: the rest depends on how the model is used.{margins}",
+    )
 
 
 def _diverging(failed: int, runs: int) -> Uncertified:
@@ -153,17 +160,17 @@ def _predict(
     return runs
 
 
-def _least_means(problem: PolynomialProblem, model: Model, richer: Companion) -> Vector:
-    """The largest of the training, so that the calibration runs stay exchangeable with new ones."""
-    # Only the bound's shape depends on it, which a score of runs settle.
+def _with_least_means(
+    problem: PolynomialProblem, model: Model, richer: Companion, shape: Shape
+) -> Shape:
+    """No less than the largest of the training, which a score of runs settle."""
     runs = _predict(problem, model, richer, spread(problem)[:20])
-    means = [run.distances.mean(axis=0) for run in runs]
-    nothing = np.zeros(1 + len(problem.output_rows))
-    return np.asarray(np.nan_to_num(np.max([nothing, *means], axis=0), posinf=0))
+    means = np.nan_to_num([run.distances.mean(axis=0) for run in runs], posinf=0)
+    return replace(shape, least_means=np.max([shape.least_means, *means], axis=0))
 
 
 def _scores(
-    oracle: Oracle, runs: list[Predicted], least_means: Vector, entries: Indices
+    oracle: Oracle, runs: list[Predicted], shape: Shape, entries: Indices
 ) -> tuple[Matrix, Matrix, Measured]:
     """For each run: the largest error ÷ e_k of the state, of any output and of any entry.
 
@@ -171,7 +178,7 @@ def _scores(
     """
     problem, frame = oracle.problem, runs[0].case.model.frame
     scores, gauged = np.zeros((len(runs), 3)), np.zeros((len(runs), len(entries) + frame.rank))
-    bounds = [shapes(run.distances, least_means) for run in runs]
+    bounds = [shape.of(run.distances, run.case.inputs) for run in runs]
     measured = Measured([np.empty_like(each) for each in bounds], np.zeros(len(runs)))
     gains = problem.norm.entry_gains(problem.size)
     for index, steps, states in oracle.runs([run.experiment for run in runs], test=True):
@@ -180,8 +187,8 @@ def _scores(
         sizes = measured.errors[index][steps] = error_sizes(problem, errors)
         moved = problem.norm(states - runs[index].case.start).max()
         measured.motions[index] = max(measured.motions[index], moved)
-        shape, worst_entry = bounds[index][steps], (np.abs(errors) / gains).max(axis=1)
-        ratios = np.column_stack([sizes / shape, worst_entry / shape[:, 0]])
+        bound, worst_entry = bounds[index][steps], (np.abs(errors) / gains).max(axis=1)
+        ratios = np.column_stack([sizes / bound, worst_entry / bound[:, 0]])
         state, *outputs, entry = np.nan_to_num(ratios, nan=np.inf, posinf=np.inf).max(axis=0)
         scores[index] = np.maximum(scores[index], [state, max(outputs, default=0), entry])
         if frame.lift is not None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from romcert.arrays import Vector
+from romcert.files.documents import Tree
 from romcert.learning.coverage import fewest_runs
 from romcert.learning.diagnosis import Diagnosis
 from romcert.learning.oracle import Oracle
@@ -14,6 +14,7 @@ from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.ranks import error_goal
 from romcert.model import Model
 from romcert.model.certificates import Certificate, Uncertified
+from romcert.model.certificates.shape import Shape
 from romcert.model.certificates.statistical import Companion
 
 FAR_OFF = 0.05
@@ -23,13 +24,18 @@ FAR_OFF = 0.05
 @dataclass(frozen=True, eq=False)
 class Contender:
     model: Model
-    measured: Measured | None
-    unseen: bool
-    """It was not fitted to the runs that were measured."""
-    companion: Callable[[], tuple[Companion, Vector | float]]
-    """Learns the richer model. The second value is its own mean error, or zero if unknown."""
+    trained: Measured | None
+    """Its errors on runs that it was fitted to."""
+    unseen: Measured | None
+    """Those on other runs."""
+    companion: Callable[[], tuple[Companion, Shape]]
+    """Learns the richer model. The shape allows for its own error, where that is known."""
     remedy: str
     """What would make it better."""
+
+    @property
+    def measured(self) -> Measured | None:
+        return self.unseen or self.trained
 
 
 def delivered(
@@ -47,16 +53,24 @@ def delivered(
         oracle.begin("calibrating")
         report = None if diagnosis is None else diagnosis.report
         certificate, measured = calibrate(problem, oracle, chosen.model, richer, doubt, report)
-        chosen = replace(chosen, measured=measured, unseen=True) if measured else chosen
+        chosen = replace(chosen, unseen=measured or chosen.unseen)
     if diagnosis is not None and oracle.steps_left:
         diagnosis.recheck(oracle)
-    record = chosen.model.provenance
-    if chosen.measured and chosen.unseen:
-        runs = len(chosen.measured.errors)
-        record = record | chosen.measured.record(problem.info.dt) | {"unseen_runs": runs}
-    missing = chosen.measured and _missing(problem, chosen.measured)
-    shortfall = f"{missing} {chosen.remedy}" if missing else None
+    record = chosen.model.provenance | _errors(chosen, problem.info.dt)
+    # Unseen runs can be milder than the training, and must not hide its error.
+    lacks = [_missing(problem, each) for each in (chosen.unseen, chosen.trained) if each]
+    shortfall = next((f"{each} {chosen.remedy}" for each in lacks if each), None)
     return replace(chosen.model, certificate=certificate, provenance=record, shortfall=shortfall)
+
+
+def _errors(chosen: Contender, dt: float) -> Tree:
+    trained, unseen, measured = chosen.trained, chosen.unseen, chosen.measured
+    return {
+        "training_error": trained.share if trained else None,
+        "validation_error": unseen.share if unseen else None,
+        "unseen_runs": len(unseen.errors) if unseen else None,
+        "training": measured.curve(dt) if measured else None,
+    }
 
 
 def _missing(problem: PolynomialProblem, measured: Measured) -> str | None:

@@ -35,31 +35,31 @@ class Learner:
         modes = find_modes(problem, training)
         rows, reference = oracle.pin(modes.rows), oracle.pin_bits(modes.reference)
         self.modes = replace(modes, rows=rows, reference=reference)
-        self._training = [Projected.of(each, self.modes) for each in training]
+        self.training = [Projected.of(each, self.modes) for each in training]
         self.validation = [Projected.of(each, self.modes) for each in validation]
 
     @property
     def runs(self) -> list[Projected]:
-        return self._training + self.validation
+        return self.training + self.validation
 
     def fit(self, rank: int) -> Candidate:
         problem, sampler = self.problem, Sampler(self.problem, self._oracle, self.modes.frame(rank))
         if self._has_closed_form:
             return RolloutScorer(problem, self.runs, rank).best([self._closed_form(sampler)])
-        region = TrainingRegion.of(problem, self._training, rank)
+        region = TrainingRegion.of(problem, self.training, rank)
         sampler, structure = self._probe(sampler, region)
         self.families = structure.families
         # Snapshots without their inputs show where to sample, but cannot score a model.
         if (problem.memory.lags or not structure.with_parameters) and not self._driven:
             recorded = recordings.record(self._oracle, recordings.spread(problem))
-            self._training += [Projected.of(each, self.modes) for each in recorded]
+            self.training += [Projected.of(each, self.modes) for each in recorded]
         fitter = Fitter(sampler, region, structure, RolloutScorer(problem, self.runs, rank))
         return self._with_memory(fitter) if problem.memory.lags else self._without_memory(fitter)
 
     @property
     def _driven(self) -> list[Projected]:
         """The training runs whose inputs are known."""
-        return [run for run in self._training if run.inputs is not None]
+        return [run for run in self.training if run.inputs is not None]
 
     @property
     def _has_closed_form(self) -> bool:

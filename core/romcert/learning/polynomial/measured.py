@@ -27,10 +27,6 @@ class Measured:
         return np.array([each.max(axis=0) for each in self.errors])
 
     @property
-    def means(self) -> Vector:
-        return np.asarray(np.vstack(self.errors).mean(axis=0))
-
-    @property
     def share(self) -> float:
         """The state's largest error, as a share of the largest motion. JSON holds no infinity."""
         return float(min(1e100, self.peaks[:, 0].max() / (self.motions.max() or 1)))
@@ -50,9 +46,9 @@ class Measured:
         outputs = float((self.peaks[:, 1:] / sizing.output_tolerance).max())
         return max(outputs, self.share / (sizing.tolerance or np.inf))
 
-    def record(self, dt: float) -> Tree:
-        worst = self.errors[self.peaks[:, 0].argmax()][:, 0]
-        return {"validation_error": self.share, "training": curves(dt, error=worst)}
+    def curve(self, dt: float) -> Tree:
+        """Of the worst run."""
+        return curves(dt, error=self.errors[self.peaks[:, 0].argmax()][:, 0])
 
 
 def error_sizes(problem: Problem, errors: Matrix) -> Matrix:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from romcert.errors import OutOfReach
 from romcert.learning.diagnosis import Diagnosis
 from romcert.learning.oracle import Oracle, OutOfSteps
@@ -12,7 +14,7 @@ from romcert.learning.polynomial.cost import DEFAULT_RANK_LIMIT, calibrating, co
 from romcert.learning.polynomial.delivery import FAR_OFF, Contender, delivered
 from romcert.learning.polynomial.frames import Modes, Projected, projection_curve, projection_error
 from romcert.learning.polynomial.learner import Learner
-from romcert.learning.polynomial.measured import measure
+from romcert.learning.polynomial.measured import Measured, measure
 from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.polynomial.selection import (
     Candidate,
@@ -25,6 +27,7 @@ from romcert.learning.ranks import (
     unreachable,
 )
 from romcert.model import Model
+from romcert.model.certificates.shape import Shape
 from romcert.model.certificates.statistical import Companion
 from romcert.model.dynamics.polynomial import Operators
 
@@ -50,16 +53,21 @@ def learn(problem: PolynomialProblem, oracle: Oracle, diagnosis: Diagnosis) -> M
 
 
 def contender(learner: Learner, *, strict: bool = True) -> Contender:
-    """The best polynomial, as measured on the validation runs or else on the training runs."""
+    problem = learner.problem
     model = within_tolerance(learner.modes, learner.runs, learner.fit, strict=strict)
-    runs = [run.recording for run in learner.validation or learner.runs if run.inputs is not None]
+    columns = 1 + len(problem.output_rows)
     return Contender(
         model,
-        measure(learner.problem, model, runs) if runs else None,
-        unseen=bool(learner.validation),
-        companion=lambda: (_companion(learner, model), 0.0),
+        trained=_measured(problem, model, learner.training),
+        unseen=_measured(problem, model, learner.validation),
+        companion=lambda: (_companion(learner, model), Shape.plain(np.zeros(columns))),
         remedy="A higher `max_steps`, more training runs, or another `rank` or `degree` may help.",
     )
+
+
+def _measured(problem: PolynomialProblem, model: Model, runs: list[Projected]) -> Measured | None:
+    driven = [run.recording for run in runs if run.inputs is not None]
+    return measure(problem, model, driven) if driven else None
 
 
 def within_tolerance(
@@ -118,17 +126,14 @@ def _with_fixed(problem: PolynomialProblem, operators: Operators) -> Operators:
 def assemble(modes: Modes, runs: list[Projected], chosen: Candidate) -> Fitted:
     problem, frame = modes.problem, modes.frame(chosen.operators.rank)
     model = problem.model(frame, _with_fixed(problem, chosen.operators))
-    driven = [run.recording for run in runs if run.inputs is not None]
-    measured = measure(problem, model, driven) if driven else None
+    measured = _measured(problem, model, runs)
     exact = chosen.exact and not problem.partial
     provenance = {
         "method": chosen.method,
         "exact": exact,
         "evidence": f"{chosen.evidence} {chosen.deficiency or ''}".strip(),
-        "validation_error": None,
         "ranks": projection_curve(runs, frame.rank),
-        "training": None,
-    } | (measured.record(problem.info.dt) if measured else {})
+    }
     return Fitted(replace(model, provenance=provenance), measured.share if measured else 0, exact)
 
 

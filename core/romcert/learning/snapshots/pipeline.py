@@ -24,18 +24,20 @@ NO_BOUND = "It was fitted to stored `snapshots`. A bound needs a solver to query
 def learn(problem: PolynomialProblem) -> Model:
     trial = best_trial(problem)
     study, motion = trial.fitter.shape.study, _motion(problem, trial)
-    own = _largest_errors(trial, [study.whole])
+    own, unseen = _largest_errors(trial, [study.whole]), _largest_errors(trial, study.folds)
+    # JSON holds no infinity.
+    trained, left_out = (min(1e100, float(each.max()) / motion) for each in (own, unseen))
     # The start of a lone run is never left out, and may be where the model errs most.
-    errors = max(_largest_errors(trial, study.folds), own, key=np.max)
-    error = min(1e100, float(errors.max()) / motion)  # JSON holds no infinity
+    error = max(trained, left_out)
     shortfall = _shortfall(problem, trial, error)
     refuse_if_transposed(problem.snapshots[0], "snapshots[0]", predicted=error <= POOR)
-    if own.max() / motion > (problem.sizing.tolerance or np.inf):
+    if trained > (problem.sizing.tolerance or np.inf):
         raise unreachable(problem.sizing, "what the stored runs show", error, trial.fitter.rank)
     return replace(
         _assembled(problem, trial),
         certificate=Uncertified(reason=NO_BOUND),
-        provenance=_record(trial, error, errors),
+        provenance=_record(trial, unseen)
+        | {"training_error": trained, "validation_error": left_out},
         shortfall=shortfall,
     )
 
@@ -118,7 +120,7 @@ def _shortfall(problem: PolynomialProblem, trial: Trial, error: float) -> str | 
     )
 
 
-def _record(trial: Trial, error: float, errors: Vector) -> Tree:
+def _record(trial: Trial, unseen: Vector) -> Tree:
     fitter, setting, study = trial.fitter, trial.setting, trial.fitter.shape.study
     left_out = "runs" if study.by_runs else "parts of runs"
     deficiency = fitter.regression(study.whole, setting.theta).deficiency or ""
@@ -129,8 +131,7 @@ def _record(trial: Trial, error: float, errors: Vector) -> Tree:
         "method": f"operator inference from snapshots, ridge {setting.ridge:g}",
         "exact": False,
         "evidence": f"It was chosen by predicting {left_out} left out. {deficiency}".strip(),
-        "validation_error": error,
         "unseen_runs": len(study.runs),
         "ranks": {"rank": ranks, "projection": [study.projection_error(n) for n in ranks]},
-        "training": curves(study.modes.problem.info.dt, error=errors),
+        "training": curves(study.modes.problem.info.dt, error=unseen),
     }

@@ -1,7 +1,6 @@
 """The split-conformal certificate, for any solver.
 
-A second, richer model gives the shape of the bound: e_k is the distance between the two
-predictions, plus a quarter of its mean so far. Calibration runs give its factor, and the
+A second, richer model gives the shape of the bound, e_k. Calibration runs give its factor, and the
 envelope within which it is finite.
 """
 
@@ -18,6 +17,7 @@ from romcert.model.case import Case
 from romcert.model.certificates.base import Certificate, End, Tracker
 from romcert.model.certificates.envelope import Envelope
 from romcert.model.certificates.ranges import Ranges
+from romcert.model.certificates.shape import Shape, Shaper
 from romcert.model.certificates.spread import Spread
 from romcert.model.dynamics import Dynamics, Stepper, read_dynamics
 from romcert.model.frame import Frame
@@ -27,17 +27,6 @@ from romcert.model.surrogate import Surrogate
 
 DEFECT_ALLOWANCE = 3.0
 """Times the calibration's largest one-step defect, which a few spot checks underestimate."""
-MEAN_SHARE = 0.25
-"""The two predictions cross where the error does not vanish. This share of their mean distance
-bridges that, and leaves the bound its shape."""
-
-
-def shapes(
-    distances: Matrix, least_means: Vector, before: Vector | float = 0, step: int = 0
-) -> Matrix:
-    """e_k, from `step` on. The distances of the steps before it add up to `before`."""
-    means = (before + distances.cumsum(axis=0)) / (step + 1 + np.arange(len(distances)))[:, None]
-    return np.asarray(distances + MEAN_SHARE * np.maximum(means, least_means))
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,10 +94,9 @@ class Companion:
 class StatisticalCertificate(Certificate):
     kind: str = "statistical"
     companion: Companion
+    shape: Shape
     factors: Vector
     """The bound is e_k times the first for the state, and times the second for each output."""
-    least_means: Vector
-    """The distances' largest means in the training. They stand in while a run's own are small."""
     coverage: float
     runs: int
     horizon: int
@@ -156,25 +144,26 @@ class StatisticalCertificate(Certificate):
         model, companion = case.model, self.companion
         fixed, start = companion.dynamics.at(case.parameters), companion.frame.compress(case.start)
         rich = fixed.between_steps(start, case.inputs, model.dt, times, method)
-        return self.scaled(shapes(companion.distances(model, reduced, rich), self.least_means))
+        return self.scaled(self.shape.of(companion.distances(model, reduced, rich), case.inputs))
 
     def scaled(self, shape: Matrix) -> Matrix:
         factors = np.repeat(self.factors, [1, shape.shape[1] - 1])
         return np.asarray(np.nan_to_num(shape, nan=np.inf, posinf=np.inf) * factors)
 
     def to_tree(self) -> Tree:
-        apart = "region", "inputs", "companion"
+        apart = "region", "inputs", "companion", "shape"
         own = {name: value for name, value in vars(self).items() if name not in apart}
-        parts = self.region.to_tree() | {"companion": self.companion.to_tree()}
+        parts = (
+            self.region.to_tree() | self.shape.to_tree() | {"companion": self.companion.to_tree()}
+        )
         return own | super().to_tree() | parts
 
     @classmethod
     def read(cls, tree: Reader, model: Surrogate) -> "StatisticalCertificate":
         companion = Companion.read(tree.table("companion"), model)
         runs, checked = tree.count("runs", 1, limits.SIGNALS), tree.has("largest_defect")
-        means = "least_means" if tree.has("least_means") else "largest_means"  # format 1
         return cls(
-            least_means=tree.array(means, 1 + len(model.system.outputs), low=0),
+            shape=Shape.read(tree, model),
             companion=companion,
             factors=tree.array("factors", 2, low=1e-300),
             coverage=tree.number("coverage", 0, 1),
@@ -200,7 +189,7 @@ class StatisticalTracker(Tracker):
         values: Parameters,
     ) -> None:
         super().__init__(model)
-        self._certificate, self._sum = certificate, np.zeros(len(certificate.least_means))
+        self._certificate, self._shaper = certificate, Shaper(certificate.shape)
         self._watch = certificate.region.watch(model, start, values)
         self._companion = certificate.companion.stepper(start, values, model.dt)
 
@@ -215,9 +204,8 @@ class StatisticalTracker(Tracker):
         except Diverged:
             return [(self.step, "the certificate's richer model diverges on this input")]
         distances = certificate.companion.distances(self.model, reduced[:inside], rich)
-        shape = shapes(distances, certificate.least_means, self._sum, self.step)
+        shape = self._shaper.advance(distances, inputs[: inside - 1])
         if isinstance(certificate.region, Ranges) and inside == horizon + 1:
             shape = distances + distances.mean(axis=0) / 4  # as format 1 was calibrated
         bounds[:inside] = certificate.scaled(shape)
-        self._sum += distances[:-1].sum(axis=0)
         return ends

@@ -7,7 +7,7 @@ import numpy as np
 from romcert.arrays import Floats
 from romcert.files.arrays import dense_variable, is_table, read_array
 from romcert.files.columns import Columns
-from romcert.files.signal_tables import values_of
+from romcert.files.matrices import read_variables
 from romcert.files.tables import about, read_table
 from romcert.model import Model
 
@@ -15,12 +15,8 @@ from romcert.model import Model
 def read_history(path: Path, model: Model) -> dict[str, Floats]:
     """From the variables `states` and `inputs`, from columns with the model's names, or from
     nothing but states."""
-    if is_table(path) and (named := _by_name(path, model)):
-        return named
-    if is_table(path) or path.suffix.lower() == ".npy":
-        return {"states": read_array(path)}
-    from romcert.files.matrices import read_variables  # SciPy is slow to import
-
+    if is_table(path):
+        return _by_name(path, model) or {"states": read_array(path)}
     variables = read_variables(path)
     found = {"states": dense_variable(variables, path, None, prefer="states")}
     if "inputs" in variables and len(variables) > 1:
@@ -37,6 +33,6 @@ def _by_name(path: Path, model: Model) -> dict[str, Floats]:
             return {}
         driven = any(columns.find(each.name) is not None for each in inputs)
         wanted = [*entries, *inputs] if driven else entries
-        values, _ = values_of(columns, columns.named([each.name for each in wanted]), wanted)
+        values, _ = columns.values(columns.of(wanted), wanted)
     states, loads = np.hsplit(values, [len(entries)])
     return {"states": states} | ({"inputs": loads} if driven else {})

@@ -116,8 +116,9 @@ class _Files:
         if source.columns or source.hold:
             raise InvalidInput(f"`columns` and `hold` are for signals, and not for {name}.")
         path = self.folder / source.file
-        sparse = name in ("norm", "outputs") and not is_table(path)
-        found = read_matrix(path, source.name) if sparse else read_array(path, source.name)
-        if name == "basis" or 1 not in found.shape:
-            return found
-        return read_array(path, source.name).ravel()
+        if name in ("norm", "outputs") and not is_table(path):
+            matrix = read_matrix(path, source.name)
+            if 1 not in matrix.shape:
+                return matrix
+        found = read_array(path, source.name, sized=name not in ("outputs", "observed"))
+        return found.ravel() if name != "basis" and 1 in found.shape else found

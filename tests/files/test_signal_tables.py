@@ -1,6 +1,7 @@
 import csv
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 import pytest
@@ -11,8 +12,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 import romcert
 from romcert.export.csv_text import write_table
 from romcert.files.arrays import read_array
+from romcert.files.clocks import elapsed
 from romcert.files.options import read_signals
 from romcert.files.signal_tables import UPLOAD_BYTES, parse_signal
+from romcert.jobfile import JobFile
 from romcert.system import Quantity, System, named
 
 SECONDS = Quantity("time", "s")
@@ -75,8 +78,9 @@ def test_columns_go_to_inputs_by_name_and_in_their_units(text):
         (",0¶0,7.5¶1,8.5", ONE, [[7.5], [8.5]]),
         ("time,opening¶s,1¶0,7.5¶1,8.5", ONE, [[7.5], [8.5]]),
         ("flux¶7,5¶8,5", ONE, [[7.5], [8.5]]),
-        ("0¶0.1¶0.2", ONE, [[0], [0.1], [0.2]]),
-        ("0,1¶0.296,0.955¶0.565,0.825", TWO, [[0, 1], [0.296, 0.955], [0.565, 0.825]]),
+        ("0.0¶0.1¶0.2", ONE, [[0], [0.1], [0.2]]),
+        ("u¶0¶0.1", ONE, [[0], [0.1]]),
+        ("0.0,1¶0.296,0.955¶0.565,0.825", TWO, [[0, 1], [0.296, 0.955], [0.565, 0.825]]),
         ("*AMPLITUDE, NAME=A0¶0., 4.¶2., 8.", ONE, [[5], [7]]),
     ],
 )
@@ -118,6 +122,9 @@ def test_inputs_without_names(text, system, values):
         ("cpu,ambient,secs¶1,2,0¶3,2,10", BOARD, "rises as time does"),
         ('case,cpu,ambient,note¶a,1,2,"¶b,3,4,"', BOARD, "quote"),
         ("a,b¶ERR,1¶2,3", TWO, "line 2, column 1"),
+        ("u¶#DIV/0!¶2", ONE, "line 2, column 1"),
+        ('u¶"1.5¶2', ONE, "line 2, column 1"),
+        ("u¶NaN¶# on¶2", ONE, "line 2, column 1"),
         ("u¶about 14.5¶2", ONE, "line 3 has 1 cell"),
         ("time,u¶0,1e308¶2.5,-1e308", ONE, "infinite"),
         ("time [min],u¶0,1¶1,2¶2,3", ONE, "has no unit"),
@@ -128,6 +135,11 @@ def test_inputs_without_names(text, system, values):
         ("3,1.5¶5,2.5", ONE, "one column more"),
         ("0,5¶2,5¶7,5", ONE, "commas mark decimals"),
         ("0¶7.5¶8.25¶6.5", ONE, "numbers the columns"),
+        ("0¶0.1¶0.2¶0.3", ONE, "numbers the columns"),
+        ("0¶0.5¶1¶1.5", ONE, "numbers the columns"),
+        ("0¶2", ONE, "numbers the columns"),
+        ("0,1¶0.296,0.955¶0.565,0.825", TWO, "numbers the columns"),
+        ("Bench¶0;1¶1;1,5¶2;2,5", ONE, "line 2 may be a header"),
         ("0,1¶7,20¶9,21¶4,25", TWO, "numbers the columns"),
         (",flux¶0,7.5¶1,8.5", TWO, "1 column"),
         ("Elapsed (s),flux¶0,7.5¶1,8.5", TWO, "1 column"),
@@ -139,6 +151,39 @@ def test_inputs_without_names(text, system, values):
 def test_what_is_ambiguous_is_named(text, system, cause):
     with pytest.raises(romcert.InvalidInput, match=cause):
         read(text, system)
+
+
+def test_a_numbering_header_is_refused_wherever_a_row_too_many_would_pass(tmp_path):
+    (path := tmp_path / "a.csv").write_text("0,1\n1,2\n2,3\n3,4\n")
+    assert read_array(path, sized=True).shape == (4, 2)
+    for option in "outputs", "observed", "snapshots", "inputs":
+        with pytest.raises(romcert.InvalidInput, match="numbers the columns"):
+            JobFile(**{option: "a.csv"}, input_size=2).spec(tmp_path, None)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_clock_times_agree_with_the_calendar(seed):
+    rng = np.random.default_rng(seed)
+    seconds = np.cumsum([0, *rng.integers(1, 4e9, 200) / 1000])
+    start = datetime(2023, 12, 13, tzinfo=UTC)
+    zones = [timezone(timedelta(minutes=int(each))) for each in 30 * rng.integers(-20, 20, 201)]
+    times = [
+        (start + timedelta(seconds=s)).astimezone(z) for s, z in zip(seconds, zones, strict=True)
+    ]
+    for day in "{0:%Y-%m-%d}T", "{0.day}.{0.month}.{0.year} ", "{0.month}/{0.day}/{0:%y} ":
+        for hour in "{0.hour}:{0:%M:%S.%f%z}", "{0:%I:%M:%S,%f %p %z}":
+            found = elapsed([(day + hour).format(each) for each in times], "", AssertionError)
+            assert_allclose(found, seconds, rtol=0, atol=1e-5)
+
+
+def test_a_long_or_wide_table_is_read_to_its_last_cell(tmp_path):
+    path, rng = tmp_path / "a.txt", np.random.default_rng(0)
+    for shape, separator in ((20_000, 2), ", "), ((40, 500), "   "):
+        np.savetxt(path, values := rng.standard_normal(shape), "%.17g", separator)
+        assert_array_equal(read_array(path), values)
+        path.write_text(path.read_text().rstrip() + "x")
+        with pytest.raises(romcert.InvalidInput, match="line {}, column {} ".format(*shape)):
+            read_array(path)
 
 
 def test_chosen_columns_are_converted_too():
@@ -184,6 +229,8 @@ def test_the_note_tells_what_was_assumed():
         ("time¶2026-02-28¶2026-02-30", "calendar"),
         ("time¶12:59:00¶01:00:00", "follows"),
         ("time¶08:00:00¶later", "not a time"),
+        ("time¶08:00:00¶08:00:75", "line 3, column 1"),
+        ("time¶9:59:59.5¶10:00:09.500", 10),
     ],
 )
 def test_clock_times(times, seconds):

@@ -57,11 +57,6 @@ def wall(flux, **layers):
     return chain(links, 2 * np.eye(cells)[-1], 1 / cells + flux * np.eye(cells)[0])
 
 
-def layered_wall(layers):
-    ranges = {f"k{i}": (0.1, 10) for i in range(layers)} | {"flux": (0, 2)}
-    return probed(wall, 20 * layers + 1, ranges)
-
-
 def random_sets(model, count, rng):
     """Drawn as the certificate says: evenly, and in the logarithm where the range is wide."""
     return {

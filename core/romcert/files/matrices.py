@@ -1,23 +1,31 @@
-"""Matrices as engineers exchange them: MATLAB, NumPy, HDF5 and Matrix Market files."""
+"""Matrices as engineers exchange them: MATLAB, NumPy, HDF5 and Matrix Market files.
+
+SciPy and h5py are slow to import, so only the readers that need them do.
+"""
 
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-import scipy.io
-from scipy import sparse
 
 from romcert import limits
 from romcert.arrays import Floats, finite
 from romcert.errors import InvalidInput
 from romcert.files import documents, npy
 from romcert.files.atomic import reading
-from romcert.files.banners import is_matrix_market
-from romcert.files.matrix_market import read_matrix_market
+from romcert.files.matrix_market import is_matrix_market, read_matrix_market
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 AnyMatrix: TypeAlias = "Floats | sparse.csr_array[np.float64]"
+
+
+def holds_matrices(path: Path) -> bool:
+    """By its name, or by the banner of a Matrix Market file."""
+    return path.suffix.lower() in (*_READERS, ".gz") or is_matrix_market(path)
 
 
 def read_matrix(path: Path, name: str | None = None) -> AnyMatrix:
@@ -55,6 +63,8 @@ def pick(variables: dict[str, Any], name: str | None, path: Path) -> AnyMatrix:
     value, label = variables[name], f"{name} in {path}"
     if not hasattr(value, "tocsr"):
         return finite(value, label)
+    from scipy import sparse
+
     limits.within(limits.STATE_SIZE, max(value.shape), f"The size of {label}")
     try:
         if hasattr(value, "check_format"):
@@ -66,6 +76,8 @@ def pick(variables: dict[str, Any], name: str | None, path: Path) -> AnyMatrix:
 
 
 def _matlab(path: Path) -> dict[str, Any]:
+    import scipy.io
+
     if scipy.io.matlab.matfile_version(str(path))[0] == 2:
         return _matlab_73(path)
     found: dict[str, Any] = {}
@@ -79,6 +91,8 @@ def _matlab(path: Path) -> dict[str, Any]:
 
 
 def _matlab_73(path: Path) -> dict[str, Any]:
+    from scipy import sparse
+
     h5py = _h5py()
     found: dict[str, Any] = {}
 
@@ -111,14 +125,10 @@ def _hdf5(path: Path, mapped: bool = False) -> dict[str, Any]:
     def visit(name: str, node: Any) -> None:
         if isinstance(node, h5py.Dataset) and node.dtype.kind in "fiubc":
             offset = node.id.get_offset() if mapped and node.ndim > 1 else None
-            if (
-                offset is None
-                or node.dtype.kind != "f"
-                or node.id.get_storage_size() != node.nbytes
-            ):
-                found[name] = np.asarray(_loaded(node))
-            else:
+            if offset and node.dtype.kind == "f" and node.id.get_storage_size() == node.nbytes:
                 found[name] = np.memmap(path, node.dtype, "r", offset, node.shape)
+            else:
+                found[name] = np.asarray(_loaded(node))
 
     with h5py.File(path, "r") as file:
         file.visititems(visit)
@@ -144,27 +154,20 @@ def _npz(path: Path) -> dict[str, Any]:
     with zipfile.ZipFile(path) as archive:
         sizes = {member.filename: member.file_size for member in archive.infolist()}
     if {"format.npy", "shape.npy", "data.npy"} <= sizes.keys():  # scipy.sparse.save_npz
+        from scipy import sparse
+
         limits.within(limits.ARRAY_BYTES, sum(sizes.values()), "The unpacked size in bytes")
         return {path.stem: sparse.load_npz(path)}
     with path.open("rb") as stream:
         return documents.read_arrays(stream)
 
 
-def _npy(path: Path) -> dict[str, Any]:
-    return {path.stem: npy.decode(path.read_bytes(), 1)[0]}
-
-
-def _matrix_market(path: Path) -> dict[str, Any]:
-    return {path.name.split(".")[0]: read_matrix_market(path)}
-
-
 _READERS: dict[str, Callable[[Path], dict[str, Any]]] = {
     ".mat": _matlab,
     ".npz": _npz,
-    ".npy": _npy,
-    ".h5": _hdf5,
-    ".hdf5": _hdf5,
-    ".hdf": _hdf5,
-    ".mtx": _matrix_market,
-    ".mm": _matrix_market,
+    ".npy": lambda path: {path.stem: npy.decode(path.read_bytes(), 1)[0]},
+    **dict.fromkeys([".h5", ".hdf5", ".hdf"], _hdf5),
+    **dict.fromkeys(
+        [".mtx", ".mm"], lambda path: {path.name.split(".")[0]: read_matrix_market(path)}
+    ),
 }

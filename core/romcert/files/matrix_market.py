@@ -3,21 +3,22 @@
 Left alone, it reads a number as far as it can and drops the rest of the line: -0.6D+02 is -0.6.
 """
 
+import gzip
 import io
 import re
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-import scipy.io
 from numpy.typing import NDArray
 
 from romcert import limits
 from romcert.errors import InvalidInput
-from romcert.files.banners import opened
 from romcert.files.numerals import DECIMAL, shapes, with_c_exponents
 
 _BANNER = re.compile(
@@ -55,11 +56,21 @@ class _Header:
         return banner + "%\n" * (self.lines - 2) + " ".join(map(str, self.sizes)) + "\n"
 
 
+def is_matrix_market(path: Path) -> bool:
+    """By its first line, whatever its name. One that cannot be read is none."""
+    with suppress(OSError, EOFError, zlib.error):
+        if path.is_file():  # a look into a pipe would use it up
+            with _opened(path) as stream:
+                return bool(re.match(r"\s*%%?matrixmarket\s", stream.readline(256).lower()))
+    return False
+
+
 def read_matrix_market(path: Path) -> Any:
     """A dense array, or a sparse one in which an entry that is listed twice counts as the sum."""
+    import scipy.io
+
     checked = io.BytesIO()
-    # Only comments can hold letters that are not ASCII, so their encoding does not matter.
-    with opened(path, "rt", encoding="utf-8-sig", errors="replace") as stream:
+    with _opened(path) as stream:
         header = _header(stream)
         checked.write(str(header).encode())
         for text in _entries(stream, header):
@@ -71,6 +82,12 @@ def read_matrix_market(path: Path) -> Any:
         # SciPy puts the mirror images after the entries that are listed.
         _refuse_both_triangles(matrix.row[: header.entries], matrix.col[: header.entries])
     return matrix
+
+
+def _opened(path: Path) -> Any:
+    """Only comments can hold letters that are not ASCII, so their encoding does not matter."""
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rt", encoding="utf-8-sig", errors="replace")
 
 
 def _header(stream: IO[str]) -> _Header:

@@ -17,6 +17,6 @@ def with_c_exponents(text: str) -> str:
     return _NO_LETTER.sub(r"\g<0>e", _LETTER.sub("e", text))
 
 
-def shapes(text: str) -> list[str]:
+def shapes(text: str, end: str = "\n") -> list[str]:
     """The lines with every digit as 0. A million lines have few shapes: check each only once."""
-    return text.translate(_AS_ZEROS).split("\n")
+    return text.translate(_AS_ZEROS).split(end)

@@ -11,9 +11,11 @@ from romcert import limits
 from romcert.arrays import Floats, finite
 from romcert.errors import InvalidInput
 from romcert.files.arrays import dense_variable, is_table, read_array
-from romcert.files.columns import Columns, Named, names_time
-from romcert.files.resampling import steps_evenly
-from romcert.files.signal_tables import Driven, Signal, columns_of, noted, signal_in, values_of
+from romcert.files.columns import Columns, Named
+from romcert.files.headings import names_time
+from romcert.files.matrices import read_variables
+from romcert.files.resampling import Driven, steps_evenly
+from romcert.files.signal_tables import Signal, noted, signal_in
 from romcert.files.tables import about, read_table
 from romcert.processes import printable
 
@@ -60,10 +62,6 @@ def read_signals(
         return Signal(values, noted(path, notes))
     if columns:
         raise InvalidInput(f"{path} is no table, so it has no named columns.")
-    if path.suffix.lower() == ".npy":
-        return Signal(read_array(path))
-    from romcert.files.matrices import read_variables  # SciPy is slow to import
-
     variables = read_variables(path)
     signal = dense_variable(variables, path, name, prefer="inputs")
     steps = max(signal.shape[-2:][:1], default=0)
@@ -89,7 +87,7 @@ def read_parameters(
         raise InvalidInput(f"Every parameter has its value already, so {path} has no use.")
     found = Columns(read_table(path, sheet), columns or [each.name for each in parameters])
     with about(path):
-        values, notes = values_of(found, columns_of(found, parameters, columns), parameters)
+        values, notes = found.values(found.of(parameters, columns), parameters)
     if note := noted(path, notes):
         print(printable(note))
     return {each.name: column for each, column in zip(parameters, values.T, strict=True)}
@@ -100,4 +98,4 @@ def read_state(given: Path) -> Floats | float:
     try:
         return float(str(given))
     except ValueError:
-        return read_array(given).ravel()
+        return read_array(given, sized=True).ravel()

@@ -1,13 +1,37 @@
 """One value for each of the solver's steps, from a signal that is known at other times."""
 
 import math
+from collections.abc import Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
 
-from romcert.arrays import Matrix, Vector
+from romcert import limits
+from romcert.arrays import Matrix, Vector, finite
+from romcert.errors import InvalidInput
+from romcert.files.columns import Named
 
 _PRINTED = 0.01
 """The share of a step by which a time may be off: it is often printed to two decimals of dt."""
+
+
+class Driven(Protocol):
+    """What a table must fit. `romcert.System` is one."""
+
+    @property
+    def dt(self) -> float: ...
+
+    @property
+    def inputs(self) -> Sequence[Named]: ...
+
+    @property
+    def time(self) -> Named: ...
+
+    @property
+    def inputs_at_end(self) -> bool: ...
+
+    @property
+    def inputs_at_start(self) -> Sequence[float | None]: ...
 
 
 def steps_evenly(times: Vector, dt: float) -> bool:
@@ -21,7 +45,86 @@ def steps_over(duration: float, dt: float) -> int:
     return math.ceil(min(duration / dt, 2.0**62) - _PRINTED)
 
 
-def resample(times: Vector, values: Matrix, dt: float, *, at_end: bool = False) -> Matrix:
+def at_steps(
+    times: Vector, values: Matrix, system: Driven, hold: bool, most_bytes: int
+) -> tuple[Matrix, str]:
+    """One row for each step. Rows that are a step apart are that already."""
+    dt, unit = system.dt or 1, f" {system.time.unit}".rstrip()
+    if steps_evenly(times, dt):
+        return _row_by_row(times, values, system, hold)
+    if not system.dt:
+        raise InvalidInput("it has times, but the job has no time step. State its `dt`.")
+    if (thrice := times[2:] == times[:-2]).any():
+        raise InvalidInput(
+            f"three rows have the time {times[thrice.argmax()]:g}, and a jump has two. "
+            "If the times are rounded, save them with more digits."
+        )
+    steps = steps_over(times[-1] - times[0], dt)
+    if times[-1] - times[0] < dt / 2:
+        raise InvalidInput(
+            f"its times span {times[-1] - times[0]:g}{unit}, and one step is {dt:g}{unit}. "
+            "If they are in another unit, state it, as in 'time [h]'."
+        )
+    most = min(limits.HORIZON, most_bytes // (8 * max(1, values.shape[1])))
+    limits.within(most, steps, f"the number of steps of {dt:g}{unit} in its times")
+    rows, at_end = len(times), system.inputs_at_end
+    if hold:
+        times, values = np.repeat(times, 2)[1:], np.repeat(values, 2, axis=0)[:-1]
+    return finite(_resampled(times, values, dt, at_end), "the resampled signal"), (
+        f"{rows:,} rows from time {times[0]:.15g} to {times[-1]:.15g}{unit} became {steps:,} steps "
+        f"of {dt:g}{unit}. Each value {'holds until' if hold else 'moves in a straight line to'} "
+        f"the next, and a step takes the {'value at its end' if at_end else 'mean over its time'}."
+    )
+
+
+def _row_by_row(times: Vector, values: Matrix, system: Driven, hold: bool) -> tuple[Matrix, str]:
+    """A solver that takes its inputs at the end of each step has no step for the starting row."""
+    dt, start = system.dt or 1, f"time {times[0]:.15g} {system.time.unit}".rstrip()
+    if system.inputs_at_end and len(times) > 1 and not (hold or labels_ends(times, dt)):
+        return values[1:], f"The run starts at its {start}, and a step takes the value at its end."
+    return values, "" if starts(times, dt) else f"The run starts at its {start}."
+
+
+def starts(times: Vector, dt: float) -> bool:
+    """A row may be labelled with the start of its step or, as implicit codes do, with the end."""
+    return round(float(np.clip(times[0] / dt, -1, 2)), 2) in (0, 1)
+
+
+def labels_ends(times: Vector, dt: float) -> bool:
+    return times[0] > dt / 2 and starts(times, dt) and steps_evenly(times, dt)
+
+
+def _other_starts(first: Vector, steps: Matrix, system: Driven) -> Iterator[tuple[int, float]]:
+    """Each input that the solver does not start at `first`, and where it starts it."""
+    for index, fixed in enumerate(system.inputs_at_start):
+        start = steps[0, index] if fixed is None else fixed
+        # A deck and a table are typed with six digits or so.
+        if abs(first[index] - start) > 1e-6 * max(np.abs(steps[:, index]).max(), abs(start)):
+            yield index, start
+
+
+def start_note(steps: Matrix, system: Driven) -> str:
+    """Of a table that has no row for time 0."""
+    others = _other_starts(steps[0], steps, system)
+    listed = ", ".join(f"{system.inputs[index].name} = {start:g}" for index, start in others)
+    return listed and f"Its rows are the steps. Before them, at time 0, the solver has {listed}."
+
+
+def require_its_start(first: Vector, steps: Matrix, system: Driven) -> None:
+    """A model has no input for time 0, so it would silently answer for another load."""
+    for index, start in _other_starts(first, steps, system):
+        sudden = system.inputs_at_start[index] is None
+        own = f"the {start:g} of its first step" if sudden else f"{start:g}"
+        keep = "keep it level over the first step" if sudden else f"start the table at {start:g}"
+        deck = f"rise from {first[index]:g}" if sudden else f"start at {first[index]:g}"
+        raise InvalidInput(
+            f"{system.inputs[index].name} starts at {first[index]:g}, but this solver starts it at "
+            f"{own}, and the whole run depends on that. Either {keep}, or let the deck's own load "
+            f"{deck} and learn again."
+        )
+
+
+def _resampled(times: Vector, values: Matrix, dt: float, at_end: bool) -> Matrix:
     """The (K, p) inputs for steps of `dt` from `times[0]`, with straight lines between the rows.
 
     A time that is given twice is a jump, and the last value holds until the last step ends. Each

@@ -6,9 +6,10 @@ from typing import Any
 
 from romcert.errors import InvalidInput
 from romcert.files.columns import Columns, Named
-from romcert.files.signal_tables import input_columns, values_of
+from romcert.files.signal_tables import input_columns
 from romcert.files.sources import Source
 from romcert.files.tables import about, read_table
+from romcert.files.time_columns import time_columns, times_in
 from romcert.files.units import convert
 
 
@@ -21,13 +22,13 @@ def read_run_table(
     with about(path):
         if part == "inputs" and inputs is not None:
             chosen, timing, _ = input_columns(columns, inputs, source.columns)
-            found = {part: values_of(columns, chosen, inputs)[0]}
+            found = {part: columns.values(chosen, inputs)[0]}
         else:
             found, timing = _parts(columns, part, source.columns, inputs or ())
         if not timing:
             columns.table.require_every_row()
             return found
-        times, unit = columns.times(timing)
+        times, unit = times_in(columns, timing)
         own = time_unit or "s"
         times = convert(times, unit, own)
         return found | {"times": times, "time_axis": 0, "converted": unit not in ("", own)}
@@ -42,8 +43,8 @@ def _parts(
     driven = any(columns.find(each.name) is not None for each in inputs)
     driving = columns.named([each.name for each in inputs]) if driven and part == "states" else []
     others = [i for i in table.columns if i not in chosen + driving and not columns.counts_rows(i)]
-    timing = columns.time_columns(chosen + driving) or [
-        i for i in others if "time" in columns.headings[i].lower() and columns.rises(i)
+    timing = time_columns(columns, chosen + driving) or [
+        i for i in others if "time" in columns.headings[i].lower() and table.rises(i)
     ]
     if part == "times":
         return {}, chosen or timing or others[:1]
@@ -54,5 +55,5 @@ def _parts(
     if part == "states":
         found["headings"] = [columns.headings[column] for column in chosen]
     if driving:
-        found["inputs"] = values_of(columns, driving, inputs)[0]
+        found["inputs"] = columns.values(driving, inputs)[0]
     return found, timing

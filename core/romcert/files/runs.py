@@ -12,7 +12,9 @@ import numpy as np
 from romcert.arrays import Floats, Vector, finite
 from romcert.errors import InvalidInput
 from romcert.files.arrays import dense_variable, is_table
-from romcert.files.columns import Named, names_time
+from romcert.files.columns import Named
+from romcert.files.headings import names_time
+from romcert.files.matrices import read_variables
 from romcert.files.run_tables import read_run_table
 from romcert.files.snapshots import open_snapshots
 from romcert.files.sources import Source
@@ -85,8 +87,6 @@ class RunReader:
             raise InvalidInput(f"{path} is no table, so it has no named columns.")
         if path.suffix.lower() == ".npy":
             return [{part: open_snapshots(path)}]
-        from romcert.files.matrices import read_variables  # SciPy is slow to import
-
         variables = read_variables(path, mapped=part == "states")
         return [
             {part: _stored(variables, path, name)} | _beside(name or "", variables, path, part)

@@ -9,8 +9,9 @@ from typing import Any
 
 from romcert import limits
 from romcert.errors import InvalidInput
-from romcert.files.cells import Row, is_value
+from romcert.files.cells import is_value
 
+Row = list[str]
 SUFFIXES = (".xlsx", ".xlsm")
 _DAY_ZERO = datetime(1899, 12, 31)
 
@@ -24,16 +25,14 @@ def sheet_rows(data: bytes, sheet: str | None, most_bytes: int) -> list[Row]:
         raise
     except Exception as error:  # on a damaged file, openpyxl raises a dozen kinds
         raise InvalidInput(f"it cannot be read as an Excel workbook: {error}.") from None
-    filled = [
-        name for name, rows in sheets.items() if any(any(map(is_value, r.cells)) for r in rows)
-    ]
+    filled = [name for name, rows in sheets.items() if any(any(map(is_value, row)) for row in rows)]
     if len(filled) > 1:
         raise InvalidInput(f"the sheets {', '.join(map(repr, filled))} hold numbers. Name one.")
     rows = sheets[filled[0]] if filled else []
     # A sheet leaves out the empty cells that end a row.
-    width = max((len(row.cells) for row in rows), default=0)
+    width = max(map(len, rows), default=0)
     limits.within(most_bytes, width * len(rows), "its number of cells")
-    return [Row(line, cells + [""] * (width - len(cells))) for line, cells, _ in rows]
+    return [row + [""] * (width - len(row)) for row in rows]
 
 
 def _sheets(data: bytes, name: str | None, most_bytes: int) -> dict[str, list[Row]]:
@@ -54,12 +53,12 @@ def _sheets(data: bytes, name: str | None, most_bytes: int) -> dict[str, list[Ro
 def _rows(sheet: Any, most_bytes: int) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs state them wrongly
     size = 0
-    for line, row in enumerate(sheet.iter_rows(), 1):
+    for row in sheet.iter_rows():
         cells = [_text(cell) for cell in row]
         # Far cells and repeated texts cost the file nothing, so its size does not limit this.
         size += 8 + len(cells) + sum(map(len, cells))
         limits.within(most_bytes, size, f"the size in bytes of sheet {sheet.title!r}")
-        yield Row(line, cells)
+        yield cells
 
 
 def _text(cell: Any) -> str:

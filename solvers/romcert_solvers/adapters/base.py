@@ -81,7 +81,7 @@ class Adapter(Kind):
         if self.mesh:
             info["mesh"] = read_mesh(folder / self.mesh)
         if isinstance(start := self.initial_state, str):
-            info["initial_state"] = read_array(folder / start).ravel()
+            info["initial_state"] = read_array(folder / start, sized=True).ravel()
         elif isinstance(start, float):
             info["initial_state"] = np.full(size, start)
         if isinstance(self.outputs, str):

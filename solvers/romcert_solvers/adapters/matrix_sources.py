@@ -73,7 +73,7 @@ class MatrixSources:
         if self._file and (source in self._variables or not path.exists()):
             found = pick(self._variables, source, self._folder / self._file)
         else:
-            found = (read_array if is_table(path) else read_matrix)(path)
+            found = read_array(path, sized=True) if is_table(path) else read_matrix(path)
         if found.ndim not in (1, 2):
             raise InvalidInput(f"{source} has shape {found.shape}; expected a matrix.")
         return sparse.csr_array(found.reshape((-1, 1)) if found.ndim == 1 else found)

@@ -1,5 +1,4 @@
 from .client import Client as Client
-from .client import Job as Job
 from .errors import Conflict as Conflict
 from .errors import CoordinatorUnreachable as CoordinatorUnreachable
 from .errors import Forbidden as Forbidden
@@ -9,3 +8,4 @@ from .errors import QueueFull as QueueFull
 from .errors import StillRunning as StillRunning
 from .errors import StorageFull as StorageFull
 from .errors import Unauthorized as Unauthorized
+from .jobs import Job as Job

@@ -1,5 +1,6 @@
 """The `romcert` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import gc
 import os
 import runpy
 import sys
@@ -24,6 +25,9 @@ ELSEWHERE = {
 ASK_WORKERS = ("worker", "check", "verify")
 """The commands whose --token is a worker's."""
 
+BRIEF = {each.__name__ for each in model_commands.COMMANDS}
+"""Most of their time is imports, in which the collector finds nothing."""
+
 
 def main() -> None:
     _hide_tokens()
@@ -39,6 +43,8 @@ def main() -> None:
         app.command(name, help=summary)(lambda: None)
     for command in (*service_commands.COMMANDS, *model_commands.COMMANDS):
         app.command()(command)
+    if sys.argv[1:2] and sys.argv[1].replace("-", "_") in BRIEF:
+        gc.disable()
     run_command(lambda: app(prog_name="romcert"))
 
 

@@ -1,9 +1,7 @@
 """The SDK: solvers, jobs and models of a coordinator."""
 
-import math
 import secrets
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 from urllib.parse import quote
@@ -16,23 +14,18 @@ from romcert.errors import InvalidInput
 from romcert.files import documents
 from romcert.model import Model, load
 from romcert.model.history import History
-from romcert.schema import Record, validating
+from romcert.schema import Record
 from romcert.spec import JobSpec, Options, takes_options
 from romcert.wire import api, predictions
 from romcert.wire.api import AuditSpec, JobRecord, ModelRecord, SolverRecord
 from romcert.wire.predictions import FrequencyResponse, Prediction, WorstCase
-from romcert_client.errors import StillRunning
-from romcert_client.transport import PATIENCE, Transport
+from romcert_client.jobs import Job
+from romcert_client.transport import PATIENCE, Transport, route_to
 
 R = TypeVar("R", bound=Record)
 Remote = SolverRecord | str
 """A solver of the coordinator, or its id."""
-OnProgress = bool | Callable[[JobRecord], None]
-"""A callback, or True for a bar."""
 PAGE = 1000
-POLL_SECONDS = 20.0
-RESTART_SECONDS = 600.0
-"""For how long `wait` and a submission outlast a coordinator that was there and is gone."""
 
 
 class Wanted(TypedDict, total=False):
@@ -78,11 +71,11 @@ class Client:
         """Register a worker, or replicas of one solver. `token` is the workers' own."""
         listed = [urls] if isinstance(urls, str) else list(urls)
         new = api.NewSolver.parsed({"urls": listed, "token": token, "name": name}, "solver")
-        return self._record(SolverRecord, "POST", "/v1/solvers", json=new.model_dump())
+        return self.transport.record(SolverRecord, "POST", "/v1/solvers", json=new.model_dump())
 
     def solver(self, solver: Remote) -> SolverRecord:
         """The present record of a solver."""
-        return self._record(SolverRecord, "GET", _route("solvers", solver))
+        return self.transport.record(SolverRecord, "GET", route_to("solvers", solver))
 
     def solvers(self, *, search: str | None = None) -> list[SolverRecord]:
         """The solvers whose name, id, URLs or version hold every word of `search`."""
@@ -91,16 +84,18 @@ class Client:
     def rename_solver(self, solver: Remote, name: str) -> SolverRecord:
         """Give a solver another name. Its jobs and models keep theirs."""
         new = api.SolverName.parsed({"name": name}, "solver")
-        return self._record(SolverRecord, "PATCH", _route("solvers", solver), json=dict(new))
+        return self.transport.record(
+            SolverRecord, "PATCH", route_to("solvers", solver), json=dict(new)
+        )
 
     def delete_solver(self, solver: Remote) -> None:
         """Delete a solver with its stored answers. Its jobs and models stay."""
-        self.transport.send("DELETE", _route("solvers", solver), patience=0)
+        self.transport.send("DELETE", route_to("solvers", solver), patience=0)
 
     @takes_options
     def learn(
         self, solver: Remote | None = None, *, key: str | None = None, **options: Unpack[Options]
-    ) -> "Job":
+    ) -> Job:
         """Queue a job with the options of `romcert.learn`. The same `key` gives the same job."""
         return self.submit("learn", solver, JobSpec.of_keywords(options), key)
 
@@ -116,7 +111,7 @@ class Client:
         found = self.submit("plan", solver, JobSpec.of_keywords(options)).finish().result or {}
         return TypeAdapter(romcert.Plan).validate_python(found | {"report": found["checks"]})
 
-    def certify(self, model: Model, solver: Remote, parameters: Mapping[str, float]) -> "Job":
+    def certify(self, model: Model, solver: Remote, parameters: Mapping[str, float]) -> Job:
         """Queue the job of `romcert.certify`. It reuses the solver's stored answers."""
         from romcert.learning import job_at  # it loads SciPy
 
@@ -149,7 +144,7 @@ class Client:
         solver: Remote | None,
         spec: JobSpec | AuditSpec,
         key: str | None = None,
-    ) -> "Job":
+    ) -> Job:
         """Queue a "learn", "check", "plan" or "verify" job, and do not wait for it."""
         if not isinstance(solver, SolverRecord | str | None) or str(solver).startswith("http"):
             raise InvalidInput(
@@ -162,16 +157,17 @@ class Client:
         # A record shows that the coordinator was there, so it is worth waiting for its restart.
         patience = 30 if isinstance(solver, SolverRecord) else PATIENCE
         sending = {"tree": tree, "headers": headers, "patience": patience}
-        return Job(self, self._record(JobRecord, "POST", "/v1/jobs", **sending))
+        return Job(self.transport, self.transport.record(JobRecord, "POST", "/v1/jobs", **sending))
 
-    def job(self, id: str) -> "Job":
+    def job(self, id: str) -> Job:
         """The job with this id, also one that another program submitted."""
-        return Job(self, self._record(JobRecord, "GET", _route("jobs", id)))
+        return Job(self.transport, self.transport.record(JobRecord, "GET", route_to("jobs", id)))
 
-    def jobs(self, *, state: api.JobState | None = None, search: str | None = None) -> list["Job"]:
+    def jobs(self, *, state: api.JobState | None = None, search: str | None = None) -> list[Job]:
         """The jobs, newest first: all, or those in this `state` and with the words of `search`."""
         return [
-            Job(self, each) for each in self._all(JobRecord, "jobs", state=state, search=search)
+            Job(self.transport, each)
+            for each in self._all(JobRecord, "jobs", state=state, search=search)
         ]
 
     def models(self, *, search: str | None = None) -> list[ModelRecord]:
@@ -180,20 +176,21 @@ class Client:
 
     def model(self, model: ModelRecord | str, *, patience: float = PATIENCE) -> Model:
         """Download a model, waiting so many seconds for a coordinator that does not answer."""
-        route = _route("models", model, "file?format=npz")
-        return load(self.transport.send("GET", route, patience=patience).content)
+        return load(self.transport.model_file(model, patience))
 
     def add_model(self, model: Model) -> ModelRecord:
         """Upload a model, so that the web page and other clients can use it."""
-        return self._record(ModelRecord, "POST", "/v1/models", tree=model.to_tree(), patience=0)
+        return self.transport.record(
+            ModelRecord, "POST", "/v1/models", tree=model.to_tree(), patience=0
+        )
 
     def delete_model(self, model: ModelRecord | str) -> None:
         """Delete a stored model."""
-        self.transport.send("DELETE", _route("models", model), patience=0)
+        self.transport.send("DELETE", route_to("models", model), patience=0)
 
     def exports(self, model: ModelRecord | str) -> list[api.Export]:
         """Which exports a stored model has, and what each lacks."""
-        found = self.transport.send("GET", _route("models", model, "exports")).json()
+        found = self.transport.send("GET", route_to("models", model, "exports")).json()
         return [*map(api.Export.model_validate, found)]
 
     def predict(
@@ -251,12 +248,8 @@ class Client:
 
     def _ask(self, kind: type[R], model: ModelRecord | str, route: str, asked: Record) -> R:
         given = {name: getattr(asked, name) for name in asked.model_fields_set}
-        reply = self.transport.send("POST", _route("models", model, f"{route}?format=npz"), given)
+        reply = self.transport.send("POST", route_to("models", model, f"{route}?format=npz"), given)
         return kind.model_validate(documents.from_npz(reply.content))
-
-    def _record(self, kind: type[R], verb: str, route: str, **options: Any) -> R:
-        with validating(f"reply from {self.transport.url}"):
-            return kind.model_validate_json(self.transport.send(verb, route, **options).content)
 
     def _all(self, kind: type[R], noun: str, **filters: str | None) -> Iterator[R]:
         for offset in count(0, PAGE):
@@ -266,89 +259,3 @@ class Client:
             yield from map(kind.model_validate, page)
             if len(page) < PAGE:
                 return
-
-
-class Job:
-    """A job on the coordinator. Its `id`, `state`, `notice` and so on are as last seen."""
-
-    def __init__(self, client: Client, record: JobRecord) -> None:
-        self.id, self.record, self._client = record.id, record, client
-
-    def __getattr__(self, name: str) -> Any:
-        if name in JobRecord.model_fields or name == "done":
-            return getattr(self.record, name)
-        raise AttributeError(f"A job has no attribute {name!r}.")
-
-    def __repr__(self) -> str:
-        return f"<Job {self.id} {self.name!r}: {self.state}, {self.steps} steps>"
-
-    def refresh(self) -> Self:
-        """Fetch its present state."""
-        return self._update("GET")
-
-    def settings(self) -> documents.Tree:
-        """The options that it was submitted with."""
-        route = _route("jobs", self.id, "spec?format=npz")
-        return documents.from_npz(self._client.transport.send("GET", route).content)
-
-    def cancel(self) -> Self:
-        """Stop it. The solver's answers stay stored."""
-        return self._update("POST", "cancel")
-
-    def retry(self) -> Self:
-        """Queue a failed or cancelled job again. It reuses the answers that it has paid for."""
-        return self._update("POST", "retry")
-
-    def delete(self) -> None:
-        """Delete a finished job. Its model stays."""
-        self._client.transport.send("DELETE", _route("jobs", self.id), patience=0)
-
-    def wait(self, timeout: float | None = None, *, progress: OnProgress = False) -> Model:
-        """Wait for the job, and download its model. A failed job raises its own error.
-
-        timeout: Seconds, after which `StillRunning` is raised. Default: no limit.
-        progress: True shows a bar. A function is called with the job's record at each change.
-        """
-        record = self.finish(timeout, progress=progress)
-        if record.model is None:
-            raise InvalidInput(f"A {record.kind} job makes no model. Use `finish()`.")
-        from romcert.model.model import announced  # the numerics are slow to import
-
-        return announced(self._client.model(record.model, patience=RESTART_SECONDS))
-
-    def finish(self, timeout: float | None = None, *, progress: OnProgress = False) -> JobRecord:
-        """Wait as `wait` does, but return the job's record. Use it for a job with no model."""
-        if progress is True:
-            from romcert_client.progress import progress_bar
-
-            with progress_bar() as show:
-                return self.finish(timeout, progress=show)
-        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        after: int | None = -1
-        while after == -1 or not self.record.done:
-            left = max(0.0, deadline - time.monotonic())
-            if not left and after != -1:
-                raise StillRunning(f"The job {self.id} is still {self.state} after {timeout:g} s.")
-            query = {"wait": min(left, POLL_SECONDS), "after": after}
-            self._update(
-                "GET", params=query, patience=min(left, RESTART_SECONDS), timeout=POLL_SECONDS + 10
-            )
-            after = self.record.revision if progress else None
-            if progress:
-                progress(self.record)
-        if self.record.error is not None:
-            raise self.record.error.error()
-        return self.record
-
-    def _update(self, verb: str, *action: str, **options: Any) -> Self:
-        self.record = self._client._record(
-            JobRecord, verb, _route("jobs", self.id, *action), **options
-        )
-        return self
-
-
-def _route(noun: str, item: SolverRecord | ModelRecord | str, *action: str) -> str:
-    id = item if isinstance(item, str) else item.id
-    if not id.isalnum():
-        raise InvalidInput(f"{id[:80]!r} is not the id of one of the {noun}.")
-    return "/".join(["/v1", noun, id, *action])

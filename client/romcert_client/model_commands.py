@@ -1,6 +1,5 @@
 """Subcommands that work on a model file."""
 
-import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -51,7 +50,6 @@ def predict(
     bound: Annotated[bool, typer.Option(help="Compute the error bound.")] = True,
 ) -> None:
     """Run a model on an input signal, or a steady one on sets of parameters."""
-    gc.disable()  # the run is short, and most of it is imports
     from romcert.amounts import parameters_of
     from romcert.export import paraview, results
     from romcert.files.options import read_state
@@ -81,15 +79,7 @@ def predict(
         )
     if output is not None:
         results.write_run(run, output, states, sets)
-    bounds = run.error_bound
-    largest = (
-        "" if bounds is None else f" Largest error bound of the whole state: {bounds.max():.4g}."
-    )
-    where = f"Wrote {output}" if output else "Save them with -o."
-    extent = (
-        f"{len(run.reduced)} parameter set(s)" if system.steady else f"{len(run.times) - 1} steps"
-    )
-    print(f"{extent}.{largest} {where}")
+    print(_extent(run), f"Wrote {output}" if output else "Save them with -o.")
     conclude(run, asked)
 
 
@@ -125,6 +115,13 @@ def export(
 COMMANDS = (predict, *answer_commands.COMMANDS, show, report, export)
 
 
+def _extent(run: "romcert.Run") -> str:
+    text = f"{len(run.reduced)} parameter set(s)." if run.steady else f"{len(run.times) - 1} steps."
+    if run.error_bound is None:
+        return text
+    return f"{text} Largest error bound of the whole state: {run.error_bound.max():.4g}."
+
+
 def _signal(
     system: "romcert.System",
     table: Path | None,
@@ -157,12 +154,10 @@ def _parameter_sets(
     sheet: str | None,
 ) -> "dict[str, Floats]":
     """The values of each parameter in each set. The table holds those that are not `given`."""
+    from romcert.export.results import sets_of
     from romcert.files.options import read_parameters
-    from romcert.model.steady import parameter_sets
 
-    parameters = model.dynamics.parameters
-    pairs = zip(model.system.parameters, parameters, strict=True)
+    pairs = zip(model.system.parameters, model.dynamics.parameters, strict=True)
     free = [label for label, each in pairs if each.low < each.high and each.name not in given]
     listed = read_parameters(table, free, columns, sheet) if table else {}
-    sets = parameter_sets(parameters, {**given, **listed}).reshape(-1, len(parameters))
-    return {each.name: column for each, column in zip(parameters, sets.T, strict=True)}
+    return sets_of(model, {**given, **listed})

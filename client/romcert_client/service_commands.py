@@ -43,7 +43,7 @@ def learn(
     token: Token = None,
 ) -> None:
     """Learn a model, and save it."""
-    from romcert_client.jobfile import JobFile
+    from romcert.jobfile import JobFile
 
     file = JobFile.read(job)
     target = _model_path(output or file.target(job))

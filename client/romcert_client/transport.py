@@ -1,7 +1,7 @@
 """HTTP to the coordinator. Its errors come back as the exceptions that they were."""
 
 import logging
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 import stamina
@@ -9,12 +9,15 @@ import stamina
 from romcert.errors import InvalidInput
 from romcert.files import documents
 from romcert.files.documents import NPZ, Tree
+from romcert.schema import Record, validating
 from romcert.wire import network
+from romcert.wire.api import ModelRecord, SolverRecord
 from romcert.wire.guard import is_loopback
 from romcert.wire.local import find
 from romcert.wire.problem import RESTARTING, Problem
 from romcert_client.errors import CoordinatorUnreachable
 
+R = TypeVar("R", bound=Record)
 PATIENCE = 2.0
 """Seconds for which a request that is safe to repeat is tried again."""
 BACKOFF: dict[str, Any] = {"wait_initial": 0.1, "wait_max": 1, "wait_jitter": 0.05}
@@ -75,6 +78,14 @@ class Transport:
         retrying = stamina.RetryingCaller(attempts=None, timeout=patience, **BACKOFF)
         return retrying(CoordinatorUnreachable, self._once, request)
 
+    def record(self, kind: type[R], verb: str, route: str, **options: Any) -> R:
+        with validating(f"reply from {self.url}"):
+            return kind.model_validate_json(self.send(verb, route, **options).content)
+
+    def model_file(self, model: ModelRecord | str, patience: float) -> bytes:
+        route = route_to("models", model, "file?format=npz")
+        return self.send("GET", route, patience=patience).content
+
     def _once(self, request: httpx.Request) -> httpx.Response:
         try:
             reply = self._http.send(request)
@@ -99,3 +110,10 @@ class Transport:
             f"No coordinator answers at {self.url}: {cause}. "
             "Start one with `romcert serve`, or set ROMCERT_URL."
         )
+
+
+def route_to(noun: str, item: SolverRecord | ModelRecord | str, *action: str) -> str:
+    id = item if isinstance(item, str) else item.id
+    if not id.isalnum():
+        raise InvalidInput(f"{id[:80]!r} is not the id of one of the {noun}.")
+    return "/".join(["/v1", noun, id, *action])

@@ -1,6 +1,5 @@
 """Limits, worst cases, steady states and frequency responses from the command line."""
 
-import gc
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -30,8 +29,7 @@ def cli(tmp_path, monkeypatch):
     app = plain_app()
     for command in COMMANDS:
         app.command()(command)
-    yield lambda *words: CliRunner().invoke(app, [*map(str, words)], catch_exceptions=False)
-    gc.enable()
+    return lambda *words: CliRunner().invoke(app, [*map(str, words)], catch_exceptions=False)
 
 
 def test_the_exit_code_tells_an_answer_from_an_error(cli):

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import romcert
 from romcert.export.csv_text import write_table
-from romcert.export.results import write_run
+from romcert.export.results import write_extremes, write_run
 from romcert.model.frame import Frame
 from tests.support.answers import signals, subject
 from tests.support.models import random_model
@@ -43,6 +44,16 @@ def test_states_are_written_without_an_array_of_all_of_them(tmp_path, monkeypatc
     _, used = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert used < (tmp_path / "a.npz").stat().st_size / 4
+
+
+def test_the_worst_load_of_a_deck_starts_at_time_zero(tmp_path):
+    model = subject("responses").model
+    system = replace(model.system, inputs_at_end=True, inputs_at_start=(0.75, None))
+    found = (model := replace(model, system=system)).worst_case()
+    write_extremes(found, path := tmp_path / "worst.csv")
+    first = np.loadtxt(path, delimiter=",", skiprows=1)[0]
+    assert first.tolist() == [0, 0.75, found.high_inputs[0, 0, 1]]
+    assert_array_equal(romcert.read_signal(path, model).values, found.high_inputs[0])
 
 
 def test_any_number_reads_back_to_its_last_bit(tmp_path):

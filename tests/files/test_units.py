@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from contextlib import suppress
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import romcert
+from romcert.files import units
 from romcert.files.units import convert
 
 
@@ -79,6 +81,14 @@ def test_any_text_is_converted_or_refused(pieces):
         assert np.isfinite(convert(1, "".join(pieces), "K"))
 
 
-def test_equal_units_do_not_load_pint():
-    code = "from romcert.files.units import convert; convert(1, 'W', 'W'); import sys; "
-    subprocess.run([sys.executable, "-c", code + "assert 'pint' not in sys.modules"], check=True)
+def test_the_common_units_convert_as_by_pint(monkeypatch):
+    pairs = [pair for kind in units.COMMON for pair in permutations(kind, 2)]
+    ours = [convert([0, 1, 125.3], *pair).tolist() for pair in pairs]
+    monkeypatch.setattr(units, "COMMON", ())
+    assert ours == [convert([0, 1, 125.3], *pair).tolist() for pair in pairs]
+
+
+def test_equal_and_common_units_do_not_load_pint():
+    code = "from romcert.files.units import convert; convert(1, 'N', 'N'); convert(1, '°C', 'K'); "
+    code += "import sys; assert 'pint' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -9,8 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from romcert.arrays import Floats, Matrix
+
 if TYPE_CHECKING:
     from jinja2 import Template
+
+PANEL = 8
+"""Rows whose sums run side by side: enough to keep a processor's adders busy."""
 
 
 @cache
@@ -28,7 +33,13 @@ def template(name: str) -> "Template":
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"values": _values, "word": _word, "literal": _literal}
+    environment.filters |= {
+        "values": _values,
+        "word": _word,
+        "literal": _literal,
+        "panels": _panels,
+    }
+    environment.globals["panel"] = PANEL
     return environment.get_template(name)
 
 
@@ -54,6 +65,13 @@ def packed_table(name: str, array: ArrayLike) -> str:
         f'static const union {{ {fields} }} {name}_ = {{"{text}"}};\n'
         f"static const double *const {name} = {name}_.numbers;"
     )
+
+
+def _panels(matrix: Matrix) -> Floats:
+    """In the order in which `rc_multiply` reads it."""
+    rows, columns = matrix.shape
+    filled = np.pad(matrix, [(0, -rows % PANEL), (0, 0)])
+    return filled.reshape(len(filled) // PANEL, PANEL, columns).swapaxes(1, 2)
 
 
 def _values(array: ArrayLike) -> str:

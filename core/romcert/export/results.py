@@ -1,10 +1,12 @@
 """Write a prediction, a worst case or a frequency response, in the form that a suffix names."""
 
 import zipfile
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from romcert.arrays import Floats
 from romcert.errors import InvalidInput
@@ -13,7 +15,8 @@ from romcert.export.blocks import Blocks
 from romcert.export.csv_text import write_table
 from romcert.files.atomic import replacing
 from romcert.files.documents import Tree, to_json
-from romcert.model import Extremes, FrequencyResponse, Run
+from romcert.model import Extremes, FrequencyResponse, Model, Run
+from romcert.model.steady import parameter_sets
 from romcert.system import ERROR_BOUND, distinct
 
 OF_RUNS = (".csv", ".npy", ".npz", ".pvd", ".png")
@@ -57,6 +60,13 @@ def write_run(run: Run, path: Path, states: bool, sets: dict[str, Floats] | None
         _write_npz(tree, path)
 
 
+def sets_of(model: Model, values: Mapping[str, ArrayLike]) -> dict[str, Floats]:
+    """For `write_run`: the value of each parameter of a steady model, in each of these sets."""
+    parameters = model.dynamics.parameters
+    columns = np.atleast_2d(parameter_sets(parameters, values)).T
+    return {each.name: column for each, column in zip(parameters, columns, strict=True)}
+
+
 def write_extremes(extremes: Extremes, path: Path, lowest: bool = False) -> None:
     """As CSV, the input that takes the first to its highest or lowest, in a table for `predict`."""
     if path.suffix.lower() == ".json":
@@ -64,9 +74,14 @@ def write_extremes(extremes: Extremes, path: Path, lowest: bool = False) -> None
             stream.write(to_json(extremes.to_tree()))
         return
     system, peaks = extremes.model.system, extremes.lowest if lowest else extremes.highest
-    times = system.dt * (np.arange(extremes.horizon) + system.inputs_at_end)
+    (inputs,) = extremes.inputs_of(peaks[:1])
+    times = system.dt * (np.arange(len(inputs)) + system.inputs_at_end)
+    if system.inputs_at_end and system.inputs_at_start:  # a deck would hold the first row back to 0
+        pairs = zip(inputs[0], system.inputs_at_start, strict=True)
+        start = [first if own is None else own for first, own in pairs]
+        times, inputs = np.append(0, times), np.vstack([start, inputs])
     labels = [each.label for each in (system.time, *system.inputs)]
-    write_table(path, labels, [np.column_stack([times, *extremes.inputs_of(peaks[:1])])])
+    write_table(path, labels, [np.column_stack([times, inputs])])
 
 
 def write_response(found: FrequencyResponse, path: Path) -> None:

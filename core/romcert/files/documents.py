@@ -11,7 +11,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,8 @@ from romcert.files import npy
 
 Tree = dict[str, Any]
 NPZ = "application/x-npz"
+_PIECE_BYTES = 2**18
+"""An archive hands over a copy of what is read, which should stay in the cache."""
 
 
 def to_json(tree: Mapping[str, Any]) -> bytes:
@@ -102,11 +104,13 @@ def read_arrays(stream: IO[bytes]) -> dict[str, NDArray[Any]]:
 
 def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
     with archive.open(member) as stream:
-        shape, _, dtype = npy.read_header(stream)
-        if math.prod(shape) * dtype.itemsize > member.file_size:
+        shape, fortran, dtype = npy.read_header(stream)
+        size = math.prod(shape) * dtype.itemsize
+        data = np.empty(min(size, member.file_size), np.uint8)
+        pieces = (data.data[at : at + _PIECE_BYTES] for at in range(0, len(data), _PIECE_BYTES))
+        if sum(map(cast(io.BufferedIOBase, stream).readinto, pieces)) < size:
             raise InvalidInput(f"The array {member.filename!r} of shape {shape} is cut short.")
-        stream.seek(0)
-        return np.lib.format.read_array(stream, allow_pickle=False)
+        return np.ndarray(shape, dtype, data, order="F" if fortran else "C")
 
 
 def _map_children(node: Any, path: str, visit: Callable[[Any, str], Any]) -> Any:

@@ -2,6 +2,7 @@
 
 import io
 import math
+from functools import lru_cache
 from tokenize import TokenError
 from typing import IO, Any
 
@@ -33,6 +34,15 @@ def encode(*arrays: NDArray[Any]) -> list[Buffer]:
 
 def read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     """The shape, Fortran order and type of the array that starts here."""
+    start = stream.read(10)
+    start += b"" if start[6:8] == b"\1\0" else stream.read(2)
+    return _parsed(start + stream.read(min(int.from_bytes(start[8:], "little"), _LONGEST_HEADER)))
+
+
+@lru_cache(256)
+def _parsed(head: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """NumPy compiles it as Python, which takes as long as a short prediction."""
+    stream = io.BytesIO(head)
     try:
         first = npy_format.read_magic(stream) == (1, 0)
         read = npy_format.read_array_header_1_0 if first else npy_format.read_array_header_2_0

@@ -29,6 +29,12 @@ _SPELLINGS = {
     "Nmm": "N mm",
 }
 _BARE_DEGREES = {"C": "degC", "F": "degF"}
+COMMON = (
+    {"K": (1.0, 0.0), "degC": (1.0, 273.15), "degF": (5 / 9, 459.67 * 5 / 9)},
+    {"s": (1.0, 0.0), "ms": (1e-3, 0.0), "min": (60.0, 0.0), "h": (3600.0, 0.0)},
+    {"W": (1.0, 0.0), "mW": (1e-3, 0.0), "kW": (1e3, 0.0), "MW": (1e6, 0.0)},
+)
+"""The size and the zero of those that most commands meet. Pint would double a command's time."""
 
 
 def convert(values: ArrayLike, from_unit: str, to_unit: str, *, difference: bool = False) -> Floats:
@@ -64,9 +70,7 @@ def unit(text: str) -> Any:
     """
     if len(text) > _LONGEST:
         return None
-    text = _DEGREES.sub(r" deg\1", text.translate(_TYPESET))
-    text = re.sub(r"[^\W\d]+|[℃℉]", lambda word: _SPELLINGS.get(word[0], word[0]), text).strip()
-    powers: list[tuple[str, int]] = []
+    text, powers = _respelled(text), list[tuple[str, int]]()
     for index, part in enumerate(("1" if text == "-" else text).split("/")):
         part = re.sub(r"^\((.*)\)$", r"\1", part.strip()).strip()
         if not _PRODUCT.fullmatch(part):
@@ -74,6 +78,11 @@ def unit(text: str) -> Any:
         sign = -1 if index else 1
         powers += [(name, sign * int(power or 1)) for name, power in re.findall(_FACTOR, part)]
     return _product(powers)
+
+
+def _respelled(text: str) -> str:
+    text = _DEGREES.sub(r" deg\1", text.translate(_TYPESET))
+    return re.sub(r"[^\W\d]+|[℃℉]", lambda word: _SPELLINGS.get(word[0], word[0]), text).strip()
 
 
 def _sum(scaled: Floats, offset: float) -> Floats:
@@ -103,6 +112,12 @@ def _product(powers: list[tuple[str, int]]) -> Any:
 
 def _scales(from_unit: str, to_unit: str) -> tuple[float, float] | None:
     """The factor and offset. A bare C or F is a temperature if it cannot be electrical."""
+    if max(len(from_unit), len(to_unit)) > _LONGEST:
+        return None
+    source, target = _respelled(from_unit), _respelled(to_unit)
+    for kind in (each for each in COMMON if source in each and target in each):
+        (size, zero), (new_size, new_zero) = kind[source], kind[target]
+        return _rounded(size / new_size, (zero - new_zero) / new_size)
     as_degrees = (unit(_BARE_DEGREES.get(text, text)) for text in (from_unit, to_unit))
     return _between(unit(from_unit), unit(to_unit)) or _between(*as_degrees)
 
@@ -123,8 +138,12 @@ def _between(source: Any, target: Any) -> tuple[float, float] | None:
             linear = 0 < factor < np.inf and np.isclose(one, zero + factor, 1e-9, 0)  # dB is not
     except (pint.PintError, OverflowError):
         return None
-    # Without the rounding of Pint's chain of factors, 1000 ms is 1 s, and 0 °C is 32 °F.
-    return (float(f"{factor:.15g}"), float(f"{zero:.14g}")) if linear else None
+    return _rounded(factor, zero) if linear else None
+
+
+def _rounded(factor: float, offset: float) -> tuple[float, float]:
+    """Without the rounding of a chain of factors, 1000 ms is 1 s, and 0 °C is 32 °F."""
+    return float(f"{factor:.15g}"), float(f"{offset:.14g}")
 
 
 @functools.cache

@@ -89,10 +89,10 @@ class View:
 
     def draw(self, axes: Axes, scene: Scene, values: Vector, scale: ScalarMappable) -> None:
         image = scene.image(values, self.on)
-        pixels = scale.to_rgba(image)
-        pixels[..., :3] *= scene.light()[..., None]
-        pixels[np.isnan(image)] = 1.0
-        axes.imshow((255 * pixels).astype(np.uint8), origin="lower")
+        pixels, covered = np.full((*image.shape, 3), 255, np.uint8), ~np.isnan(image)
+        colours = scale.to_rgba(image[covered], bytes=True)[:, :3]
+        pixels[covered] = colours * scene.light[covered, None].astype(np.float32)
+        axes.imshow(pixels, origin="lower")
         for ends, levels in self._lines(values):
             lines = LineCollection(
                 list(scene.place(ends)), colors=scale.to_rgba(levels), linewidths=4

@@ -4,6 +4,7 @@ matplotlib sorts whole faces by depth, which shows faces that thin parts should 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -70,20 +71,15 @@ class Scene:
         camera = _camera(mesh.points, on)
         screen = mesh.points @ camera[:3] + camera[3]
         triangles = np.concatenate([faces[:, :3], faces[:, [0, 2, 3]]])
-        which, rows, columns, shares = _fragments(screen[triangles, :2])
-        nearness = np.vecdot(shares, screen[triangles[which], 2])
         shown = np.full(np.ceil(screen[:, 1::-1].max(axis=0)).astype(int) + 2, -1)
-        pixels = rows * shown.shape[1] + columns
-        order = np.lexsort([nearness, pixels])
-        seen = order[np.diff(pixels[order], append=-1) != 0]
-        shown.flat[pixels[seen]] = which[seen] % max(len(faces), 1)
         depths = np.zeros(shown.shape)
-        depths.flat[pixels[seen]] = nearness[seen]
+        which, shares = _nearest(screen[triangles], shown, depths)
+        shown[shown >= 0] = which % max(len(faces), 1)
         corners = mesh.points[faces]
         normals = np.cross(corners[:, 2] - corners[:, 0], corners[:, 3] - corners[:, 1])
         normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
         normals *= np.sign(normals @ camera[:3, 2])[:, None]
-        return cls(camera, shown, depths, triangles[which[seen]], shares[seen], cells, normals)
+        return cls(camera, shown, depths, triangles[which], shares, cells, normals)
 
     def place(self, points: Floats) -> Floats:
         """Their columns and rows."""
@@ -98,6 +94,7 @@ class Scene:
             image[covered] = values[self.cells[self.shown[covered]]]
         return image
 
+    @cached_property
     def light(self) -> Matrix:
         """From 0 to 1: the shade of each face, and dark lines on the edges."""
         shown = self.shown
@@ -105,15 +102,16 @@ class Scene:
         shades = np.append(1 - 0.3 * (facing.max(initial=0) - facing), 1.0)
         normals = np.vstack([self.normals, np.zeros(3)])
         # Edges would only darken a picture whose faces are a few pixels wide.
-        fine = np.count_nonzero(shown >= 0) < 150 * len(np.unique(shown))
-        lines = np.ones(shown.shape)
-        for shift, axis in (1, 0), (1, 1), (-1, 0), (-1, 1):
-            beside = np.roll(shown, shift, axis)
-            edge = shown != beside
-            crease = np.vecdot(normals[shown[edge]], normals[beside[edge]]) < 0.8
-            crease |= (self.nearness - np.roll(self.nearness, shift, axis))[edge] > STEP
-            lines[edge] = np.minimum(lines[edge], np.where(crease, 0.55, 1.0 if fine else 0.88))
-        return np.asarray(shades[shown] * lines)
+        fine = np.count_nonzero(shown >= 0) < 150 * np.count_nonzero(np.bincount(shown.ravel() + 1))
+        lines, faces, depths = np.ones(shown.size), shown.ravel(), self.nearness.ravel()
+        # A margin with no face keeps the end of a row from the start of the next.
+        for shift in 1, shown.shape[1]:
+            first = np.flatnonzero(faces[:-shift] != faces[shift:])
+            bent = np.vecdot(normals[faces[first]], normals[faces[first + shift]]) < 0.8
+            for own, other in (first, first + shift), (first + shift, first):
+                crease = bent | (depths[own] - depths[other] > STEP)
+                lines[own] = np.minimum(lines[own], np.where(crease, 0.55, 1.0 if fine else 0.88))
+        return np.asarray(shades[shown] * lines.reshape(shown.shape))
 
 
 def _without_corner(points: Matrix, block: Block, point: Vector, reach: float) -> Block:
@@ -154,8 +152,25 @@ def _camera(points: Matrix, on: str) -> Matrix:
     return np.vstack([scale * axes.T, 2 - scale * screen.min(axis=0)])
 
 
-def _fragments(corners: Floats) -> tuple[Indices, Indices, Indices, Matrix]:
-    """Each pixel of each triangle: that triangle, the row, the column, and its corners' shares."""
+def _nearest(corners: Floats, shown: Indices, depths: Matrix) -> tuple[Indices, Matrix]:
+    """For each pixel that is covered: its nearest triangle, and the shares of that one's corners.
+
+    It marks those pixels in `shown`, and writes their `depths`.
+    """
+    which, rows, slopes, offsets, ends = _spans(corners[..., :2])
+    spans, columns = _between(*ends)
+    rise, base = (np.vecdot(each, corners[which, :, 2]) for each in (slopes, offsets))
+    pixels, nearness = rows[spans] * shown.shape[1] + columns, rise[spans] * columns + base[spans]
+    np.maximum.at(depths.reshape(-1), pixels, nearness)
+    front = np.flatnonzero(nearness == depths.reshape(-1)[pixels])
+    np.maximum.at(shown.reshape(-1), pixels[front], front)
+    spans, columns = (each[shown[shown >= 0]] for each in (spans, columns))
+    return which[spans], slopes.take(spans, 0) * columns[:, None] + offsets.take(spans, 0)
+
+
+def _spans(corners: Floats) -> tuple[Indices, Indices, Matrix, Matrix, tuple[Vector, Vector]]:
+    """Each row of each triangle: that triangle, the row, the slopes and offsets by which a column
+    gives its corners' shares, and the columns at which it ends."""
     (x, y), (ax, ay), (bx, by) = (np.roll(corners, -n, axis=1).transpose(2, 0, 1) for n in range(3))
     areas = (ax - x)[:, 0] * (by - y)[:, 0] - (ay - y)[:, 0] * (bx - x)[:, 0]
     visible = np.flatnonzero(np.abs(areas) > 1e-6)
@@ -169,9 +184,7 @@ def _fragments(corners: Floats) -> tuple[Indices, Indices, Indices, Matrix]:
     zeros = -(offsets + 1e-9) / np.where(slopes == 0, 1, slopes)
     first = np.where(slopes > 0, zeros, x[visible].min(axis=1)[lines, None]).max(axis=1)
     last = np.where(slopes < 0, zeros, x[visible].max(axis=1)[lines, None]).min(axis=1)
-    spans, columns = _between(first, last)
-    shares = slopes[spans] * columns[:, None] + offsets[spans]
-    return visible[lines[spans]], rows[spans], columns, shares
+    return visible[lines], rows, slopes, offsets, (first, last)
 
 
 def _between(lows: Vector, highs: Vector) -> tuple[Indices, Indices]:

@@ -20,6 +20,11 @@ from romcert_server.coordinator import Coordinator
 P = ParamSpec("P")
 
 
+class LargeFile(FileResponse):
+    chunk_size = IN_MEMORY
+    """Each takes a trip to a thread, which costs as much as sending 200 kB."""
+
+
 class Delegate:
     """For one request."""
 
@@ -61,7 +66,7 @@ class Delegate:
     async def reply(self, work: Callable[P, Result], *args: P.args, **kwargs: P.kwargs) -> Response:
         result = await self.result(work, *args, **kwargs)
         if isinstance(result.content, Path):
-            return FileResponse(result.content, 200, result.headers, result.media_type)
+            return LargeFile(result.content, 200, result.headers, result.media_type)
         return Response(result.content, 200, result.headers, result.media_type)
 
     async def _departure(self) -> None:

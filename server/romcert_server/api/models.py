@@ -4,14 +4,15 @@ import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
-from fastapi.responses import FileResponse, HTMLResponse
+from fastapi.responses import HTMLResponse
 
 from romcert.export import FORMATS
 from romcert.files.documents import NPZ
 from romcert.wire.api import Export, ModelRecord
 from romcert.wire.predictions import Entry
 from romcert_server.api.bodies import Limit, Offset, Search, Service, WantsNpz, takes
-from romcert_server.api.heavy import Predicting, Submitting, Writing
+from romcert_server.api.heavy import LargeFile, Predicting, Submitting, Writing
+from romcert_server.calculators import labels
 from romcert_server.calculators import models as work
 from romcert_server.calculators.parcels import opened
 
@@ -46,7 +47,7 @@ async def get_model(id: str, delegate: Writing, service: Service) -> ModelRecord
 @router.get("/{id}/file")
 async def get_model_file(id: str, delegate: Writing, npz: WantsNpz) -> Response:
     path = delegate.model(id)
-    return FileResponse(path, media_type=NPZ) if npz else await delegate.reply(work.as_json, path)
+    return LargeFile(path, media_type=NPZ) if npz else await delegate.reply(work.as_json, path)
 
 
 @router.get("/{id}/page", response_class=HTMLResponse)
@@ -83,7 +84,7 @@ async def list_entries(
 ) -> Response:
     """The entries of its state, by their labels: `?search=node 22046`."""
     path = delegate.model(id)
-    return await delegate.reply(work.entries, path, search, limit, offset)
+    return await delegate.reply(labels.entries, path, search, limit, offset)
 
 
 @router.delete("/{id}", status_code=204)

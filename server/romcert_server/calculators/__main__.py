@@ -5,6 +5,7 @@ import logging
 import os
 import pickle
 import queue
+import shutil
 import signal
 import threading
 import time
@@ -21,6 +22,8 @@ from romcert_server import logs
 from romcert_server.calculators.parcels import IN_MEMORY, LENGTH, Order, Result, framed, spill
 from romcert_server.store.disk import disk_space
 
+READY = "romcert.learning", "romcert_server.calculators.run_files", "numba"
+"""They take a second, which no request should wait for. The collector then leaves them alone."""
 LONG_WORK = 0.1
 """Seconds of work that can leave large arrays in cycles, which count against the next."""
 NO_MEMORY = "The request needs more memory than the coordinator's machine gives it."
@@ -42,7 +45,8 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the coordinator's to handle
     threading.Thread(target=listen, daemon=True).start()
     logs.configure()
-    import_module("romcert.learning")  # it takes a second, which no request should wait for
+    for name in READY:
+        import_module(name)
     send(os.getpid())  # on Windows, the process that was started may be only a launcher
     gc.freeze()
     while True:
@@ -64,7 +68,7 @@ def _outcome(order: Order) -> Result | Problem:
         with disk_space():
             result = order.work()
         if isinstance(result.content, Path):
-            result.content.replace(order.overflow)
+            shutil.move(result.content, order.overflow)
         elif len(result.content) > IN_MEMORY:
             spill(order.overflow, result.content)
         else:

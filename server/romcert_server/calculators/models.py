@@ -1,7 +1,5 @@
 """A calculator's work on a model as a whole."""
 
-import re
-from itertools import islice
 from pathlib import Path
 
 from romcert.amounts import parameters_of
@@ -9,7 +7,6 @@ from romcert.export import FORMATS, exported, lacks, refusal
 from romcert.files import documents
 from romcert.model import Model
 from romcert.wire.api import NOTE, Export, NotFound
-from romcert.wire.predictions import Entry
 from romcert_server.calculators.parcels import Parcel, Result
 
 KEPT_BYTES = 2**26
@@ -70,15 +67,3 @@ def exports(path: Path) -> Result:
         for suffix, form in FORMATS.items()
     ]
     return Result.of_tree(found)
-
-
-def entries(path: Path, search: str, limit: int, offset: int) -> Result:
-    """Whole words only, or node 12 would be lost among 120 to 129."""
-    model, words = loaded(path), _words(search)
-    labels = enumerate(model.system.entry(index).label for index in range(model.state_size))
-    found = (Entry(index=index, label=each) for index, each in labels if words <= _words(each))
-    return Result.of_tree([*islice(found, offset, offset + limit)])
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"[^\W_]+", text.casefold()))

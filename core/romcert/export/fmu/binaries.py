@@ -4,32 +4,36 @@ import platform
 import shutil
 import struct
 import subprocess
-import sys
 import tempfile
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 
 from romcert.errors import RomcertError
 
-ZIG = (sys.executable, "-m", "ziglang")
 FLAGS = ("-std=c99", "-O2", "-fvisibility=hidden", "-fno-stack-protector", "-ffp-contract=off")
 """Without fused multiplications, ARM rounds as x86 does."""
+QUICK = ("-fno-inline-functions", "-fno-unroll-loops")
+"""These take half of the compiler's time, and a step gains nothing by them."""
 SYSTEMS = {
     "windows": ("win64", ".dll", "windows-gnu"),
     "linux": ("linux64", ".so", "linux-gnu.2.17"),
     "darwin": ("darwin64", ".dylib", "macos.11.0"),
 }
 """The folder in FMI 2.0, the library's suffix, and zig's name for the oldest system it runs on."""
-WINDOWS_IMPORTS = {
-    "ucrtbase": "calloc malloc free memcpy memmove memset memcmp strcmp strlen "
-    "exp log pow sqrt fmax round",
-    "ntdll": "__chkstk",
+C_LIBRARY = "calloc malloc free memcpy memmove memset memcmp strcmp strlen"
+MATHEMATICS = "exp log pow sqrt fmax round"
+IMPORTS = {
+    "windows": {"ucrtbase.dll": f"{C_LIBRARY} {MATHEMATICS}", "ntdll.dll": "__chkstk"},
+    "linux": {"libc.so.6": f"{C_LIBRARY} bcmp", "libm.so.6": MATHEMATICS},
 }
-"""All that the C source needs of Windows. zig would have to build a C runtime of its own first."""
+"""All that the C source needs of a system. zig would first build a whole C library of its own."""
+GLIBC = {"x86_64": "GLIBC_2.2.5", "aarch64": "GLIBC_2.17"}
+"""The first version on each processor, which has all of those."""
 
 
 @dataclass(frozen=True)
@@ -100,24 +104,43 @@ def _cross_compiled(sources: Path, identifier: str, target: Platform) -> bytes:
     options += ["-fno-compiler-rt", "-fno-ubsan-rt", "--name", identifier]
     # With caches that go with the folder, an export needs no home and leaves nothing behind.
     options += ["--cache-dir", "cache", "--global-cache-dir", "cache"]
-    options += ["-cflags", *FLAGS, "--", "../fmu.c"]
+    options += ["-fPIC", "-cflags", *FLAGS, *QUICK, "--"]
+    if target.system == "darwin":
+        _zig(folder, "build-lib", "-dynamic", *options, "../fmu.c", f"-femit-bin={library}")
+        return (folder / library).read_bytes()
+    _zig(folder, "build-obj", *options, "../fmu.c", "-femit-bin=fmu.obj")
     if target.system == "windows":
-        _run(folder, *ZIG, "build-obj", *options, "-femit-bin=fmu.obj")
         _link_for_windows(folder, target.processor, library)
     else:
-        _run(folder, *ZIG, "build-lib", "-dynamic", *options, f"-femit-bin={library}")
+        _link_for_linux(folder, target.processor, library, options)
     return (folder / library).read_bytes()
 
 
 def _link_for_windows(folder: Path, processor: str, library: str) -> None:
-    machine = {"x86_64": "i386:x86-64", "aarch64": "arm64"}[processor]
-    for name, functions in WINDOWS_IMPORTS.items():
-        lines = [f"LIBRARY {name}.dll", "EXPORTS", *functions.split()]
+    machine, imports = {"x86_64": "i386:x86-64", "aarch64": "arm64"}[processor], IMPORTS["windows"]
+    for name, functions in imports.items():
+        lines = [f"LIBRARY {name}", "EXPORTS", *functions.split()]
         (folder / f"{name}.def").write_text("\n".join(lines), encoding="ascii")
-        _run(folder, *ZIG, "dlltool", "-m", machine, "-d", f"{name}.def", "-l", f"{name}.lib")
+        _zig(folder, "dlltool", "-m", machine, "-d", f"{name}.def", "-l", f"{name}.lib")
     options = ["-dll", "-noentry", "-nodefaultlib", "-noimplib", "-Brepro", f"-out:{library}"]
     options += ["-alternatename:___chkstk_ms=__chkstk"]  # MinGW's name for the check of the stack
-    _run(folder, *ZIG, "lld-link", *options, "fmu.obj", *(f"{n}.lib" for n in WINDOWS_IMPORTS))
+    _zig(folder, "lld-link", *options, "fmu.obj", *(f"{name}.lib" for name in imports))
+
+
+def _link_for_linux(folder: Path, processor: str, library: str, compiling: list[str]) -> None:
+    """Against empty libraries that have the names and the versions of the real ones."""
+    imports = IMPORTS["linux"]
+    empty = "".join(f"void {name}(void) {{}}\n" for name in " ".join(imports.values()).split())
+    (folder / "empty.c").write_text(empty, encoding="ascii")
+    plain = "-cflags", "-fno-builtin", "--"
+    _zig(folder, "build-obj", *compiling, *plain, "empty.c", "-femit-bin=empty.obj")
+    for name, functions in imports.items():
+        versions = f"{GLIBC[processor]} {{ global: {functions.replace(' ', '; ')}; local: *; }};"
+        (folder / "versions").write_text(versions, encoding="ascii")
+        named = "--version-script=versions", "-soname", name, "-o", name
+        _zig(folder, "ld.lld", "-shared", *named, "empty.obj")
+    options = ["-shared", "-s", "--no-undefined", "--eh-frame-hdr", "-z", "now", "-soname", library]
+    _zig(folder, "ld.lld", *options, "-o", library, "fmu.obj", *imports)
 
 
 def _universal(libraries: list[bytes]) -> bytes:
@@ -129,6 +152,11 @@ def _universal(libraries: list[bytes]) -> bytes:
         header += struct.pack(">5I", *processor, page + len(body), len(library), 14)
         body += library
     return header.ljust(page, b"\0") + body
+
+
+def _zig(folder: Path, *arguments: str) -> None:
+    """The program itself: by `python -m ziglang`, twenty starts of Python would come on top."""
+    _run(folder, str(files("ziglang") / "zig"), *arguments)
 
 
 def _run(folder: Path, *command: str) -> None:

@@ -1,8 +1,8 @@
-/* The closure: a sum of Matern kernels of the distances from centres, with rc_n weights each. */
+/* The closure: a sum of Matern kernels of the distances from centres, stored by coordinate. */
 enum { rc_d = {{ closure.embedding | length }}, rc_centre_count = {{ closure.centres | length }}, rc_variables = rc_features - 1 };
-{{ table("rc_embedding", closure.embedding) }}
-{{ table("rc_centres", closure.centres) }}
-{{ table("rc_weights", closure.weights.T) }}
+{{ table("rc_embedding", closure.embedding | panels) }}
+{{ table("rc_centres", closure.centres.T) }}
+{{ table("rc_weights", closure.weights | panels) }}
 {{ table("rc_base_input", closure.base_input) }}
 
 /* Before its start, a run stands still under the base input. */
@@ -15,18 +15,20 @@ static void rc_stand_still(romcert_model *m) {
 }
 
 static int rc_change(romcert_model *m, double *change) {
-    double point[rc_d];
+    double point[rc_d], values[rc_centre_count] = {0}, closure[rc_n];
     rc_multiply_out(m->features);
-    for (int i = 0; i < rc_n; i++) change[i] = rc_polynomial(m->features, i);
-    for (int i = 0; i < rc_d; i++) point[i] = rc_dot(rc_embedding + i * rc_variables, m->features + 1, rc_variables);
-    for (long j = 0; j < rc_centre_count; j++) {
-        double square = 0;
-        for (int i = 0; i < rc_d; i++) {
-            double gap = point[i] - rc_centres[j * rc_d + i];
-            square += gap * gap;
+    rc_multiply(change, rc_coefficients, m->features, rc_n, rc_features);
+    rc_multiply(point, rc_embedding, m->features + 1, rc_d, rc_variables);
+    for (long i = 0; i < rc_d; i++)
+        for (int j = 0; j < rc_centre_count; j++) {
+            double gap = point[i] - rc_centres[i * rc_centre_count + j];
+            values[j] += gap * gap;
         }
-        double distance = sqrt(square), value = (1 + distance + square / 3) * exp(-distance);
-        for (int i = 0; i < rc_n; i++) change[i] += value * rc_weights[j * rc_n + i];
+    for (int j = 0; j < rc_centre_count; j++) {
+        double distance = sqrt(values[j]);
+        values[j] = (1 + distance + values[j] / 3) * exp(-distance);
     }
+    rc_multiply(closure, rc_weights, values, rc_n, rc_centre_count);
+    for (int i = 0; i < rc_n; i++) change[i] += closure[i];
     return 0;
 }

@@ -40,7 +40,7 @@ static int rc_change(romcert_model *m, double *change) {
         for (int i = 0; i < rc_n; i++) {
             const double *slopes = rc_slopes(m, i);
             for (int j = 0; j < rc_n; j++) m->system[i][j] = (i == j) - rc_theta * slopes[j];
-            m->system[i][rc_n] = m->change[i] - rc_polynomial(m->features, i);
+            m->system[i][rc_n] = m->change[i] - rc_dot(rc_coefficients + (long)i * rc_features, m->features, rc_features);
         }
         rc_solve(m->system);
         for (int i = 0; i < rc_n; i++) {

@@ -87,23 +87,35 @@ enum {
 static const int rc_logarithmic[] = {{ operators.parameters | map(attribute="logarithmic") | map("int") | list | values }};
 /* target, source, length, factor */
 static const int rc_runs[] = {{ schedule.runs | values }};
-{{ table("rc_coefficients", operators.dense) }}
-{{ table("rc_output_matrix", model.outputs.matrix if model.outputs else []) }}
+{{ table("rc_coefficients", operators.dense if operators.theta else operators.dense | panels) }}
+{{ table("rc_output_matrix", model.outputs.matrix | panels if model.outputs else []) }}
 {{ table("rc_output_offset", model.outputs.offset if model.outputs else []) }}
 
+{% if certificate or operators.theta %}
 static double rc_dot(const double *a, const double *b, int length) {
     double sum = 0;
     for (int i = 0; i < length; i++) sum += a[i] * b[i];
     return sum;
 }
 
+{% endif %}
+/* The matrix is stored in panels of {{ panel }} rows, each column by column and filled up with zeros.
+ * Their sums do not wait for one another, as the terms of a single sum do. */
+static void rc_multiply(double *result, const double *panels, const double *vector, long rows, int columns) {
+    for (long first = 0; first < rows; first += {{ panel }}) {
+        double sums[{{ panel }}] = {0};
+        for (int j = 0; j < columns; j++, panels += {{ panel }}) {
+{% for row in range(panel) %}
+            sums[{{ row }}] += panels[{{ row }}] * vector[j];
+{% endfor %}
+        }
+        for (int i = 0; i < {{ panel }} && first + i < rows; i++) result[first + i] = sums[i];
+    }
+}
+
 static void rc_multiply_out(double *features) {
     for (const int *run = rc_runs; run < rc_runs + 4 * rc_run_count; run += 4)
         for (int i = 0; i < run[2]; i++) features[run[0] + i] = features[run[1] + i] * features[run[3]];
-}
-
-static double rc_polynomial(const double *features, int row) {
-    return rc_dot(rc_coefficients + (long)row * rc_features, features, rc_features);
 }
 
 {% if operators.theta %}
@@ -113,7 +125,7 @@ static double rc_polynomial(const double *features, int row) {
 {% else %}
 static int rc_change(romcert_model *m, double *change) {
     rc_multiply_out(m->features);
-    for (int i = 0; i < rc_n; i++) change[i] = rc_polynomial(m->features, i);
+    rc_multiply(change, rc_coefficients, m->features, rc_n, rc_features);
     return 0;
 }
 {% endif %}
@@ -121,8 +133,8 @@ static int rc_change(romcert_model *m, double *change) {
 {% block bound %}{% endblock %}
 
 static void rc_observe(romcert_model *m) {
-    for (int i = 0; i < ROMCERT_OUTPUTS; i++)
-        m->outputs[i] = rc_dot(rc_output_matrix + i * rc_n, m->reduced, rc_n) + rc_output_offset[i];
+    rc_multiply(m->outputs, rc_output_matrix, m->reduced, ROMCERT_OUTPUTS, rc_n);
+    for (int i = 0; i < ROMCERT_OUTPUTS; i++) m->outputs[i] += rc_output_offset[i];
 {% if certificate %}
     rc_report_bound(m);
 {% endif %}
@@ -180,12 +192,12 @@ int romcert_step(romcert_model *m, const double *inputs) {
 }
 {% if has_basis %}
 
-{{ table("rc_basis", model.basis) }}
+{{ table("rc_basis", model.basis | panels) }}
 {{ table("rc_reference", model.frame.reference) }}
 
 void romcert_state(const romcert_model *m, double *state) {
-    for (long i = 0; i < ROMCERT_STATES; i++)
-        state[i] = rc_dot(rc_basis + i * rc_n, m->reduced, rc_n) + rc_reference[i];
+    rc_multiply(state, rc_basis, m->reduced, ROMCERT_STATES, rc_n);
+    for (long i = 0; i < ROMCERT_STATES; i++) state[i] += rc_reference[i];
 }
 {% endif %}
 #endif

@@ -7,10 +7,10 @@ enum { rc_m = {{ certificate.embedding | length }}, rc_width = 1 + rc_m + rc_p, 
 {% endblock %}
 {% block bound %}
 /* The certificate. m->rich is [1; y; u]. The activity sums the changes of the inputs. */
-{{ table("rc_rich_coefficients", polynomial(certificate.rich).coefficients) }}
-{{ table("rc_embedding", certificate.embedding) }}
-{{ table("rc_separation", certificate.separation) }}
-{{ table("rc_rich_outputs", certificate.output_matrix) }}
+{{ table("rc_rich_coefficients", polynomial(certificate.rich).coefficients | panels) }}
+{{ table("rc_embedding", certificate.embedding | panels) }}
+{{ table("rc_separation", certificate.separation | panels) }}
+{{ table("rc_rich_outputs", certificate.output_matrix | panels) }}
 {{ table("rc_noise", certificate.tails[0]) }}
 {{ table("rc_misfit", certificate.tails[1]) }}
 {{ table("rc_base_input", certificate.base_input) }}
@@ -32,7 +32,7 @@ static void rc_advance_bound(romcert_model *m, const double *inputs) {
     }
     if (!inside) m->squared_activity = INFINITY;
     memcpy(m->rich + 1 + rc_m, m->features + 1 + rc_n, sizeof(double) * rc_p);
-    for (int i = 0; i < rc_m; i++) change[i] = rc_dot(rc_rich_coefficients + i * rc_width, m->rich, rc_width);
+    rc_multiply(change, rc_rich_coefficients, m->rich, rc_m, rc_width);
     for (int i = 0; i < rc_m; i++) m->rich[1 + i] += change[i];
 }
 
@@ -43,11 +43,12 @@ static double rc_with_tails(const romcert_model *m, double gap, int which) {
 }
 
 static void rc_report_bound(romcert_model *m) {
-    double gap[rc_m], squares = 0;
-    for (int i = 0; i < rc_m; i++) gap[i] = m->rich[1 + i] - rc_dot(rc_embedding + i * rc_n, m->reduced, rc_n);
-    for (int i = 0; i < rc_separation_rows; i++) squares += pow(rc_dot(rc_separation + i * rc_m, gap, rc_m), 2);
-    m->error_bound = rc_with_tails(m, sqrt(squares), 0);
-    for (int i = 0; i < ROMCERT_OUTPUTS; i++)
-        m->output_bound[i] = rc_with_tails(m, fabs(rc_dot(rc_rich_outputs + i * rc_m, gap, rc_m)), 1 + i);
+    double gap[rc_m], apart[rc_separation_rows + 1];
+    rc_multiply(gap, rc_embedding, m->reduced, rc_m, rc_n);
+    for (int i = 0; i < rc_m; i++) gap[i] = m->rich[1 + i] - gap[i];
+    rc_multiply(apart, rc_separation, gap, rc_separation_rows, rc_m);
+    m->error_bound = rc_with_tails(m, sqrt(rc_dot(apart, apart, rc_separation_rows)), 0);
+    rc_multiply(m->output_bound, rc_rich_outputs, gap, ROMCERT_OUTPUTS, rc_m);
+    for (int i = 0; i < ROMCERT_OUTPUTS; i++) m->output_bound[i] = rc_with_tails(m, fabs(m->output_bound[i]), 1 + i);
 }
 {% endblock %}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from romcert.arrays import Floats, Matrix, Parameters, Vector
+from romcert.scratch import MEMORY, Scratch, Table
 from romcert.solver import Solver
 
 KEY_BYTES = 16
@@ -34,6 +35,8 @@ class Stretch:
     state: Vector | None
     inputs: Matrix
     parameters: Parameters
+    scratch: Scratch = MEMORY
+    """Where its states go, if the solver takes its steps without a restart."""
 
 
 class Journal(Protocol):
@@ -47,7 +50,7 @@ class Journal(Protocol):
         those that an earlier attempt of this same job got in this same test.
         """
 
-    def runs(self, stretches: Sequence[Stretch], test: int | None) -> list[Matrix]:
+    def runs(self, stretches: Sequence[Stretch], test: int | None) -> list[Table]:
         """The states after each step of each. They may run at once, and are kept as above.
 
         Of a stretch from the solver's own start, that start comes first: K + 1 rows.

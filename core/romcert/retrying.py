@@ -13,9 +13,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from romcert.arrays import Floats, Matrix, Parameters
+from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.errors import SolverError, SolverUnreachable
-from romcert.solver import Answering, CheckedSolver, Function, Method, Solver, info_of
+from romcert.scratch import MEMORY, Scratch, Table
+from romcert.solver import WHOLE, Answering, CheckedSolver, Function, Method, Solver, info_of
 from romcert.wire.info import SolverInfo
 
 ROUNDS = 2
@@ -113,11 +114,9 @@ class GuardedSolver(Answering):
         self._control: Ask | None = None
 
     def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
+        if method in WHOLE:
+            return self.record(method, states, inputs, values, MEMORY)[:]
         call = partial(self._solver.answer, method)
-        if method in ("rollout", "run"):
-            run: Matrix = self._patiently(self._retries.whole, lambda: call(states, inputs, values))
-            self._note(call, states, inputs[:1], values)
-            return run
         answers = np.empty((len(states), self.info.state_size))
 
         def ask(rows: slice) -> None:
@@ -129,6 +128,14 @@ class GuardedSolver(Answering):
         for start in range(0, len(states), width):
             self._patiently(self._retries.rows, ask, slice(start, start + width))
         return answers
+
+    def record(
+        self, method: Method, state: Vector, inputs: Matrix, values: Parameters, scratch: Scratch
+    ) -> Table:
+        ask = partial(self._solver.record, method, state, inputs, values, scratch)
+        run: Table = self._patiently(self._retries.whole, ask)
+        self._note(partial(self._solver.answer, method), state, inputs[:1], values)
+        return run
 
     def _note(self, call: Function, states: Floats, inputs: Matrix, values: Parameters) -> None:
         if self._control is None:

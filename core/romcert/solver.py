@@ -1,21 +1,26 @@
 """The one interface through which learning sees a solver, and its in-process implementations."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any, Literal, Protocol, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector, shaped
+from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector
+from romcert.checking import checked_answer, checked_run
 from romcert.errors import InvalidInput, RomcertError, SolverError
 from romcert.mesh import Mesh
+from romcert.scratch import MEMORY, Scratch, Table
 from romcert.wire.info import SolverInfo, StateField
 
-Function = Callable[..., ArrayLike]
+Function = Callable[..., ArrayLike | Iterator[ArrayLike]]
 Method = Literal["step", "rhs", "rollout", "run", "solve"]
+WHOLE = ("rollout", "run")
+"""The methods whose steps are taken without a restart."""
 
 OWN_START: Vector = np.empty(0)
 """The state in a query for a `run`, which takes none."""
@@ -62,6 +67,12 @@ class Answering:
     def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
         """For a rollout, `states` is the first state, and for a run it is `OWN_START`."""
         raise NotImplementedError
+
+    def record(
+        self, method: Method, state: Vector, inputs: Matrix, values: Parameters, scratch: Scratch
+    ) -> Table:
+        """The answer to a rollout or a run. It goes to `scratch` as it comes, if it can."""
+        return self.answer(method, state, inputs, values)
 
     def step(
         self, states: Matrix, inputs: Matrix, parameters: Parameters = NO_PARAMETERS
@@ -113,12 +124,8 @@ def chained(step: Callable[[Matrix, Matrix], Floats], state: Vector, inputs: Mat
     return states
 
 
-def checked_answer(answer: object, *shape: int) -> Floats:
-    """A solver's answer as a finite array of this shape, or the `SolverError` that says why not."""
-    try:
-        return shaped(answer, "The solver's answer", *shape)
-    except InvalidInput as error:
-        raise SolverError(str(error)) from None
+def answering(solver: Solver) -> Answering:
+    return solver if isinstance(solver, Answering) else CheckedSolver.of(solver)
 
 
 class Description(TypedDict, total=False):
@@ -172,36 +179,59 @@ class CheckedSolver(Answering):
         return CheckedSolver(info, {name: method(name) for name in info.methods}, batched=True)
 
     def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
-        if method not in self._functions:
-            raise InvalidInput(self.info.lacks(method))
-        function = self._functions[method]
-        answers = np.empty((answer_rows(method, len(inputs)), self.info.state_size))
-        if method == "run":
-            self._call(function, [inputs], values, answers)
-        elif method == "solve":
+        if method in WHOLE:
+            return self.record(method, states, inputs, values, MEMORY)[:]
+        function, answers = self._function(method), np.empty((len(inputs), self.info.state_size))
+        if method == "solve":
             try:
                 self._call(function, [], values, answers[0])
             except SolverError as error:
                 where = ", ".join(f"{name} = {value:g}" for name, value in values.items())
                 raise SolverError(f"At {where}: {error}") from error
-        elif self.batched or method == "rollout":
+        elif self.batched:
             self._call(function, [states, inputs], values, answers)
         else:
             for *query, answer in zip(states, inputs, answers, strict=True):
                 self._call(function, query, values, answer)
         return answers
 
+    def record(
+        self, method: Method, state: Vector, inputs: Matrix, values: Parameters, scratch: Scratch
+    ) -> Table:
+        with closing(self.blocks(method, state, inputs, values)) as blocks:
+            return scratch.filled(answer_rows(method, len(inputs)), self.info.state_size, blocks)
+
+    def blocks(
+        self, method: Method, state: Vector, inputs: Matrix, values: Parameters
+    ) -> Generator[Matrix]:
+        """The states of a rollout or a run as they come. Each block lasts until the next."""
+        function, arrays = self._function(method), [inputs] if method == "run" else [state, inputs]
+        with self._turn, _blaming_the_solver():
+            answer = function(*[np.array(each, float) for each in arrays], **values)
+            yield from checked_run(answer, answer_rows(method, len(inputs)), self.info.state_size)
+
+    def _function(self, method: Method) -> Function:
+        if method not in self._functions:
+            raise InvalidInput(self.info.lacks(method))
+        return self._functions[method]
+
     def _call(
         self, function: Function, arrays: list[Floats], values: Parameters, out: Floats
     ) -> None:
         with self._turn:
-            try:
+            with _blaming_the_solver():
                 answer = function(*[np.array(each, float) for each in arrays], **values)
-            except RomcertError:
-                raise
-            except (Exception, SystemExit) as error:
-                raise SolverError(f"The solver raised {type(error).__name__}: {error}") from error
             out[...] = checked_answer(answer, *out.shape)
+
+
+@contextmanager
+def _blaming_the_solver() -> Iterator[None]:
+    try:
+        yield
+    except RomcertError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise SolverError(f"The solver raised {type(error).__name__}: {error}") from error
 
 
 class FunctionSolver(CheckedSolver):
@@ -212,7 +242,8 @@ class FunctionSolver(CheckedSolver):
     step: `step(x, u, **parameters)` gets the state, (N,), and the inputs, (p,), and gives the next
         state.
     state_size, input_size, dt: N, p and the time that one step takes.
-    rollout: `rollout(x, U)` gives the (K, N) states after each step of one run.
+    rollout: `rollout(x, U)` gives the (K, N) states after each step of one run. It may yield
+        them, as the function of a `RunSolver` may.
     rhs: `rhs(x, u)` gives the time derivative.
     batched: True if `step` and `rhs` take many states and inputs at once, one in each row.
     name: The solver's name. Default: that of `step`.
@@ -261,6 +292,9 @@ class RunSolver(CheckedSolver):
 
     U is (K, p), for any K. The states are (K + 1, N): row 0 is the start, and row k + 1 follows
     from the inputs up to `U[k]`. They may be the whole field, or only a few probes of it.
+
+    `run` may return them as an array, which may be memory-mapped, or yield them one at a time or
+    in blocks. A run then need not fit in memory.
 
     The keywords are those of `FunctionSolver`, without `rollout`, `rhs` and `batched`. Here
     `max_batch` is the most steps in a run.

@@ -1,17 +1,18 @@
 """What the pool is asked, and the pieces of it that go into single requests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-
-import numpy as np
+from typing import cast
 
 from romcert.arrays import Matrix, Vector
 from romcert.learning.keeping.calls import Call
 from romcert.learning.keeping.witnesses import Witness
 from romcert.retrying import Retries
+from romcert.scratch import ScratchFile, Table
 from romcert_server.replicas import Caller, Replica
 
 BATCH_BYTES = 8 * 2**20
+"""Enough to hide the cost of a request, and little for a worker to hold."""
 BATCH_SECONDS = 0.5
 """What a lost batch may cost, and how long a cancelled job may go on."""
 
@@ -19,7 +20,7 @@ BATCH_SECONDS = 0.5
 @dataclass(eq=False)
 class Piece:
     call: Call
-    answers: Matrix
+    answers: Matrix | ScratchFile
     """Those of the whole call."""
     start: int
     stop: int
@@ -51,28 +52,35 @@ class Piece:
         """The rest of a run, once this piece is answered."""
         return self._up_to(len(self.answers)) if self.call.is_run else []
 
-    def ask(self, caller: Caller, retries: Retries) -> list[Matrix]:
+    def ask(self, caller: Caller, retries: Retries) -> list[Table]:
         """Its answers, in parts. It changes nothing, since two replicas may be asked at once."""
-        request = partial(self._request, caller, parts := list[Matrix]())
+        request = partial(self._request, caller, parts := list[Table]())
         if self.call.is_whole:
             retries.whole(partial(request, self.rows), caller.control)
         else:
             retries.rows(request, self.rows, caller.control)
         return parts
 
-    def fill(self, parts: list[Matrix]) -> None:
-        np.concatenate(parts, out=self.answers[self.rows])
+    def fill(self, parts: list[Table]) -> Table:
+        """Returns its own answers. If they are all, they are adopted, and need no copy."""
+        if len(parts[0]) == len(self.answers):
+            self.answers = cast(Matrix | ScratchFile, parts[0])
+            return self.answers
+        row = self.start
+        for part in parts:
+            self.answers[row : (row := row + len(part))] = part[:]
+        return self.answers[self.rows]
 
-    def witness(self) -> Witness:
+    def witness(self, answers: Table) -> Witness:
         """Once it is answered: its beginning if it is a whole run, or else its last row."""
         call, row = self.call, self.stop - 1
         if call.is_whole:
             query = self._state(self.start), call.inputs[self.rows], call.parameters
-            return Witness.of_run(call.method, *query, self.answers[self.rows])
+            return Witness.of_run(call.method, *query, answers)
         query = self._state(row), call.inputs[row], call.parameters
         return Witness.of_row("step" if call.is_run else call.method, *query, self.answers[row])
 
-    def _request(self, caller: Caller, parts: list[Matrix], rows: slice) -> None:
+    def _request(self, caller: Caller, parts: list[Table], rows: slice) -> None:
         call, method = self.call, self.call.method
         if not call.is_run:
             states = call.states[rows]
@@ -80,7 +88,9 @@ class Piece:
             states = parts[-1][-1] if parts else self._state(rows.start)
         if method == "chain" and not caller.info.chain:
             method, states = "step", states[None]
-        parts.append(caller.ask((method, states, call.inputs[rows], call.parameters)))
+        parts.append(
+            caller.ask(replace(call, method=method, states=states, inputs=call.inputs[rows]))
+        )
 
     def _state(self, row: int) -> Vector:
         """The state that this row starts from."""

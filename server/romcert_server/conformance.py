@@ -51,7 +51,7 @@ def _protocol(
 
     def ask(served: SolverInfo, states: Floats, inputs: Matrix) -> Matrix:
         method = info.methods[0]
-        return Retries().whole(lambda: worker.call(method, served, states, inputs, values), None)
+        return Retries().whole(lambda: worker.call(method, served, states, inputs, values), None)[:]
 
     def again() -> Matrix:
         if not info.restarts:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any
 
-from romcert.arrays import Matrix
 from romcert.errors import SolverError, SolverUnreachable
+from romcert.scratch import Table
 from romcert.wire.info import SolverInfo
 from romcert.wire.network import BodyRefused, ProxyGaveUp
 from romcert_server.calls import Piece
@@ -19,7 +19,7 @@ LOST_CALLS = 8
 """A query that takes its worker down this often is the cause."""
 MOST_TRIES = 3
 """At once. A query that hangs every replica must not take them all."""
-Try = Task[list[Matrix]]
+Try = Task[list[Table]]
 
 
 class Gathering:
@@ -102,7 +102,7 @@ class Gathering:
         roster, info = self._roster, replica.info
         assert info is not None
 
-        def ask(watch: Watch) -> list[Matrix]:
+        def ask(watch: Watch) -> list[Table]:
             return piece.ask(roster.caller(replica.worker, info, watch), roster.retries)
 
         return roster.start(replica, ask)
@@ -142,14 +142,14 @@ class Gathering:
             self._settle(piece, task)
             self._answered(piece, task, parts)
 
-    def _answered(self, piece: Piece, task: Try, parts: list[Matrix]) -> None:
-        piece.fill(parts)
-        self._roster.note(piece.witness())
+    def _answered(self, piece: Piece, task: Try, parts: list[Table]) -> None:
+        answers = piece.fill(parts)
+        self._roster.note(piece.witness(answers))
         task.replica.failures = 0
         if not piece.call.is_whole:
             task.replica.seconds_per_row = task.seconds / (piece.stop - piece.start)
         self._waiting.extendleft(piece.sequel())
-        piece.call.on_answers(piece.rows, piece.answers[piece.rows])
+        piece.call.on_answers(piece.rows, answers)
 
     def _lost(self, piece: Piece, task: Try, error: SolverUnreachable) -> None:
         self._roster.lose(task.replica, str(error))

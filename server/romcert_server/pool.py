@@ -6,11 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from romcert.arrays import Floats, Matrix, Parameters
+from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.errors import InvalidInput, SolverChanged, SolverError
 from romcert.learning.keeping.calls import Call
 from romcert.learning.keeping.witnesses import Query, Witness
 from romcert.retrying import PATIENCE
+from romcert.scratch import MEMORY, Scratch, Table
 from romcert.solver import NO_ROW, Answering, Method
 from romcert_server.calls import Piece
 from romcert_server.gathering import Gathering
@@ -54,29 +55,35 @@ class Pool(Answering):
         return self.roster.check_steps
 
     def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
-        return self.gather(Call(method, states, inputs, values))[0]
+        return self.gather(Call(method, states, inputs, values, scratch=MEMORY))[0][:]
+
+    def record(
+        self, method: Method, state: Vector, inputs: Matrix, values: Parameters, scratch: Scratch
+    ) -> Table:
+        return self.gather(Call(method, state, inputs, values, scratch=scratch))[0]
 
     def solve(self, sets: Sequence[Parameters]) -> Matrix:
-        return np.vstack(self.gather(*(Call("solve", NO_ROW, NO_ROW, values) for values in sets)))
+        calls = (Call("solve", NO_ROW, NO_ROW, values) for values in sets)
+        return np.vstack([each[:] for each in self.gather(*calls)])
 
-    def gather(self, *calls: Call) -> list[Matrix]:
+    def gather(self, *calls: Call) -> list[Table]:
         """The answers to each call. The calls share the replicas."""
         for call in calls:
             if (call.method if call.method in ("run", "solve") else "step") != self.info.methods[0]:
                 raise InvalidInput(self.info.lacks(call.method))
-        answers = [np.empty((call.rows, self.info.state_size)) for call in calls]
-        pieces = (
-            Piece(call, rows, 0, len(rows)) for call, rows in zip(calls, answers, strict=True)
-        )
+        size = self.info.state_size
+        pieces = [
+            Piece(call, call.room(size).empty(call.rows, size), 0, call.rows) for call in calls
+        ]
         Gathering(self.roster, [each for each in pieces if each.stop]).run(
             self.info, self._patience
         )
-        return answers
+        return [each.answers for each in pieces]
 
     def repeats(self, witness: Witness) -> bool:
         """Whether the solver still gives this answer."""
 
-        def ask(query: Query) -> Matrix:
+        def ask(query: Query) -> Table:
             self.roster.check_steps += len((call := Call(*query)).inputs)
             return self.gather(call)[0]
 

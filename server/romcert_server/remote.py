@@ -1,30 +1,34 @@
 """One worker, over HTTP. Nothing that it sends is trusted."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 import numpy as np
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from romcert.arrays import Floats, Matrix, Parameters
 from romcert.errors import InvalidInput, RomcertError, SolverError, SolverUnreachable
 from romcert.files import npy
 from romcert.schema import validating
-from romcert.solver import answer_rows, checked_answer
+from romcert.scratch import MEMORY, Scratch, Table
+from romcert.solver import WHOLE, answer_rows
 from romcert.wire import network
 from romcert.wire.info import SolverInfo
 from romcert.wire.problem import RESTARTING, Problem
 from romcert.wire.queries import NPY, PULSE, PULSES, Pulse
-from romcert_server import policy
+from romcert_server import policy, replies
 from romcert_server.lines import Line
 from romcert_server.watch import Watch
 
+T = TypeVar("T")
 INFO_BYTES = 2**29
+"""Room for a mesh of some million nodes."""
 SMALL_BYTES = 2**16
+"""Room for any header, pulse or error."""
 BUSY = (429, *RESTARTING)
 SERVING = ("name", "binary", "chain", "max_batch", "concurrency", "queued")
 """The items of an info that say how a solver is served."""
@@ -65,40 +69,58 @@ class RemoteWorker:
         inputs: Matrix,
         values: Parameters,
         watch: Watch | None = None,
-    ) -> Matrix:
+        scratch: Scratch = MEMORY,
+    ) -> Table:
+        """The states of a binary reply go to `scratch` as they arrive."""
         start = {} if method == "run" else {"state" if states.ndim == 1 else "states": states}
         arrays = {} if method == "solve" else start | {"inputs": inputs}
         options = (_as_npy if info.binary else _as_json)(arrays, values)
         rows = answer_rows(method, len(inputs))
         longest_number = 8 if info.binary else 64  # bytes; JSON may be indented
-        size = len(inputs) if method in ("rollout", "run") else 1
+        size = len(inputs) if method in WHOLE else 1
         longest = longest_number * rows * info.state_size
-        reply = self._send(method, size, longest, watch or Watch(), **options)
-        try:
-            answer = npy.decode(reply, 1)[0] if info.binary else from_json(reply)["states"]
-        except (ValueError, LookupError, TypeError) as error:
-            raise self._error(f"sent no `states` that can be read: {error}") from None
-        return np.require(
-            checked_answer(answer, rows, info.state_size), requirements=["C", "W", "A"]
-        )
+
+        def read(pieces: Iterator[bytes]) -> Table:
+            blocks = (replies.from_npy if info.binary else replies.from_json)(
+                pieces, rows, info.state_size
+            )
+            try:
+                return scratch.filled(rows, info.state_size, blocks)
+            except InvalidInput as error:
+                raise self._error(f"sent no `states` that can be read: {error}") from None
+
+        return self._send(method, size, longest, watch or Watch(), read, **options)
 
     def _describe(self, address: str, seconds: float, watch: Watch) -> SolverInfo:
         self._base = str(self._url.copy_with(host=address))
-        reply = self._send("info", 0, INFO_BYTES, watch, timeout=httpx.Timeout(seconds, connect=5))
+        timeout = httpx.Timeout(seconds, connect=5)
+        reply = self._send("info", 0, INFO_BYTES, watch, b"".join, timeout=timeout)
         try:
             with validating("info"):
                 return SolverInfo.model_validate_json(reply)
         except InvalidInput as error:
             raise self._error(f"is no romcert worker. {error}") from None
 
-    def _send(self, route: str, size: int, longest: int, watch: Watch, **options: Any) -> bytearray:
+    def _send(
+        self,
+        route: str,
+        size: int,
+        longest: int,
+        watch: Watch,
+        read: Callable[[Iterator[bytes]], T],
+        **options: Any,
+    ) -> T:
         verb, started = "POST" if size else "GET", time.monotonic()
         with self._line() as line, watch.over(line, size, self.pulses):
             options["extensions"] = {"sni_hostname": self._url.host, "trace": line.trace}
             with line.http.stream(verb, f"{self._base}/v1/{route}", **options) as reply:
-                status, body = self._read(reply, longest, watch)
-            if not httpx.codes.is_success(status):
-                raise self._failure(reply, status, bytes(body), time.monotonic() - started)
+                status, pieces = reply.status_code, reply.iter_raw()
+                if reply.headers.get("Content-Type") == PULSES:
+                    status, pieces = self._after_pulses(pieces, watch)
+                if not httpx.codes.is_success(status):
+                    problem = replies.Body(pieces).read(SMALL_BYTES)
+                    raise self._failure(reply, status, problem, time.monotonic() - started)
+                body = read(self._heard(pieces, longest, watch))
         if not size:
             self.pulses = reply.headers.get("Preference-Applied") == PULSE
         return body
@@ -121,20 +143,14 @@ class RemoteWorker:
             else:
                 self._idle.append(line)
 
-    def _read(self, reply: httpx.Response, longest: int, watch: Watch) -> tuple[int, bytearray]:
-        status, pieces, body = reply.status_code, reply.iter_raw(), bytearray()
-        if reply.headers.get("Content-Type") == PULSES:
-            status, pieces = self._after_pulses(pieces, watch)
+    def _heard(self, pieces: Iterator[bytes], longest: int, watch: Watch) -> Iterator[bytes]:
         for piece in pieces:
             watch.hear()
-            body += piece
-            if len(body) > SMALL_BYTES and not httpx.codes.is_success(status):
-                break
-            if len(body) > SMALL_BYTES + longest:
+            if (longest := longest - len(piece)) < -SMALL_BYTES:
                 raise self._error(
                     "sent a reply of the wrong shape: it is longer than was asked for."
                 )
-        return status, body
+            yield piece
 
     def _after_pulses(self, pieces: Iterator[bytes], watch: Watch) -> tuple[int, Iterator[bytes]]:
         rest = b""

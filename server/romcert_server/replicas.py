@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from romcert.arrays import Matrix
 from romcert.errors import SolverChanged
-from romcert.learning.keeping.witnesses import Query
+from romcert.learning.keeping.calls import Call
 from romcert.retrying import Ask, pause
+from romcert.scratch import Table
 from romcert.wire.info import SolverInfo
 from romcert_server.remote import RemoteWorker
 from romcert_server.watch import Watch
@@ -52,5 +52,5 @@ class Caller:
     """How one thread asks a replica."""
 
     info: SolverInfo
-    ask: Callable[[Query], Matrix]
+    ask: Callable[[Call], Table]
     control: Ask | None

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from romcert.arrays import Matrix
 from romcert.errors import SolverChanged, SolverError, SolverUnreachable
+from romcert.learning.keeping.calls import Call
 from romcert.learning.keeping.witnesses import Query, Witness, Witnesses
 from romcert.retrying import Retries
+from romcert.scratch import Table
 from romcert.wire.info import SolverInfo
 from romcert_server.remote import CONNECT_SECONDS, RemoteWorker, disagreement, identity
 from romcert_server.replicas import Caller, Replica, WrongWorker
@@ -89,8 +90,9 @@ class Roster:
         return Task(replica, watch, self._threads.submit(work, watch))
 
     def caller(self, worker: RemoteWorker, info: SolverInfo, watch: Watch) -> Caller:
-        def ask(query: Query) -> Matrix:
-            return worker.call(query[0], info, *query[1:], watch)
+        def ask(call: Call) -> Table:
+            query = call.states, call.inputs, call.parameters
+            return worker.call(call.method, info, *query, watch, call.room(info.state_size))
 
         control = partial(self._ask_again, ask, self.control.query) if self.control else None
         return Caller(info, ask, control)
@@ -192,7 +194,7 @@ class Roster:
         if caller.control and not witnesses:
             caller.control()
 
-        def ask(query: Query) -> Matrix:
+        def ask(query: Query) -> Table:
             return self.retries.whole(partial(self._ask_again, caller.ask, query), caller.control)
 
         try:
@@ -200,9 +202,9 @@ class Roster:
         except SolverError:
             return "refusal of an answered query"
 
-    def _ask_again(self, ask: Callable[[Query], Matrix], query: Query) -> Matrix:
+    def _ask_again(self, ask: Callable[[Call], Table], query: Query) -> Table:
         self.check_steps += len(query[2])
-        return ask(query)
+        return ask(Call(*query))
 
 
 def waiting(trouble: str) -> str:

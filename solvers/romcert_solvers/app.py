@@ -2,24 +2,28 @@
 
 import asyncio
 import contextvars
+import math
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from fastapi import FastAPI, Request, Response
+from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 
 import romcert
 from romcert import limits
 from romcert.arrays import Floats, Matrix, finite, shaped
-from romcert.errors import InvalidInput
+from romcert.errors import InvalidInput, SolverUnreachable
 from romcert.files import npy
 from romcert.schema import validating
-from romcert.solver import NO_ROW, OWN_START, Solver
+from romcert.scratch import NoRoom, Scratch, Table, band_rows, bands
+from romcert.solver import NO_ROW, OWN_START, WHOLE, Solver, answer_rows, answering
 from romcert.wire import guard
 from romcert.wire.api import Forbidden, NotFound, Unauthorized
 from romcert.wire.info import SolverInfo
@@ -70,7 +74,10 @@ def create_app(solver: Solver, token: str | None = None) -> FastAPI:
             def work() -> Response:
                 report_queued(None)
                 query = (_binary if binary else _json)(request, content, body)
-                return _encoded(ask(method, *_checked(info, method, *query)), binary)
+                query = _checked(info, method, binary, *query)
+                if binary and method in WHOLE:
+                    return _streamed(solver, method, *query)
+                return _encoded(ask(method, *query), binary)
 
             report_queued("It is busy with other calls.")
             return await _unless_abandoned(request, threads, work)
@@ -140,7 +147,12 @@ def _json(request: Request, content: bytes, body: Body) -> Query:
 
 
 def _checked(
-    info: SolverInfo, method: str, states: Floats, inputs: Floats, values: dict[str, float]
+    info: SolverInfo,
+    method: str,
+    binary: bool,
+    states: Floats,
+    inputs: Floats,
+    values: dict[str, float],
 ) -> Query:
     steps: int | str = "steps"
     if method in ("step", "rhs"):
@@ -149,13 +161,39 @@ def _checked(
         states = shaped(states, "state", info.state_size)
     inputs = shaped(inputs, "inputs", steps, info.input_size)
     limits.within(info.max_batch or limits.HORIZON, len(inputs), "The number of rows")
-    largest = limits.ARRAY_BYTES if method in ("rollout", "run") else BODY_BYTES
-    limits.within(largest, 8 * len(inputs) * info.state_size, "The reply's size in bytes")
+    if not (binary and method in WHOLE):  # those are limited by the scratch disk
+        largest = limits.ARRAY_BYTES if method in WHOLE else BODY_BYTES
+        limits.within(largest, 8 * len(inputs) * info.state_size, "The reply's size in bytes")
     if not len(inputs):
         raise InvalidInput("inputs has no rows.")
     if info.parameters:
         require_parameters(info.parameters, values)
     return states, inputs, values
+
+
+def _streamed(
+    solver: Solver, method: Any, state: Floats, inputs: Matrix, values: dict[str, float]
+) -> Response:
+    """A run is sent once it is complete, so that a late failure still gets its status."""
+    rows, size = answer_rows(method, len(inputs)), solver.info.state_size
+    try:
+        scratch = Scratch.holding(rows * size)
+        run = answering(solver).record(method, state, inputs, values, scratch)
+    except NoRoom as lack:  # no fault of the query, and another replica may have room
+        raise SolverUnreachable(str(lack)) from None
+    return _RunResponse(run, scratch) if band_rows(rows, size)[1:] else _encoded(run[:], True)
+
+
+class _RunResponse(StreamingResponse):
+    def __init__(self, run: Table, scratch: Scratch) -> None:
+        self._scratch, head = scratch, npy.header(np.broadcast_to(0.0, run.shape))
+        pieces = chain([head], (np.asarray(band, np.float64).tobytes() for band in bands(run)))
+        length = len(head) + 8 * math.prod(run.shape)
+        super().__init__(pieces, headers={"Content-Length": str(length)}, media_type=NPY)
+
+    async def __call__(self, *exchange: Any) -> None:
+        with self._scratch:
+            await super().__call__(*exchange)
 
 
 def _encoded(answers: Matrix, binary: bool) -> Response:

@@ -1,6 +1,7 @@
 """The child process in which a worker runs a Python solver, and the messages between the two.
 
-A message is a line of JSON, and then the arrays whose shapes it lists.
+A message is a line of JSON, and then the arrays whose shapes it lists. The states of a whole
+run come ahead of its reply, in messages that name their first `row`.
 """
 
 import json
@@ -20,7 +21,8 @@ from romcert.arrays import Floats
 from romcert.errors import RomcertError, SolverError
 from romcert.processes import private_input
 from romcert.schema import validating
-from romcert.solver import Solver
+from romcert.scratch import regrouped
+from romcert.solver import WHOLE, CheckedSolver, Solver
 from romcert.wire.problem import Problem
 from romcert_solvers.stepping import answer
 
@@ -45,25 +47,37 @@ def received(stream: Any) -> Iterator[Message]:
 
 def _serve(solver: Solver, queries: IO[bytes], replies: IO[bytes]) -> None:
     threads, turn = ThreadPoolExecutor(solver.info.concurrency), threading.Lock()
+    checked = CheckedSolver.of(solver)
+
+    def tell(number: int, head: dict[str, Any], arrays: list[Floats]) -> None:
+        with turn:
+            send(replies, head | {"number": number}, arrays)
+
+    def answered(head: dict[str, Any], arrays: list[Floats]) -> list[Floats]:
+        query, row = (head["method"], arrays[0], arrays[1], head["values"]), 0
+        if head["method"] not in WHOLE:
+            return [np.asarray(answer(solver, *query), np.float64)]
+        for band in regrouped(checked.blocks(*query), solver.info.state_size):
+            tell(head["number"], {"row": row}, [band])
+            row += len(band)
+        return []
 
     def reply(head: dict[str, Any], arrays: list[Floats]) -> None:
         found: Message
         try:
-            rows = answer(solver, head["method"], arrays[0], arrays[1], head["values"])
-            found = {}, [np.asarray(rows, np.float64)]
+            found = {}, answered(head, arrays)
         except RomcertError as error:
-            found = _failure(error), []
+            found = failure(error), []
         except BaseException as error:
             traceback.print_exc()
-            found = _failure(SolverError(f"The solver raised {type(error).__name__}: {error}")), []
-        with turn:
-            send(replies, found[0] | {"number": head["number"]}, found[1])
+            found = failure(SolverError(f"The solver raised {type(error).__name__}: {error}")), []
+        tell(head["number"], *found)
 
     for query in received(queries):
         threads.submit(reply, *query)
 
 
-def _failure(error: RomcertError) -> dict[str, Any]:
+def failure(error: RomcertError) -> dict[str, Any]:
     return {"problem": dict(Problem.of(error, 500))}
 
 
@@ -78,7 +92,7 @@ def main() -> None:
             with validating("worker"):
                 solver = adapter.open(folder, resources)
         except RomcertError as error:
-            send(replies, _failure(error) | {"number": 0}, [])
+            send(replies, failure(error) | {"number": 0}, [])
             return
         send(replies, {"number": 0, "info": solver.info.model_dump_json(exclude_none=True)}, [])
         _serve(solver, queries, replies)

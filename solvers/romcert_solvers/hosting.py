@@ -18,9 +18,10 @@ from queue import SimpleQueue
 from subprocess import PIPE, TimeoutExpired
 from typing import Any
 
-from romcert.arrays import Floats, Matrix, Parameters
+from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.errors import SolverUnreachable
-from romcert.solver import Answering, Solver
+from romcert.scratch import MEMORY, NoRoom, Scratch, ScratchFile, Table
+from romcert.solver import WHOLE, Answering, Solver, answer_rows
 from romcert.wire.info import SolverInfo
 from romcert.wire.problem import Problem
 from romcert_solvers import host
@@ -55,10 +56,24 @@ class HostedSolver(Answering):
         self.info = SolverInfo.model_validate_json(self._description)
 
     def answer(self, method: str, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
+        if method in WHOLE:
+            return self.record(method, states, inputs, values, MEMORY)[:]
+        return self._ask(method, states, inputs, values, _Reply())[0]
+
+    def record(
+        self, method: str, state: Vector, inputs: Matrix, values: Parameters, scratch: Scratch
+    ) -> Table:
+        run = scratch.empty(answer_rows(method, len(inputs)), self.info.state_size)
+        self._ask(method, state, inputs, values, _Reply(run))
+        return run
+
+    def _ask(
+        self, method: str, states: Floats, inputs: Matrix, values: Parameters, reply: "_Reply"
+    ) -> list[Floats]:
         with self._live_host() as process:
-            reply = process.ask({"method": method, "values": dict(values)}, [states, inputs])
+            process.ask({"method": method, "values": dict(values)}, [states, inputs], reply)
             try:
-                return process.outcome(reply)[1][0]
+                return process.outcome(reply)[1]
             finally:
                 deadline = time.monotonic() + self._grace
                 while not (process.retired or wait([reply], POLL_SECONDS).done):
@@ -95,12 +110,32 @@ class HostedSolver(Answering):
             process.end()
 
 
+class _Reply(Future[Message]):
+    """The states of a whole run go to `run` as they come, so that no pipe or queue fills up."""
+
+    def __init__(self, run: Matrix | ScratchFile | None = None) -> None:
+        super().__init__()
+        self._run, self._problem = run, dict[str, Any]()
+
+    def take(self, head: dict[str, Any], arrays: list[Floats]) -> None:
+        if "row" not in head:
+            self._run = None
+            self.set_result((head | self._problem, arrays))
+        elif self._run is not None:
+            try:
+                self._run[head["row"] : head["row"] + len(arrays[0])] = arrays[0]
+            except NoRoom as lack:
+                self._run, self._problem = None, host.failure(SolverUnreachable(str(lack)))
+            except ValueError:  # its caller has left, and closed the file
+                self._run = None
+
+
 class _Host(Launched):
     def __init__(self, order: bytes) -> None:
         command = sys.executable, "-P", "-m", host.__name__
         super().__init__(command, Path.cwd(), os.environ, stdin=PIPE, stdout=PIPE)
         self.retired, self.users, self._ended = False, 0, False
-        self._loaded, self._numbers = Future[Message](), count(1)
+        self._loaded, self._numbers = _Reply(), count(1)
         self._expected = {0: self._loaded}
         # Only this thread may block on a full pipe, so that callers can still leave.
         self._outbox = SimpleQueue[Message | None]()
@@ -110,10 +145,9 @@ class _Host(Launched):
     def description(self) -> str:
         return str(self.outcome(self._loaded)[0]["info"])
 
-    def ask(self, head: dict[str, Any], arrays: list[Floats]) -> Future[Message]:
-        self._expected[number := next(self._numbers)] = reply = Future[Message]()
+    def ask(self, head: dict[str, Any], arrays: list[Floats], reply: _Reply) -> None:
+        self._expected[number := next(self._numbers)] = reply
         self._outbox.put((head | {"number": number}, arrays))
-        return reply
 
     def outcome(self, reply: Future[Message]) -> Message:
         while not wait([reply], POLL_SECONDS).done:
@@ -151,5 +185,6 @@ class _Host(Launched):
     def _read(self) -> None:
         assert self.stdout is not None
         with self.stdout:
-            for message in host.received(self.stdout):
-                self._expected.pop(message[0]["number"]).set_result(message)
+            for head, arrays in host.received(self.stdout):
+                find = self._expected.__getitem__ if "row" in head else self._expected.pop
+                find(head["number"]).take(head, arrays)

@@ -185,6 +185,17 @@ def test_the_cache_keeps_to_its_limit_and_spares_running_jobs(tmp_path):
     assert kept[1:] == list(range(32 - len(kept), 31))
 
 
+def test_a_job_too_large_for_the_cache_keeps_its_first_answers(tmp_path):
+    answers, keys = (
+        Store(tmp_path, cache_bytes=100_000).answers,
+        [bytes([n]) * 16 for n in range(21)],
+    )
+    for key, job in zip(keys, [*["large"] * 20, "small"], strict=True):
+        answers.add("solver", job, [Entry(key, False, bytes(10_000))], lambda: ["large", "small"])
+    kept = [entry.key[0] for entry in answers.fetch("solver", keys)]
+    assert (kept[:7], kept[-1]) == (list(range(7)), 20)
+
+
 def test_a_change_is_noticed_although_a_run_starts_at_rest(client, lab, tmp_path):
     (switch := tmp_path / "switch").write_text("1")
     remote = client.add_solver(lab.rod(switch=switch, cubic=0.05, version="1").url)

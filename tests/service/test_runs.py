@@ -1,24 +1,30 @@
 """Whole runs, of solvers that have only their own start or keep a history."""
 
+import io
 from contextlib import ExitStack
+from itertools import pairwise
 
 import httpx
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import romcert
+from romcert.files import npy
 from romcert.journal import Stretch
 from romcert.learning.keeping.rechecks import StaleAnswers
 from romcert.learning.keeping.witnesses import SHORT_RUN, Witness
 from romcert.retrying import GuardedSolver
+from romcert.scratch import Scratch
 from romcert.solver import OWN_START
-from romcert_server import entries
+from romcert.wire.queries import NPY
+from romcert_server import entries, replies
 from romcert_server.attempt.journal import RemoteJournal
 from romcert_server.pool import Pool
 from romcert_server.remote import RemoteWorker
 from tests.support.processes import ROOT, run_cli, until
 from tests.support.rod import INPUT, SIZE, launches, multistep, two_step
+from tests.support.streaming import coordinates, open_files, shapes, stream_everything
 
 MULTISTEP = f"{ROOT}/tests/support/rod.py:multistep"
 SIZES = {"state_size": SIZE, "input_size": 1, "dt": 0.1}
@@ -37,16 +43,20 @@ class Shelf:
         return b"".join(entries.pack(wanted))
 
     def post(self, entry):
-        self.kept[entry.key] = entry
+        self.kept.setdefault(entry.key, entry)
 
     def keep_up(self):
         pass
 
 
 @pytest.fixture
-def attempt():
+def shelf():
+    return Shelf()
+
+
+@pytest.fixture
+def attempt(shelf):
     """The journal of an attempt at a job, and the (paid, reused) steps that it has counted."""
-    shelf = Shelf()
 
     def begin(job, *workers):
         pool = resources.enter_context(Pool([RemoteWorker(each.url, None) for each in workers]))
@@ -129,6 +139,56 @@ def test_stored_runs_are_reused_and_rechecked_by_a_short_run(attempt, lab, tmp_p
     assert counted.tolist() == [0, 60]
     with pytest.raises(StaleAnswers):
         resumed.rechecks.of_all()
+
+
+def test_a_run_is_stored_in_bands_and_reused_only_whole(attempt, shelf, lab, tmp_path, monkeypatch):
+    worker = lab.made_by(MULTISTEP, restarts=False, log=(log := tmp_path / "log"), version="1")
+    stream_everything(monkeypatch, tmp_path, band=7 * SIZE)
+
+    def launches_after_a_job():
+        with Scratch(tmp_path) as scratch:
+            (run,) = attempt("job", worker)[0].runs([Stretch(None, INPUT, {}, scratch)], None)
+            assert_array_equal(run[:], two_step(INPUT))
+            assert not isinstance(run, np.ndarray)
+        return launches(log).count(len(INPUT))
+
+    assert (launches_after_a_job(), len(shelf.kept)) == (1, 9)
+    assert launches_after_a_job() == 1
+    del shelf.kept[[*shelf.kept][4]]
+    assert (launches_after_a_job(), launches_after_a_job()) == (2, 2)
+
+
+def test_a_worker_streams_a_run_that_it_keeps_on_disk(lab, tmp_path, monkeypatch):
+    monkeypatch.setenv("ROMCERT_SCRATCH", str(folder := tmp_path / "scratch"))
+    size, inputs = 340_000, np.random.default_rng(0).uniform(0, 10, (100, 2))
+    worker = lab.made_by(f"{ROOT}/tests/support/streaming.py:long_rod", size=size)
+    refusal = httpx.post(
+        f"{worker.url}/v1/run",
+        content=b"".join(npy.encode(inputs)),
+        headers={"Content-Type": NPY},
+        trust_env=False,
+    )
+    assert refusal.json()["title"] == "SolverUnreachable"
+    assert "ROMCERT_SCRATCH" in refusal.text
+    folder.mkdir()
+    with Pool([RemoteWorker(worker.url, None)]) as pool, Scratch(folder) as scratch:
+        run = pool.record("run", OWN_START, inputs, {}, scratch)
+        assert_allclose(run[:, ::997], 300 + coordinates(inputs) @ shapes(size)[:, ::997])
+    until(lambda: not open_files(folder, worker.popen.pid))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("kind", ["<f8", ">f4"])
+def test_a_reply_is_read_however_it_is_cut(order, kind, monkeypatch, tmp_path):
+    stream_everything(monkeypatch, tmp_path, band=3 * SIZE)
+    states, file = two_step(INPUT).astype(kind, order), io.BytesIO()
+    np.save(file, states)
+    cuts = [0, *sorted(np.random.default_rng(0).integers(file.tell(), size=300)), None]
+    pieces = [file.getvalue()[start:stop] for start, stop in pairwise(cuts)]
+    assert_array_equal(np.vstack([*replies.from_npy(iter(pieces), *states.shape)]), states)
+    for faulty, cause in ((pieces[:-9], "cut short"), ([*pieces, b"!"], "stray")):
+        with pytest.raises(romcert.InvalidInput, match=cause):
+            [*replies.from_npy(iter(faulty), *states.shape)]
 
 
 def test_replicas_are_compared_by_short_runs(attempt, lab, tmp_path):

@@ -24,6 +24,7 @@ from romcert.model.history import starts
 from romcert.model.parameters import named
 from romcert.model.steady import refuse_time
 from romcert.model.surrogate import Surrogate
+from romcert.scratch import band_rows
 from romcert.signals import RandomFamily
 from romcert.solver import Solver, info_of
 from romcert.spec import JobSpec
@@ -74,18 +75,17 @@ def _by_a_run(oracle: Oracle, model: Model, run: Run, values: dict[str, float]) 
     oracle.begin("running the solver")
     certificate = model.certificate
     norm = oracle.problem.norm if certificate.kind == "none" else certificate.norm(model)
-    rows = oracle.batch_rows
-    (states,) = oracle.whole_runs([experiment], test=True)
-    error = np.hstack(
-        [
-            norm(states[k : k + rows] - run.states(slice(k, k + rows)))
-            for k in range(0, len(states), rows)
-        ]
-    )
-    audit, outputs = Audit(certificate.kind, error, run.error_bound, run.note), model.outputs
-    if outputs is None or outputs.weights is None or run.outputs is None:
+    errors, measured, outputs, count = [], [], model.outputs, len(experiment.inputs) + 1
+    with oracle.scratch(count) as scratch:
+        (recorded,) = oracle.recorded([experiment], scratch, test=True)
+        for steps in band_rows(count, model.state_size):
+            errors.append(norm((states := recorded[steps]) - run.states(steps)))
+            if outputs is not None and outputs.weights is not None:
+                measured.append(states[:, outputs.entries] @ outputs.weights.T)
+    audit = Audit(certificate.kind, np.hstack(errors), run.error_bound, run.note)
+    if not measured or run.outputs is None:
         return audit
-    missed = np.abs(states[:, outputs.entries] @ outputs.weights.T - run.outputs)
+    missed = np.abs(np.vstack(measured) - run.outputs)
     return replace(audit, output_error=missed, output_bound=run.output_bound)
 
 

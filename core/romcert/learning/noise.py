@@ -19,6 +19,8 @@ ROUGHEST = 1e-3
 digits scatter less."""
 ROUND_OFF = 2 * EPS
 """Of a step in double precision, which takes a few operations for each entry."""
+SAMPLED = 200
+"""Entries. So many tell the format of the numbers, and printing each is slow."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,5 @@ def _is_near(rounded: float, value: float) -> bool:
 
 
 def _sample(answers: Matrix) -> Floats:
-    # Some hundred entries tell the format, and printing each is slow.
-    values = np.unique(np.abs(answers[:, :: max(1, answers.shape[1] // 200)]))
+    values = np.unique(np.abs(answers[:, :: max(1, answers.shape[1] // SAMPLED)]))
     return np.asarray(values[values > 0])

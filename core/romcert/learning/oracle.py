@@ -8,19 +8,21 @@ from functools import partial
 
 import numpy as np
 
+from romcert import limits
 from romcert.arrays import Floats, Matrix, Parameters
 from romcert.errors import OutOfReach, SolverError
 from romcert.journal import Journal, OnProgress, Progress, Stretch, pinned
 from romcert.learning.problem import Problem
 from romcert.learning.scenarios import Experiment
-from romcert.solver import Solver, chained
+from romcert.scratch import MEMORY, Scratch, Table, bands, release, spans
+from romcert.solver import OWN_START, Method, Solver, answering, chained
 
 CHUNK_VALUES = 2**22
 """State entries in one call, which bounds the memory of a long run or a large design."""
 LONGEST_STRETCH = 2000
 """Steps in one call, so that progress shows and an interrupted job loses little."""
 WHOLE_RUN_VALUES = 2**28
-"""State entries in a run that must not be interrupted: 2 GiB. A longer one is restarted."""
+"""State entries of a rollout that is held in memory: 2 GiB. A longer one is restarted."""
 CHUNKS_AT_ONCE = 16
 """Runs go side by side, one for each replica, as long as they fit in so many chunks."""
 
@@ -69,7 +71,7 @@ class Oracle:
 
     @property
     def uninterrupted_steps(self) -> int:
-        """The most steps that `whole_run` takes without a restart."""
+        """The most steps that `whole_runs` takes without a restart."""
         info = self.problem.info
         most = min(WHOLE_RUN_VALUES // info.state_size, info.max_batch or WHOLE_RUN_VALUES)
         return most if info.rollout or not info.restarts else 1
@@ -141,16 +143,28 @@ class Oracle:
 
     def whole_runs(self, runs: Sequence[Experiment], *, test: bool = False) -> list[Matrix]:
         """The (K + 1, N) states of each, by one rollout if there is one. Replicas share them."""
-        info, observed = self.problem.info, self.problem.observed
+        return [each[:] for each in self.recorded(runs, MEMORY, test=test)]
+
+    def recorded(
+        self, runs: Sequence[Experiment], scratch: Scratch, *, test: bool = False
+    ) -> list[Table]:
+        """The same, kept in `scratch`. On disk, no run is too long for one rollout."""
+        info = self.problem.info
         if not info.restarts:
-            own = [Stretch(None, run.inputs, run.parameters) for run in runs]
-            return [states[:, observed] for states in self._run(own, test)]
-        wholes = [np.empty((len(run.inputs) + 1, self.problem.size)) for run in runs]
-        for index, steps, states in self._in_stretches(
-            runs, WHOLE_RUN_VALUES // info.state_size, info.concurrency, test
-        ):
+            own = [Stretch(None, run.inputs, run.parameters, scratch) for run in runs]
+            width = info.concurrency if self.problem.partial else len(own)  # each is held whole
+            answers = (
+                each for some in spans(len(own), width) for each in self._run(own[some], test)
+            )
+            return [self._observed(states, scratch) for states in answers]
+        length = WHOLE_RUN_VALUES // info.state_size
+        if scratch.folder:
+            length = limits.HORIZON if info.rollout else self._rows
+        wholes = [scratch.empty(len(run.inputs) + 1, self.problem.size) for run in runs]
+        stretches = self._in_stretches(runs, length, info.concurrency, test, scratch)
+        for index, steps, states in stretches:
             wholes[index][steps] = states
-        return wholes
+        return [*wholes]
 
     def solve(self, sets: Matrix, *, test: bool = False) -> Matrix:
         """The steady state for each row of parameter values. Replicas share them."""
@@ -191,22 +205,44 @@ class Oracle:
         )
 
     def runs(
-        self, runs: Sequence[Experiment], *, test: bool = False
+        self, runs: Sequence[Experiment], *, test: bool = False, unbroken: bool = False
     ) -> Iterator[tuple[int, slice, Matrix]]:
-        """The states of these runs, each in order from its initial one: (run, steps, states)."""
+        """The states of these runs, each in order from its initial one: (run, steps, states).
+
+        If `unbroken`, each is one rollout even where a restart should change nothing.
+        """
         info, length = self.problem.info, min(self._rows, LONGEST_STRETCH)
-        if self.may_restart:
+        if self.may_restart and not (unbroken and info.rollout):
             width = min(info.concurrency, CHUNKS_AT_ONCE * self._rows // length)
             yield from self._in_stretches(runs, length, width, test)
             return
         for first in range(0, len(runs), info.concurrency):  # a restart might change the run
-            group = self.whole_runs(runs[first : first + info.concurrency], test=test)
-            yield from (
-                (index, slice(0, len(each)), each) for index, each in enumerate(group, first)
-            )
+            group = runs[first : first + info.concurrency]
+            with self.scratch(sum(len(run.inputs) + 1 for run in group)) as scratch:
+                for index, states in enumerate(self.recorded(group, scratch, test=test), first):
+                    for steps in spans(len(states), self._rows if scratch.folder else len(states)):
+                        yield index, steps, np.require(states[steps], requirements="W")
+
+    def scratch(self, rows: int) -> Scratch:
+        """With room for so many states of runs, or `NoRoom`."""
+        problem, info = self.problem, self.problem.info
+        # A rollout, or a run with hidden entries, is copied once it has come.
+        passing = (info.rollout or problem.partial) * min(rows, info.concurrency * problem.horizon)
+        return Scratch.holding(rows * problem.size + passing * info.state_size)
+
+    def _observed(self, states: Table, scratch: Scratch) -> Table:
+        if not self.problem.partial:
+            return states
+        seen = (band[:, self.problem.observed] for band in bands(states))
+        return scratch.filled(len(states), self.problem.size, seen)
 
     def _in_stretches(
-        self, runs: Sequence[Experiment], length: int, width: int, test: bool
+        self,
+        runs: Sequence[Experiment],
+        length: int,
+        width: int,
+        test: bool,
+        scratch: Scratch = MEMORY,
     ) -> Iterator[tuple[int, slice, Matrix]]:
         for first in range(0, len(runs), width):
             group = dict(enumerate(runs[first : first + width], first))
@@ -216,14 +252,16 @@ class Oracle:
                 yield index, slice(0, 1), state[None, self.problem.observed]
             for start in range(0, max(len(run.inputs) for run in group.values()), length):
                 going = {
-                    index: Stretch(latest[index], inputs, run.parameters)
+                    index: Stretch(latest[index], inputs, run.parameters, scratch)
                     for index, run in group.items()
                     if len(inputs := run.inputs[start : start + length])
                 }
                 for index, states in zip(going, self._run([*going.values()], test), strict=True):
                     latest[index] = states[-1].copy()
-                    steps = slice(start + 1, start + 1 + len(states))
-                    yield index, steps, states[:, self.problem.observed]
+                    for rows in spans(len(states), self._rows):
+                        steps = slice(start + 1 + rows.start, start + 1 + rows.stop)
+                        yield index, steps, states[rows][:, self.problem.observed]
+                    release(states)
 
     def bursts(self, states: Matrix, inputs: Floats, parameters: Parameters) -> Iterator[Matrix]:
         """Short runs side by side, with inputs (steps, q, p): their states after each step."""
@@ -255,35 +293,39 @@ class Oracle:
         whole[:, observed] = states
         return whole
 
-    def _run(self, stretches: list[Stretch], test: bool) -> list[Matrix]:
+    def _run(self, stretches: list[Stretch], test: bool) -> list[Table]:
         if self._journal is None or not stretches:
             return [self._run_here(each) for each in stretches]
         with self._spending(sum(len(each.inputs) for each in stretches), test) as number:
             return self._journal.runs(stretches, number)
 
-    def _run_here(self, run: Stretch) -> Matrix:
-        if run.state is None:
-            assert self._solver is not None
-            with self._spending(len(run.inputs), False):
-                return self._solver.run(run.inputs, run.parameters)
-        if self.problem.info.rollout:
-            return self._call("rollout", run.state, run.inputs, run.parameters, False)
-        step = partial(self._call, "step", values=run.parameters, test=False)
-        return chained(step, run.state, run.inputs)
+    def _run_here(self, run: Stretch) -> Table:
+        if run.state is not None and not self.problem.info.rollout:
+            step = partial(self._call, "step", values=run.parameters, test=False)
+            return chained(step, run.state, run.inputs)
+        method: Method = "run" if run.state is None else "rollout"
+        self._require_finite(state := OWN_START if run.state is None else run.state)
+        assert self._solver is not None
+        with self._spending(len(run.inputs), False):
+            solver = answering(self._solver)
+            return solver.record(method, state, run.inputs, run.parameters, run.scratch)
 
     def _call(
         self, method: str, states: Floats, inputs: Matrix, values: Parameters | None, test: bool
     ) -> Matrix:
-        if not np.isfinite(states).all():
-            raise OutOfReach(
-                f"A state overflowed while {self._stage}, and was not sent to the solver. Check "
-                "that the solver is stable, or give a `norm` that balances the units of its state."
-            )
+        self._require_finite(states)
         with self._spending(len(inputs), test) as number:
             solver = self._solver if self._journal is None else self._journal.solver(number)
             values = self.problem.middle_parameters if values is None else values
             answers: Matrix = getattr(solver, method)(states, inputs, values)
         return answers
+
+    def _require_finite(self, states: Floats) -> None:
+        if not np.isfinite(states).all():
+            raise OutOfReach(
+                f"A state overflowed while {self._stage}, and was not sent to the solver. Check "
+                "that the solver is stable, or give a `norm` that balances the units of its state."
+            )
 
     @contextmanager
     def _spending(self, steps: int, test: bool) -> Iterator[int | None]:

@@ -33,17 +33,21 @@ class Courier:
         self._thread.start()
 
     def post(self, entry: Entry) -> None:
+        """It waits for room, so that a long run is never in memory whole."""
         with self._changed:
+            self._changed.wait_for(lambda: self._error or self._bytes <= LARGEST_BACKLOG)
+            if self._error is not None:
+                return  # `keep_up` raises it
             self._waiting.append((time.monotonic(), entry))
             self._bytes += len(entry.value)
             if self._bytes > LARGEST_LOAD:
                 self._changed.notify_all()
 
-    def keep_up(self, delay: float = LONGEST_DELAY) -> None:
-        """Wait until no answer is older than `delay`. Raises what the coordinator refused with."""
+    def keep_up(self) -> None:
+        """Wait until no answer is overdue. Raises what the coordinator refused with."""
 
         def behind() -> bool:
-            late = self._waiting and time.monotonic() - self._waiting[0][0] >= delay
+            late = self._waiting and time.monotonic() - self._waiting[0][0] >= LONGEST_DELAY
             return self._error is None and bool(late or self._bytes > LARGEST_BACKLOG)
 
         with self._changed:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from romcert.arrays import Matrix
 from romcert.files.npy import Buffer
 from romcert.learning.keeping.calls import Call
 from romcert.learning.keeping.replay import ReplayJournal
 from romcert.learning.keeping.witnesses import Witness
+from romcert.scratch import Table
 from romcert_server import entries
 from romcert_server.attempt.courier import Courier
 from romcert_server.attempt.link import Link
@@ -38,7 +38,7 @@ class RemoteJournal(ReplayJournal):
         broken = self.rechecks.any_reused or self._pool.roster.interrupted
         return self._just_ran_tests and not broken
 
-    def _ask(self, calls: list[Call], test: int | None) -> list[Matrix]:
+    def _ask(self, calls: list[Call], test: int | None) -> list[Table]:
         if any(call.rows for call in calls):
             whole = self.info.steady or all(call.is_whole for call in calls)
             self._just_ran_tests = test is not None and whole

@@ -1,6 +1,7 @@
 """Solver answers that have been paid for."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from romcert_server.entries import LISTING, Entry
 from romcert_server.store.database import Database
@@ -50,10 +51,19 @@ class Answers:
             self.size = self._measure()
 
     def _evict(self, in_use: list[str]) -> int:
-        """Down to nine tenths of the limit: finished jobs' answers first, and the oldest first."""
-        size, running = self._measure(), set(in_use)
+        """Down to nine tenths of the limit: finished jobs' answers first, and the oldest first.
+
+        Then the latest of the largest unfinished job, since a resume begins with the earliest.
+        """
+        size, running = self._measure(), dict.fromkeys(in_use, 0)
         rows = self._database.rows("SELECT rowid, job, size FROM answers INDEXED BY answers_by_job")
-        for rowid, _, freed in sorted(rows, key=lambda row: (row[1] in running, row[0])):
+        for _, job, taken in (row for row in rows if row[1] in running):
+            running[job] += taken
+
+        def turn(row: Any) -> tuple[int, ...]:
+            return (1, -running[row[1]], -row[0]) if row[1] in running else (0, row[0])
+
+        for rowid, _, freed in sorted(rows, key=turn):
             if size <= 0.9 * self._limit:
                 break
             self._database.write("DELETE FROM answers WHERE rowid = ?", rowid)

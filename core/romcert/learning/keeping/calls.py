@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from romcert.arrays import Floats, Matrix, Parameters
-from romcert.solver import answer_rows
+from romcert.scratch import MEMORY, Scratch, Table
+from romcert.solver import WHOLE, answer_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +16,9 @@ class Call:
     states: Floats
     inputs: Matrix
     parameters: Parameters
-    on_answers: Callable[[slice, Matrix], None] = lambda *_: None
+    on_answers: Callable[[slice, Table], None] = lambda *_: None
+    scratch: Scratch | None = None
+    """Where the answer to a whole run goes. Without one, its own size decides."""
 
     @property
     def rows(self) -> int:
@@ -30,4 +33,8 @@ class Call:
     @property
     def is_whole(self) -> bool:
         """The solver takes its steps without a restart."""
-        return self.method in ("rollout", "run")
+        return self.method in WHOLE
+
+    def room(self, size: int) -> Scratch:
+        """For its answer, of states of this size."""
+        return (self.scratch or Scratch.holding(self.rows * size)) if self.is_whole else MEMORY

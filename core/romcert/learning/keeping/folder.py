@@ -5,15 +5,17 @@ import json
 import logging
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 import romcert
-from romcert.arrays import Floats, Matrix, Parameters, real
+from romcert.arrays import real
 from romcert.errors import OutOfReach, SolverError, UnfitSolver
 from romcert.journal import Journal
 from romcert.learning.keeping import sources
@@ -21,9 +23,10 @@ from romcert.learning.keeping.calls import Call
 from romcert.learning.keeping.rechecks import StaleAnswers
 from romcert.learning.keeping.replay import ReplayJournal
 from romcert.learning.keeping.shelf import Shelf
-from romcert.learning.keeping.witnesses import Query, Witness
+from romcert.learning.keeping.witnesses import Query, Witness, repeats
 from romcert.retrying import GuardedSolver
-from romcert.solver import CheckedSolver, Method, Solver
+from romcert.scratch import Scratch, Table, bands, spans
+from romcert.solver import CheckedSolver, Solver
 
 T = TypeVar("T")
 Folder = str | os.PathLike[str]
@@ -60,7 +63,7 @@ def kept(
 class FolderJournal(ReplayJournal):
     def __init__(self, job: str, solver: GuardedSolver, batched: bool, shelf: Shelf) -> None:
         self._solver, self._batched, self._shelf = solver, batched, shelf
-        self._telling: Witness | None = None
+        self._telling: tuple[bytes, Call] | None = None
         self._merit: tuple[float, ...] = ()
         super().__init__(job, solver.info, shelf.payers())
 
@@ -77,26 +80,37 @@ class FolderJournal(ReplayJournal):
         self._shelf.forget_job(shared_too=False)
         return result
 
-    def _note_run(self, key: bytes, query: Query, answers: Matrix) -> None:
+    def _note_run(self, key: bytes, query: Query, answers: Table) -> None:
         """Here no worker watches the solver's files, and an edit may show only late in a run."""
         super()._note_run(key, query, answers)
-        method, _, inputs, _ = query
-        activity = float(np.ptp(answers, axis=0).max())
-        merit = len(inputs), int(inputs.any(axis=0).sum()), activity
+        method, state, inputs, values = query
+        low, high = answers[0], answers[0]
+        for band in bands(answers):
+            low, high = np.minimum(low, band.min(axis=0)), np.maximum(high, band.max(axis=0))
+        merit = len(inputs), int(inputs.any(axis=0).sum()), float((high - low).max())
         if method == "run" and merit > self._merit:
             self._merit = merit
-            self._telling = Witness(*query, answers, activity, len(inputs)).copy()
+            self._telling = key, Call(method, state, inputs.copy(), dict(values))
 
     def _recheck_run(self) -> None:
-        telling, self._telling = self._telling, None
-        if telling is not None and not self._repeats(telling):
-            raise StaleAnswers
+        if self._telling is None:
+            return
+        (key, call), self._telling = self._telling, None
+        with (
+            Scratch.holding(2 * call.rows * self.info.state_size) as scratch,
+            suppress(SolverError),
+        ):
+            known = self._fetch_run(key, call.rows, scratch)
+            again = partial(self._answered, replace(call, scratch=scratch))
+            if known is not None and repeats(again, known):
+                return
+        raise StaleAnswers
 
     def _recheck_all(self) -> None:
         self.rechecks.of_all()
         self._recheck_run()
 
-    def _ask(self, calls: list[Call], test: int | None) -> list[Matrix]:
+    def _ask(self, calls: list[Call], test: int | None) -> list[Table]:
         if any(call.rows for call in calls):
             self._recheck_run()
         # As without a journal, only solves go side by side.
@@ -105,20 +119,21 @@ class FolderJournal(ReplayJournal):
         with ThreadPoolExecutor(self.info.concurrency) as threads:
             return list(threads.map(self._answered, calls))
 
-    def _answered(self, call: Call) -> Matrix:
-        answers, state = np.empty((call.rows, self.info.state_size)), call.states
+    def _answered(self, call: Call) -> Table:
         method: Any = "step" if call.method == "chain" else call.method
-        for rows in self._pieces(call):
-            states = state if call.is_whole else state[None] if call.is_run else call.states[rows]
+        size, state = self.info.state_size, call.states
+        if call.is_whole and call.rows:
+            run = self._solver.record(method, state, call.inputs, call.parameters, call.room(size))
+            call.on_answers(slice(0, call.rows), run)
+            return run
+        answers = np.empty((call.rows, size))
+        # One for each call of the user's function, so that none is lost with the next.
+        for rows in spans(call.rows, call.rows if self._batched and not call.is_run else 1):
+            states = state[None] if call.is_run else call.states[rows]
             answers[rows] = self._solver.answer(method, states, call.inputs[rows], call.parameters)
             call.on_answers(rows, answers[rows])
             state = answers[rows.stop - 1]
         return answers
-
-    def _pieces(self, call: Call) -> Iterator[slice]:
-        """One for each call of the user's function, so that none is lost with the next."""
-        width = call.rows if call.is_whole or (self._batched and not call.is_run) else 1
-        return (slice(start, start + width) for start in range(0, call.rows, width or 1))
 
     def _repeats(self, witness: Witness) -> bool:
         with suppress(SolverError):
@@ -140,9 +155,9 @@ class Unkept(GuardedSolver):
 
     seconds = 0.0
 
-    def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
+    def _patiently(self, policy: Callable[..., T], *query: object) -> T:
         started = time.monotonic()
-        answers = super().answer(method, states, inputs, values)
+        answers = super()._patiently(policy, *query)
         before, self.seconds = self.seconds, self.seconds + time.monotonic() - started
         if before < SLOW <= self.seconds:
             _log.warning(

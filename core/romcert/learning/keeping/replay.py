@@ -2,7 +2,8 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,11 +15,16 @@ from romcert.journal import KEY_BYTES, Stretch
 from romcert.learning.keeping.calls import Call
 from romcert.learning.keeping.rechecks import Rechecks
 from romcert.learning.keeping.witnesses import Query, Witness
-from romcert.solver import NO_ROW, OWN_START, Answering, Method
+from romcert.scratch import MEMORY, Scratch, Table, band_rows
+from romcert.solver import NO_ROW, OWN_START, WHOLE, Answering, Method, answer_rows
 from romcert.wire.info import SolverInfo
 
 LARGEST_ENTRY = 2**29
 ALONE = "stands alone"
+
+
+class _Gone(Exception):
+    """A band of a kept run is missing."""
 
 
 class ReplayJournal(ABC):
@@ -34,7 +40,7 @@ class ReplayJournal(ABC):
         self._sharing = bool(info.version) and self.recall(ALONE) is None
 
     @abstractmethod
-    def _ask(self, calls: list[Call], test: int | None) -> list[Matrix]:
+    def _ask(self, calls: list[Call], test: int | None) -> list[Table]:
         """The solver's answers to each."""
 
     @abstractmethod
@@ -82,20 +88,20 @@ class ReplayJournal(ABC):
         self._count(0, len(hits))
         missing = [row for row, key in enumerate(keys) if key not in known]
 
-        def arrived(rows: slice, answers: Matrix) -> None:
-            for row, answer in zip(missing[rows], answers, strict=True):
+        def arrived(rows: slice, answers: Table) -> None:
+            for row, answer in zip(missing[rows], answers[:], strict=True):
                 self._post(keys[row], answer, private=self._is_private(test))
             self._count(len(answers), 0)
 
         asked = (states[missing], inputs[missing]) if hits else (states, inputs)
-        (fresh,) = self._gather([Call(method, *asked, values, arrived)], test)
+        fresh = self._gather([Call(method, *asked, values, arrived)], test)[0][:]
         if not hits:
             return fresh
         answers = np.empty((len(keys), fresh.shape[1]))
         answers[missing], answers[hits] = fresh, [known[keys[row]] for row in hits]
         return answers
 
-    def runs(self, stretches: Sequence[Stretch], test: int | None) -> list[Matrix]:
+    def runs(self, stretches: Sequence[Stretch], test: int | None) -> list[Table]:
         rollout = self.info.rollout
         resumed = [
             (self._whole if rollout or each.state is None else self._chain)(each, test)
@@ -105,16 +111,13 @@ class ReplayJournal(ABC):
         wanted, asked = (sum(len(each.inputs) for each in group) for group in (stretches, calls))
         self._count(0, wanted - asked)
         fresh = self._gather(calls, test)
-        return [
-            np.vstack([*known, rest]) if len(known) else rest
-            for (known, _), rest in zip(resumed, fresh, strict=True)
-        ]
+        return [_joined([known, rest]) for (known, _), rest in zip(resumed, fresh, strict=True)]
 
     def solves(self, sets: Sequence[Parameters], test: int | None) -> Matrix:
         keys = [self._key(self._label("solve", values, test)) for values in sets]
         known, calls = self._fetch(keys), {}
 
-        def arrived(key: bytes, _: slice, answers: Matrix) -> None:
+        def arrived(key: bytes, _: slice, answers: Table) -> None:
             self._post(key, answers[0], private=self._is_private(test))
             self._count(1, 0)
 
@@ -124,10 +127,12 @@ class ReplayJournal(ABC):
             else:
                 calls[key] = Call("solve", NO_ROW, NO_ROW, values, partial(arrived, key))
         self._count(0, len(keys) - len(calls))
-        known |= zip(calls, self._gather([*calls.values()], test), strict=True)
+        known |= zip(
+            calls, (each[:] for each in self._gather([*calls.values()], test)), strict=True
+        )
         return np.vstack([known[key] for key in keys])
 
-    def _whole(self, run: Stretch, test: int | None) -> tuple[list[Vector], Call]:
+    def _whole(self, run: Stretch, test: int | None) -> tuple[Table, Call]:
         """The states that are kept, and the call for the rest. It is kept only whole."""
         method, state, values = (
             "run" if run.state is None else "rollout",
@@ -137,20 +142,22 @@ class ReplayJournal(ABC):
         key = self._key(
             self._label(f"{method} of {len(run.inputs)}", values, test), state, run.inputs
         )
-        if (known := self._fetch([key]).get(key)) is not None:
+        if (
+            known := self._fetch_run(key, answer_rows(method, len(run.inputs)), run.scratch)
+        ) is not None:
             self._note_run(key, (method, state, run.inputs, values), known)
-            return list(known), Call(method, state, run.inputs[:0], values)
-        parts: list[Matrix] = []
+            return known, Call(method, state, run.inputs[:0], values, scratch=MEMORY)
+        parts: list[Table] = []
 
-        def arrived(rows: slice, answers: Matrix) -> None:
+        def arrived(rows: slice, answers: Table) -> None:
             parts.append(answers)
             if rows.stop >= len(run.inputs):
-                self._post(key, np.vstack(parts), private=self._is_private(test))
+                self._post_run(key, _joined(parts), private=self._is_private(test))
             self._count(len(run.inputs[rows]), 0)
 
-        return [], Call(method, state, run.inputs, values, arrived)
+        return NO_ROW[:0], Call(method, state, run.inputs, values, arrived, run.scratch)
 
-    def _chain(self, run: Stretch, test: int | None) -> tuple[list[Vector], Call]:
+    def _chain(self, run: Stretch, test: int | None) -> tuple[Table, Call]:
         """The same for a solver without a rollout. Each step is kept as if asked on its own."""
         label, state, known = self._label("step", run.parameters, test), _start(run), []
         for given in run.inputs:
@@ -161,16 +168,16 @@ class ReplayJournal(ABC):
             known.append(state := answer)
         inputs = run.inputs[len(known) :]
 
-        def arrived(rows: slice, answers: Matrix) -> None:
+        def arrived(rows: slice, answers: Table) -> None:
             nonlocal state
-            for given, answer in zip(inputs[rows], answers, strict=True):
+            for given, answer in zip(inputs[rows], answers[:], strict=True):
                 self._post(self._key(label, state, given), answer, private=self._is_private(test))
                 state = answer
             self._count(len(answers), 0)
 
-        return known, Call("chain", state, inputs, run.parameters, arrived)
+        return np.array(known), Call("chain", state, inputs, run.parameters, arrived)
 
-    def _gather(self, calls: list[Call], test: int | None) -> list[Matrix]:
+    def _gather(self, calls: list[Call], test: int | None) -> list[Table]:
         if any(call.rows for call in calls):
             self.rechecks.of_new_payers()
         return self._ask(calls, test)
@@ -178,7 +185,7 @@ class ReplayJournal(ABC):
     def _note(self, key: bytes, reused: Witness) -> None:
         self.rechecks.note(self._payer[key], reused)
 
-    def _note_run(self, key: bytes, query: Query, answers: Matrix) -> None:
+    def _note_run(self, key: bytes, query: Query, answers: Table) -> None:
         self._note(key, Witness.of_run(*query, answers))
 
     def _is_private(self, test: int | None) -> bool:
@@ -204,6 +211,37 @@ class ReplayJournal(ABC):
         if array.nbytes <= LARGEST_ENTRY:
             self._store(key, b"".join(npy.encode(array)), private)
 
+    def _fetch_run(self, key: bytes, rows: int, scratch: Scratch) -> Table | None:
+        def kept(key: bytes, done: int = 0) -> Iterator[Matrix]:
+            while done < rows:
+                if (band := self._fetch([key]).get(key)) is None:
+                    raise _Gone
+                yield band
+                key = self._next_key(key, done := done + len(band), band)
+
+        with suppress(_Gone):
+            return (
+                scratch.filled(rows, self.info.state_size, kept(key))
+                if key in self._payer
+                else None
+            )
+        return None
+
+    def _post_run(self, key: bytes, answers: Table, *, private: bool) -> None:
+        """In bands, so that no entry is larger than memory, a proxy or a database allows."""
+        for rows in band_rows(*answers.shape):
+            self._post(key, band := answers[rows], private=private)
+            key = self._next_key(key, rows.stop, band)
+
+    def _next_key(self, key: bytes, row: int, band: Matrix) -> bytes:
+        """It holds the state before, so that bands of two different answers never join."""
+        return self._key(f"{key.hex()} from {row}", band[-1])
+
+
+def _joined(parts: list[Table]) -> Table:
+    parts = [each for each in parts if len(each)] or parts[-1:]
+    return parts[0] if len(parts) == 1 else np.vstack([each[:] for each in parts])
+
 
 def _start(run: Stretch) -> Vector:
     return OWN_START if run.state is None else run.state
@@ -216,10 +254,15 @@ class KeptSolver(Answering):
     test: int | None
 
     def answer(self, method: Method, states: Floats, inputs: Matrix, values: Parameters) -> Matrix:
-        if method in ("rollout", "run"):
-            stretch = Stretch(None if method == "run" else states, inputs, values)
-            return self.journal.runs([stretch], self.test)[0]
+        if method in WHOLE:
+            return self.record(method, states, inputs, values, MEMORY)[:]
         return self.journal.rows(method, states, inputs, values, self.test)
+
+    def record(
+        self, method: Method, state: Vector, inputs: Matrix, values: Parameters, scratch: Scratch
+    ) -> Table:
+        stretch = Stretch(None if method == "run" else state, inputs, values, scratch)
+        return self.journal.runs([stretch], self.test)[0]
 
     def solve(self, sets: Sequence[Parameters]) -> Matrix:
         return self.journal.solves(sets, self.test)

@@ -14,6 +14,8 @@ FILE = "kept-answers.sqlite"
 SET_UP = """
     -- Held alone, it needs no shared memory, and so is safe on a network disk.
     PRAGMA locking_mode = EXCLUSIVE;
+    -- A state fills many pages, and each costs a write.
+    PRAGMA page_size = 65536;
     PRAGMA auto_vacuum = FULL;
     PRAGMA journal_mode = WAL;
     -- A crash of the program loses nothing, and a power cut only the latest answers.

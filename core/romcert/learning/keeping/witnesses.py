@@ -1,5 +1,6 @@
 """Answered queries that are asked again, to notice another solver behind the same address."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.learning.diagnosis import REPEAT_TOLERANCE
-from romcert.learning.noise import quantum
+from romcert.learning.noise import SAMPLED, quantum
+from romcert.scratch import Table, bands
 from romcert.solver import answer_rows
 
 JITTER_SAMPLES = 8
@@ -25,7 +27,7 @@ Query = tuple[str, Floats, Matrix, Parameters]
 
 @dataclass(frozen=True, eq=False)
 class Witness:
-    """A query of one row, or a run with the beginning of its answer.
+    """A query of one row, or a run with the first states in which it moves.
 
     A run is asked again as a shorter run. A restarted step would differ from it if the solver
     keeps a history.
@@ -54,14 +56,17 @@ class Witness:
 
     @classmethod
     def of_run(
-        cls, method: str, state: Vector, inputs: Matrix, values: Parameters, answers: Matrix
+        cls, method: str, state: Vector, inputs: Matrix, values: Parameters, answers: Table
     ) -> "Witness":
-        start, after = answers[0] if method == "run" else state, answers[-len(inputs) :]
-        resting = next((k for k, row in enumerate(after) if (row != start).any()), 0)
+        start = answers[0] if method == "run" else state
+        moved = (moves for band in bands(answers) for moves in (band != start).any(axis=1))
+        resting = next((k - (method == "run") for k, moves in enumerate(moved) if moves), 0)
         steps = min(len(inputs), resting + SHORT_RUN)
-        activity = float(np.abs(after[:steps] - start).max())
-        beginning = answers[: answer_rows(method, steps)]
-        return cls(method, state, inputs, values, beginning, activity, steps)
+        stop = answer_rows(method, steps)
+        latest = answers[max(stop - SHORT_RUN - 1, 0) : stop]
+        return cls(
+            method, state, inputs, values, latest, float(np.abs(latest - start).max()), steps
+        )
 
     @property
     def query(self) -> Query:
@@ -83,32 +88,40 @@ class Witness:
     def roughly(self) -> "Witness":
         return replace(self, exact=False)
 
-    def repeated_by(self, ask: Callable[[Query], Matrix]) -> bool:
+    def repeated_by(self, ask: Callable[[Query], Table]) -> bool:
         """If a short run differs, the whole one decides: adaptive steps depend on a run's end."""
+        stop = answer_rows(self.method, self.steps)
 
         def repeated(query: Query) -> bool:
             # An iteration that starts elsewhere may end some printed digits away.
             slack = {} if self.exact else {"digits": 20.0, "share": ROUGHLY}
-            return repeats(lambda: ask(query)[: len(self.answers)], self.answers, **slack)
+            return repeats(
+                lambda: ask(query)[stop - len(self.answers) : stop], self.answers, **slack
+            )
 
         whole = self.method, self.states, self.inputs, self.parameters
         return repeated(self.query) or (self.steps < len(self.inputs) and repeated(whole))
 
 
 def repeats(
-    ask: Callable[[], Matrix], known: Matrix, digits: float = 2, share: float = ROUND_OFF
+    ask: Callable[[], Table], known: Table, digits: float = 2, share: float = ROUND_OFF
 ) -> bool:
     """Whether `ask` gives the `known` answers.
 
     They may differ by so many rounding errors of their last printed digit, by this share of their
     size, or by the solver's own jitter.
     """
-    size, now = np.linalg.norm(known), ask()
-    defect = np.linalg.norm(now - known)
-    if defect <= max(digits * quantum(known)[0], share) * size:
+    size, now = math.hypot(*map(np.linalg.norm, bands(known))), ask()
+    defect, sample = _distance(now, known), known[:, :: max(1, known.shape[1] // SAMPLED)]
+    if defect <= max(digits * quantum(sample)[0], share) * size:
         return True
-    jitters = (np.linalg.norm(ask() - now) for _ in range(JITTER_SAMPLES))
+    jitters = (_distance(ask(), now) for _ in range(JITTER_SAMPLES))
     return bool(defect <= REPEAT_TOLERANCE * size) and any(defect <= 10 * each for each in jitters)
+
+
+def _distance(one: Table, other: Table) -> float:
+    pairs = zip(bands(one), bands(other), strict=True)
+    return math.hypot(*(np.linalg.norm(ours - theirs) for ours, theirs in pairs))
 
 
 class Witnesses:

@@ -27,10 +27,10 @@ from romcert.learning.responses.experiments import (
     Findings,
     Laboratory,
     Test,
-    with_outputs,
 )
-from romcert.learning.responses.measured import DOUBTS, Responses, Run, rounding_of
+from romcert.learning.responses.measured import DOUBTS, Measured, Run
 from romcert.learning.responses.realisation import realise
+from romcert.learning.responses.recorded import Recorded
 from romcert.learning.route import Refused
 
 SWEEP = "a sweep of its inputs"
@@ -41,17 +41,14 @@ TRAINING = 0.75
 class Bench(Laboratory):
     """The runs of the route by step responses, so that a job at one value finds them stored."""
 
-    def responses(self, lag: int) -> Responses:
-        problem = self._problem
-        free, *stepped = self._run([self._step(None, 0), *self._steps(0)])
-        rounding = rounding_of([each.values[:, : problem.size] for each in (free, *stepped)])
-        runs = [stepped, *(self._run(self._steps(1 + step)) for step in range(lag))]
-        steps = tuple(self._added(free, each, step) for step, each in enumerate(runs))
-        rounding = with_outputs(problem, rounding, rss=True)
-        return Responses(self._base, problem.input_swing, free.values, steps, rounding)
+    def responses(self, lag: int) -> Recorded:
+        first = self._responses()
+        later = ([run.values for run in self._run(self._steps(1 + step))] for step in range(lag))
+        stepped = *first.stepped, *(self._for_each_input(first.free, each) for each in later)
+        return replace(first, swings=self._problem.input_swing, stepped=stepped)
 
-    def with_startup(self, responses: Responses, test: Test) -> Responses:
-        return self._with_startup(responses, Run(self._step(None, 0), responses.free), [test])
+    def with_startup(self, responses: Recorded, test: Test) -> Recorded:
+        return self._with_startup(responses, [test])
 
 
 class StepResponses(Source):
@@ -78,7 +75,7 @@ class StepResponses(Source):
         responses = self._responses(bench)
         if not checked:
             return self._site(values, responses)
-        self._sweeps.append(Sweeps.of(self.problem, responses))
+        self._sweeps.append(Sweeps.of(self.problem, responses.of(slice(None))))
         noise = max(self.problem.horizon // 8, LONGEST_STARTUP)  # enough to show start-up steps
         signal = self._sweeps[-1].drawn(self.problem.horizon, noise, self._rng, self.visited)
         (run,) = self.runs([(values, signal)])
@@ -121,19 +118,20 @@ class StepResponses(Source):
     def _bench(self, values: dict[str, float]) -> Bench:
         return Bench(self.problem, self.oracle, self.problem.box, values)
 
-    def _responses(self, bench: Bench) -> Responses:
+    def _responses(self, bench: Bench) -> Recorded:
         responses = bench.responses(self._lag or 0)
         start = responses.free[0, : self.problem.size]
         if self._lag is None:  # the solver may have a start of its own
             self.problem = replace(self.problem, reference=start.copy())
         if (start != self.problem.reference).any():
             raise Refused("The solver's initial state changes with its parameters.")
-        for run in (responses.free, *(responses.free + responses.steps[0])):
-            self.visit(run)
+        for run in (responses.free, *responses.stepped[0]):
+            self.visit(run[:])
         return responses
 
-    def _site(self, values: dict[str, float], responses: Responses) -> Site:
-        problem, model = self.problem, realise(responses, 0 * responses.rounding)
+    def _site(self, values: dict[str, float], responses: Measured) -> Site:
+        problem = self.problem
+        model = realise(responses, 0 * responses.rounding, len(problem.output_rows))
         misfit = watched(problem, model.misfit)
         coarser = coarsening(problem, Findings(responses, problem.box, [], self.noise))
         return Site(

@@ -1,17 +1,18 @@
 """Turn tested step responses into a model, with its certificate and the evidence for it."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from romcert.arrays import EPS, Vector
+from romcert.arrays import EPS, Matrix, Vector
 from romcert.files.documents import Tree
 from romcert.learning.aims import Outcome, smallest_within
 from romcert.learning.noise import SAFETY
 from romcert.learning.problem import Problem
 from romcert.learning.ranks import candidate_ranks
 from romcert.learning.responses.experiments import Findings
-from romcert.learning.responses.measured import Responses
+from romcert.learning.responses.measured import Measured, Responses, largest
 from romcert.learning.responses.realisation import Realisation, realise
 from romcert.learning.responses.reduction import Reducer, Reduction
 from romcert.linalg import orthonormal
@@ -35,7 +36,7 @@ def assemble(problem: Problem, findings: Findings, untested: str = "") -> Outcom
     if problem.outputs is not None:  # what adds up in the entries may do so in an output too
         own, implied = findings.noise[:size], np.abs(problem.outputs) @ findings.noise[:size]
         findings = replace(findings, noise=np.maximum(findings.noise, np.append(own, implied)))
-    rich = realise(responses, findings.noise)
+    rich = realise(responses, findings.noise, len(problem.output_rows))
     tails = np.array([_noise(problem, findings, rich), rich.misfit])
     of_norm = [largest_norm(problem.norm, each) for each in tails[:, :size]]
     reducer = Reducer(problem, findings, rich, np.column_stack([of_norm, tails[:, size:]]))
@@ -90,21 +91,23 @@ def _smallest(reducer: Reducer) -> tuple[Reduction, Tree]:
 
 def _noise(problem: Problem, findings: Findings, rich: Realisation) -> Vector:
     """Of each entry: what the tests showed, its own rounding, and our round-off."""
-    responses, noise = findings.responses, findings.noise
-    largest = np.zeros(rich.order)
-    for test in findings.tests:
-        inputs = in_blocks(
-            (test.run.inputs - responses.base_input) / responses.swings, responses.lag
-        )
-        states = rich.operators.simulate(np.zeros(rich.order), inputs)
-        errors = np.abs(test.run.values - responses.free[0] - states @ rich.basis.T)
-        beyond = errors - np.outer(responses.activity(test.run.inputs), rich.misfit)
-        noise, largest = (
-            np.maximum(noise, SAFETY * beyond.max(axis=0)),
-            np.maximum(largest, np.abs(states).max(axis=0)),
-        )
-    round_off = 64 * EPS * rich.order * (np.abs(rich.basis) @ largest)
-    return np.asarray(noise + coarsening(problem, findings) * responses.rounding + round_off)
+    responses, runs = findings.responses, [test.run for test in findings.tests]
+    shares = ((run.inputs - responses.base_input) / responses.swings for run in runs)
+    rest, start = np.zeros(rich.order), responses.free[0]
+    courses = [rich.operators.simulate(rest, in_blocks(each, responses.lag)) for each in shares]
+    activities = [responses.activity(run.inputs) for run in runs]
+    farthest = np.max([rest, *map(largest, courses)], axis=0)
+    noise = findings.noise.copy()
+    for entries in responses.blocks:
+        basis, own = rich.basis[entries], noise[entries]
+        for run, states, activity in zip(runs, courses, activities, strict=True):
+            errors = run.of(entries) - start[entries]
+            errors -= states @ basis.T
+            np.abs(errors, out=errors)
+            errors -= np.outer(activity, rich.misfit[entries])
+            np.maximum(own, SAFETY * errors.max(axis=0), out=own)
+        own += 64 * EPS * rich.order * (np.abs(basis) @ farthest)
+    return np.asarray(noise + coarsening(problem, findings) * responses.rounding)
 
 
 def coarsening(problem: Problem, findings: Findings) -> Vector:
@@ -112,15 +115,20 @@ def coarsening(problem: Problem, findings: Findings) -> Vector:
 
     From 99 to 101, the last printed digit grows tenfold. An output is rounded as its entries are.
     """
-    responses, (middle, spread) = findings.responses, findings.responses.reach(findings.box)
-    # The reach leaves out what rounding hides of the responses, which is far less than 1%.
-    farthest = (np.abs(middle) + 1.01 * spread).max(axis=0) + responses.rounding
-    moved = (np.abs(responses.free + each).max(axis=0) for each in responses.steps[0])
-    seen = np.max([np.abs(responses.free).max(axis=0), *moved], axis=0)
+    farthest, seen = findings.responses.by_entry(partial(_sizes, findings.box))
     seen = np.where(seen > 0, seen, np.inf)
     decades = np.floor(np.log10(np.maximum(farthest / 10 ** np.floor(np.log10(seen)), 1)))
     entries = np.maximum(10**decades, farthest / seen)[: problem.size]
     return np.append(entries, [entries[row != 0].max(initial=1) for row in problem.output_rows])
+
+
+def _sizes(box: Matrix, responses: Responses) -> Matrix:
+    """Of each entry: the largest in any run in scope, and in the runs that were measured."""
+    middle, spread = responses.reach(box)
+    # The reach leaves out what rounding hides of the responses, which is far less than 1%.
+    farthest = (np.abs(middle) + 1.01 * spread).max(axis=0) + responses.rounding
+    moved = (largest(responses.free + each) for each in responses.steps[0])
+    return np.array([farthest, np.max([largest(responses.free), *moved], axis=0)])
 
 
 def largest_norm(norm: Norm, sizes: Vector) -> float:
@@ -141,7 +149,7 @@ def _orthonormal(reducer: Reducer, chosen: Reduction) -> Reduction:
     return replace(chosen, operators=operators, embedding=chosen.embedding @ back)
 
 
-def _dynamics(operators: Operators, responses: Responses, fixed: tuple[Parameter, ...]) -> Dynamics:
+def _dynamics(operators: Operators, responses: Measured, fixed: tuple[Parameter, ...]) -> Dynamics:
     """In the user's own inputs."""
     found = in_own_inputs(operators, responses.base_input, responses.swings, responses.lag)
     if isinstance(found, Startup):

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -11,10 +12,12 @@ from romcert.learning.oracle import Oracle
 from romcert.learning.probing import BEND
 from romcert.learning.problem import Problem
 from romcert.learning.responses.frontier import Frontier
-from romcert.learning.responses.measured import DOUBTS, Responses, Run, rounding_of
+from romcert.learning.responses.measured import DOUBTS, Measured, Recording, rounding_of
+from romcert.learning.responses.recorded import Recorded, WithOutputs
 from romcert.learning.responses.trials import MOST_TESTS, Trial, Trials, planned_tests
 from romcert.learning.route import NotLinear
 from romcert.learning.scenarios import Experiment
+from romcert.scratch import MEMORY, Scratch, Table
 
 LONGEST_STARTUP = 4
 """Steps. Schemes of up to fifth order, and Rannacher's start, need no more."""
@@ -23,14 +26,14 @@ LONGEST_STARTUP = 4
 @dataclass(frozen=True, eq=False)
 class Test:
     name: str
-    run: Run
+    run: Recording
     dwell: float | None = None
     """How many times more than this run another can err from the same cause, if that is known."""
 
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    responses: Responses
+    responses: Measured
     box: Matrix
     tests: list[Test]
     noise: Vector
@@ -50,58 +53,64 @@ def further_runs(problem: Problem) -> int:
 
 
 class Laboratory:
-    """Runs from the job's one initial state, for inputs in `box`."""
+    """Runs from the job's one initial state, for inputs in `box`. They are kept in `scratch`."""
 
     def __init__(
-        self, problem: Problem, oracle: Oracle, box: Matrix, values: dict[str, float]
+        self,
+        problem: Problem,
+        oracle: Oracle,
+        box: Matrix,
+        values: dict[str, float],
+        scratch: Scratch = MEMORY,
     ) -> None:
         self._problem, self._oracle, self._box, self._values = problem, oracle, box, values
-        self._base = np.clip(0.0, *box)
+        self._scratch, self._base = scratch, np.clip(0.0, *box)
         low, high = box - self._base
         far = np.where(high >= -low, high, low)
         self._moving, self._swings = far != 0, np.where(far != 0, far, 1.0)
 
     def examine(self) -> Findings:
         self._oracle.begin("measuring step responses")
-        free, *stepped = self._run([self._step(None, 0), *self._steps(0)])
-        size = self._problem.size
-        rounding = rounding_of([each.values[:, :size] for each in (free, *stepped)])
-        responses = Responses(
-            self._base,
-            self._swings,
-            free.values,
-            (self._added(free, stepped, 0),),
-            with_outputs(self._problem, rounding, rss=True),
-        )
+        responses, size = self._responses(), self._problem.size
         self._oracle.begin("testing superposition")
         trials = Trials(self._problem, self._oracle, self._box)
         tests = self._tests(trials.planned(responses, Frontier(responses, self._box, size)))
-        responses = self._with_startup(responses, free, tests)
+        responses = self._with_startup(responses, tests)
         frontier = Frontier(responses, self._box, size)  # from what the solver really did
         for test in tests:
             frontier.visit(test.run.values)
         self._oracle.begin("testing superposition")
         tests += self._tests(trials.further(frontier))
-        info, last = self._problem.info, (free, *stepped)[-1]
-        # Short tests may not show that a run goes on from rounded states.
-        carries = (info.restarts and not info.rollout) or is_single(last.values[1:, :size])
-        return Findings(
-            responses, self._box, tests, noise_of(responses, tests, size, carries), frontier.gaps
-        )
+        noise = noise_of(responses, tests, size, self._carries(responses))
+        return Findings(responses, self._box, tests, noise, frontier.gaps)
 
-    def _with_startup(self, responses: Responses, free: Run, tests: list[Test]) -> Responses:
+    def _responses(self) -> Recorded:
+        runs = [run.values for run in self._run([self._step(None, 0), *self._steps(0)])]
+        rounding = with_outputs(self._problem, rounding_of(runs, self._problem.size), rss=True)
+        stepped = self._for_each_input(runs[0], runs[1:])
+        return Recorded(self._base, self._swings, runs[0], (stepped,), rounding)
+
+    def _carries(self, responses: Recorded) -> bool:
+        """Short tests may not show that a run goes on from rounded states."""
+        info, size = self._problem.info, self._problem.size
+        last = [responses.free, *compress(responses.stepped[0], self._moving)][-1]
+        blocks = (slice(each.start, min(each.stop, size)) for each in responses.blocks)
+        return (info.restarts and not info.rollout) or all(is_single(last[1:, x]) for x in blocks)
+
+    def _with_startup(self, responses: Recorded, tests: list[Test]) -> Recorded:
         """With the start-up steps that explain much of what the tests miss.
 
         Even a faint one is measured: taken for noise, it would hide a limit behind it.
         """
         size, tried = self._problem.size, [responses]
-        # No start-up step explains a miss under inputs that are held from the start.
-        noise_of(responses, sorted(map(_while_held, tests), key=_length)[-1:], size)
+        held = sorted(map(_while_held, tests), key=_length)[-1:]
+        responses.misses([test.run for test in held + tests])  # in one pass
+        noise_of(responses, held, size)  # no start-up step explains a miss under held inputs
         missed, rounding = [_missed(responses, tests, size)], responses.rounding[:size].max()
         while missed[-1] > BEND * rounding:
-            if (later := self._later_steps(tried[-1], free)) is None:
+            if (later := self._later_steps(tried[-1])) is None:
                 break
-            tried.append(replace(responses, steps=(*tried[-1].steps, later)))
+            tried.append(replace(responses, stepped=(*tried[-1].stepped, later)))
             missed.append(_missed(tried[-1], tests, size))
             if 2 * missed[-1] > missed[-2] and _add_up(tried[-1], tests, size):
                 break
@@ -111,19 +120,21 @@ class Laboratory:
         noise_of(best, tests, size)  # a nonlinear solver is spared the further tests
         return best
 
-    def _later_steps(self, responses: Responses, free: Run) -> Floats | None:
-        """The responses to steps that come one step later, unless they are the same."""
+    def _later_steps(self, responses: Recorded) -> list[Table] | None:
+        """The runs whose steps come one step later, unless their responses are the same."""
         start = responses.lag + 1
         if start > min(LONGEST_STARTUP, responses.horizon - 1) or not self._moving.any():
             return None
         self._oracle.begin("measuring start-up steps")
         signals = self._steps(start)
-        strongest = int(np.abs(responses.steps[-1][self._moving]).max(axis=(1, 2)).argmax())
+        sizes = responses.by_entry(lambda part: np.abs(part.steps[-1]).max(axis=1))
+        strongest = int(sizes[self._moving].max(axis=1).argmax())
         (probe,) = self._run([signals.pop(strongest)], test=True)
-        if not responses.unexplained(probe).any():
+        if not responses.misses([probe])[0].unexplained.any():
             return None
-        others = self._run(signals, test=True)
-        return self._added(free, [*others[:strongest], probe, *others[strongest:]], start)
+        runs = self._run(signals, test=True)
+        runs.insert(strongest, probe)
+        return self._for_each_input(responses.free, [run.values for run in runs])
 
     def _steps(self, start: int) -> list[Matrix]:
         return [self._step(int(index), start) for index in np.flatnonzero(self._moving)]
@@ -134,24 +145,21 @@ class Laboratory:
             signal[start:, index] = self._box[int(self._swings[index] > 0), index]
         return signal
 
-    def _added(self, free: Run, stepped: list[Run], start: int) -> Floats:
-        """An input whose range is one value adds nothing."""
-        added = np.zeros((len(self._base), *free.values[start:].shape))
-        for index, run in zip(np.flatnonzero(self._moving), stepped, strict=True):
-            added[index, 1:] = (run.values - free.values)[start + 1 :]
-        return added
+    def _for_each_input(self, free: Table, stepped: list[Table]) -> list[Table]:
+        """An input whose range is one value has no run of its own, and adds nothing."""
+        runs = iter(stepped)
+        return [next(runs) if moves else free for moves in self._moving]
 
     def _tests(self, trials: list[Trial]) -> list[Test]:
         runs = self._run([each.inputs for each in trials], test=True)
         return [Test(each.name, run, each.dwell) for each, run in zip(trials, runs, strict=True)]
 
-    def _run(self, signals: list[Matrix], test: bool = False) -> list[Run]:
-        start = self._problem.training[0].initial_state
-        runs = self._oracle.whole_runs(
-            [Experiment(each, start, self._values) for each in signals], test=test
-        )
+    def _run(self, signals: list[Matrix], test: bool = False) -> list[Recording]:
+        start, weights = self._problem.training[0].initial_state, self._problem.outputs
+        wanted = [Experiment(each, start, self._values) for each in signals]
+        runs = self._oracle.recorded(wanted, self._scratch, test=test)
         return [
-            Run(signal, with_outputs(self._problem, states))
+            Recording(signal, states if weights is None else WithOutputs.of(states, weights))
             for signal, states in zip(signals, runs, strict=True)
         ]
 
@@ -160,18 +168,19 @@ def _while_held(test: Test) -> Test:
     """Up to the first change of its inputs."""
     inputs = test.run.inputs
     steps = int(np.append((inputs != inputs[0]).any(axis=1), True).argmax())
-    return Test(test.name, Run(inputs[:steps], test.run.values[: steps + 1]))
+    return Test(test.name, Recording(inputs[:steps], test.run.values))
 
 
 def _length(test: Test) -> int:
     return len(test.run.inputs)
 
 
-def _missed(responses: Responses, tests: list[Test], size: int) -> float:
-    return float(np.mean([responses.unexplained(test.run)[:, :size].max() for test in tests]))
+def _missed(responses: Measured, tests: list[Test], size: int) -> float:
+    misses = responses.misses([test.run for test in tests])
+    return float(np.mean([each.unexplained[:size].max() for each in misses]))
 
 
-def _add_up(responses: Responses, tests: list[Test], size: int) -> bool:
+def _add_up(responses: Measured, tests: list[Test], size: int) -> bool:
     with suppress(NotLinear):
         noise_of(responses, tests, size)
         return True
@@ -186,7 +195,7 @@ def with_outputs(problem: Problem, states: Floats, rss: bool = False) -> Floats:
     return np.concatenate([states, outputs], axis=-1)
 
 
-def noise_of(responses: Responses, tests: list[Test], size: int, carries: bool = False) -> Vector:
+def noise_of(responses: Measured, tests: list[Test], size: int, carries: bool = False) -> Vector:
     """What the bound must charge for each entry, so as to hold what superposition misses.
 
     Noise shows in every run, and is charged with the safety factor. What shows only in some is a
@@ -195,7 +204,8 @@ def noise_of(responses: Responses, tests: list[Test], size: int, carries: bool =
     """
     if not tests:
         return 0 * responses.rounding
-    missed = np.array([responses.unexplained(test.run).max(axis=0) for test in tests])
+    misses = responses.misses([test.run for test in tests])
+    missed = np.array([each.unexplained for each in misses])
     peaks = missed[:, :size].max(axis=1)
     # Noise in the responses adds up with the inputs' activity.
     levels = peaks / [responses.activity(test.run.inputs)[-1] for test in tests]
@@ -216,9 +226,10 @@ def noise_of(responses: Responses, tests: list[Test], size: int, carries: bool =
             "its step responses. The solver is not linear, or changes with time."
         )
     whole = np.where(missed > 0, missed + allowed, 0)  # what rounding excused may add up as well
-    for row, test in zip(whole, tests, strict=True):
-        if test.dwell and (dropped := responses.beyond_any_rounding(test.run)[:size]).any():
+    for row, test, miss in zip(whole, tests, misses, strict=True):
+        if test.dwell and (dropped := miss.beyond_any_rounding[:size]).any():
             row[:size], carries = np.maximum(row[:size], dropped), True
     noise: Vector = (whole * np.array(factors)[:, None]).max(axis=0)
-    noise[:size] = np.maximum(noise, carries * responses.carried)[:size]
+    if carries:
+        noise[:size] = np.maximum(noise, responses.carried)[:size]
     return noise

@@ -8,7 +8,8 @@ from scipy.ndimage import uniform_filter1d
 
 from romcert.arrays import Floats, Indices, Matrix, Vector
 from romcert.learning.responses.bands import Bands
-from romcert.learning.responses.measured import Responses
+from romcert.learning.responses.measured import Measured, Responses
+from romcert.scratch import Table
 
 ENTRIES, PAIRED = 2000, 48
 """The most entries to watch, and to compare in all pairs. Of a larger state, these are evenly
@@ -28,13 +29,16 @@ class Frontier:
     A gauge is an entry, as an end stop watches, or a difference of two, as a contact does.
     """
 
-    def __init__(self, responses: Responses, box: Matrix, size: int) -> None:
+    def __init__(self, measured: Measured, box: Matrix, size: int) -> None:
         self._entries = np.arange(0, size, -(-size // ENTRIES))
         some = self._entries[:: -(-len(self._entries) // PAIRED)]
         neighbours = np.array([self._entries[1:] - 1, self._entries[1:]])
         self._pairs = np.unique(
             np.hstack([some[np.array(np.triu_indices(len(some), 1))], neighbours]), axis=1
         )
+        self._watched = np.union1d(self._entries, self._pairs)
+        self._entries, self._pairs = map(self._watched.searchsorted, (self._entries, self._pairs))
+        responses = measured.of(self._watched)
         rounding = np.append(
             responses.rounding[self._entries], responses.rounding[self._pairs].sum(axis=0)
         )
@@ -59,7 +63,7 @@ class Frontier:
         low, high = self._heights[:, :, : len(self._entries)]
         self._bands = Bands(-low, high, (widths / self._widths)[: len(self._entries)])
         for run in (responses.free, *(responses.free + each for each in responses.steps[0])):
-            self.visit(run)
+            self._note(self._gauges(run))
 
     @property
     def gaps(self) -> tuple[float, float]:
@@ -95,18 +99,14 @@ class Frontier:
                 for each, most in zip(kinds, SAMPLED, strict=True)
             ]
         )
-        every = self._responses
-        steps = tuple(each[..., some] for each in every.steps)
-        return some, replace(
-            every, free=every.free[:, some], steps=steps, rounding=every.rounding[some]
-        )
+        return some, self._responses.of(some)
 
     def expect(self, inputs: Matrix) -> None:
         """Count the run under these inputs as made."""
         self._note(self._responses.superposed(inputs))
 
-    def visit(self, values: Matrix) -> None:
-        self._note(self._gauges(values))
+    def visit(self, values: Table) -> None:
+        self._note(self._gauges(values[:, self._watched]))
 
     def extremes(self, gap: float = NEAR, *, pairs: bool) -> Iterator[Matrix]:
         """Runs that take one gauge after another to an end that is still so far away."""
@@ -140,8 +140,8 @@ class Frontier:
             yield signal
 
     def _gauges(self, values: Floats) -> Floats:
-        differences = values[..., self._pairs[0]] - values[..., self._pairs[1]]
-        return np.concatenate([values[..., self._entries], differences], axis=-1)
+        first, second = (values.take(each, axis=-1) for each in self._pairs)  # faster than indexing
+        return np.concatenate([values.take(self._entries, axis=-1), first - second], axis=-1)
 
     def _note(self, gauges: Matrix) -> None:
         self._visited = np.maximum(self._visited, _heights(gauges))

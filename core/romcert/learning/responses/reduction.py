@@ -17,6 +17,7 @@ from romcert.learning.responses.realisation import Realisation
 from romcert.linalg import least_squares, lengths, spectral_radius, triangle
 from romcert.model.dynamics import Operators
 from romcert.model.dynamics.startup import in_blocks
+from romcert.scratch import bands
 
 UNTRAINED = 0.01
 """The weight of inputs unlike the training's. They get the modes that the training leaves over."""
@@ -42,7 +43,8 @@ class Reducer:
 
     @cached_property
     def separation(self) -> Matrix:
-        return triangle(self.problem.whitening.whiten(self.rich.basis[: self.problem.size].T).T)
+        whitened = self.problem.whitening.whiten(self.rich.basis[: self.problem.size].T).T
+        return triangle(np.vstack([*map(triangle, bands(whitened))]))  # a QR copies what it gets
 
     @property
     def output_matrix(self) -> Matrix:

@@ -3,17 +3,20 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from romcert import limits
+from romcert.arrays import Matrix
 from romcert.errors import SolverError
 from romcert.journal import Journal
 from romcert.learning.aims import Outcome
+from romcert.learning.oracle import Oracle
 from romcert.learning.planning import Plan, Stage
 from romcert.learning.problem import Problem
 from romcert.learning.responses.assembly import METHOD, assemble
 from romcert.learning.responses.experiments import Laboratory, further_runs, planned_runs
 from romcert.learning.responses.stored import stored_findings
+from romcert.learning.responses.trials import FURTHER_TESTS
 from romcert.learning.route import LINEAR, NotLinear, Refused, Route, Subject
 from romcert.model import Model
+from romcert.scratch import NoRoom
 from romcert.spec import JobSpec
 from romcert.spec.groups import Stored
 
@@ -33,23 +36,34 @@ class ResponseRoute(Route):
         ranges = 1 + len(problem.wider_boxes)
         self.most = ranges * (responses + tests + further_runs(problem)) * problem.horizon
         _require_plain(self.name, problem)
-        if (size := 8 * (responses + tests) * problem.horizon * problem.size) > limits.ARRAY_BYTES:
-            raise Refused(f"The {self.name} would hold {size:,} bytes. Shorten the `horizon`.")
+        # With one start-up step, as most multistep schemes have.
+        runs = responses + tests + (FURTHER_TESTS + problem.input_size) * bool(problem.input_size)
+        self._states = runs * (problem.horizon + 1)
 
     def plan(self, subject: Subject) -> Plan:
-        if self.problem.info.rollout and subject.oracle.uninterrupted_steps < self.problem.horizon:
+        info = self.problem.info
+        if info.rollout and (info.max_batch or self.problem.horizon) < self.problem.horizon:
             raise Refused(f"The {self.name} needs a worker that runs the whole horizon at once.")
+        try:
+            subject.oracle.scratch(self._states)
+        except NoRoom as lack:
+            # Without restarts, no other route could do with less.
+            raise Refused(str(lack)) if info.restarts else lack from None
         return Plan(METHOD, "deterministic", self.stages)
 
     def learn(self, subject: Subject) -> Model:
         return self.outcome(subject).delivered(self.problem)
 
     def outcome(self, subject: Subject) -> Outcome:
-        problem, values = self.problem, self.problem.middle_parameters
-        for box in problem.wider_boxes:
+        for box in self.problem.wider_boxes:
             with suppress(NotLinear, SolverError):  # the range of the training may still pass
-                return assemble(problem, Laboratory(problem, subject.oracle, box, values).examine())
-        return assemble(problem, Laboratory(problem, subject.oracle, problem.box, values).examine())
+                return self._within(box, subject.oracle)
+        return self._within(self.problem.box, subject.oracle)
+
+    def _within(self, box: Matrix, oracle: Oracle) -> Outcome:
+        problem, values = self.problem, self.problem.middle_parameters
+        with oracle.scratch(self._states) as scratch:
+            return assemble(problem, Laboratory(problem, oracle, box, values, scratch).examine())
 
 
 class StoredResponseRoute(Route):

@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from romcert.arrays import Matrix, Vector
 from romcert.learning.noise import SAFETY
-from romcert.learning.responses.measured import Responses
+from romcert.learning.responses.measured import Measured
 
 SMALLEST, LARGEST = 1e-8, 1e-2
 """The shares of a swing that the quiet run spans. Other runs hold larger ones, and the effect of
@@ -30,12 +30,12 @@ def approach(box: Matrix, steps: int, rng: Generator) -> Matrix:
     return np.asarray(np.linspace(rng.uniform(box[0], box[1]), corner, steps))
 
 
-def quiet(responses: Responses, box: Matrix, steps: int) -> tuple[Matrix, float]:
+def quiet(responses: Measured, box: Matrix, steps: int) -> tuple[Matrix, float]:
     """Tiny inputs that grow: for a dead zone, and for steps so small that the solver drops them.
 
     Also by what factor a run that stays at the worst size can err more than this one.
     """
-    first_step = np.abs(responses.steps[-1][:, 1]).sum(axis=0)
+    first_step = np.abs(responses.first_steps).sum(axis=0)
     dropped = (responses.rounding / np.maximum(first_step, 1e-300)).min(
         where=first_step > 0, initial=1
     )

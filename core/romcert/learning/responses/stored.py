@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from romcert.arrays import Matrix, as_signal, finite
+from romcert.arrays import Floats, Matrix, as_signal, finite
 from romcert.learning.problem import Problem
 from romcert.learning.responses.experiments import Findings, Test, noise_of, with_outputs
 from romcert.learning.responses.measured import Responses, Run, rounding_of
@@ -39,7 +39,7 @@ def stored_findings(problem: Problem, snapshots: list[Trajectory]) -> tuple[Find
         untested += " Nor was it that the solver rests when all inputs are zero."
     inputs = np.vstack([design[:, 1:], problem.box])
     box = np.array([inputs.min(axis=0), inputs.max(axis=0)])
-    responses = _solved(problem, design, np.array(values), box)
+    responses = _solved(problem, design, np.array(values))
     tests = [
         Test("a stored run", Run(run.inputs[:horizon], run.values[: horizon + 1])) for run in others
     ]
@@ -64,9 +64,7 @@ def _from_its_step(run: Run) -> Run | None:
     return Run(run.inputs[start:], run.values[start:]) if held else None
 
 
-def _solved(
-    problem: Problem, design: Matrix, values: np.typing.NDArray[np.float64], box: Matrix
-) -> Responses:
+def _solved(problem: Problem, design: Matrix, values: Floats) -> Responses:
     base, swings = design[-1, 1:], np.ptp(design[:, 1:], axis=0)
     mixes = np.linalg.inv(np.column_stack([design[:, 0], (design[:, 1:] - base) / swings]))
     free, *steps = np.tensordot(mixes, values - values[0, 0], 1)

@@ -13,7 +13,7 @@ from romcert.learning.oracle import Oracle
 from romcert.learning.problem import Problem
 from romcert.learning.responses import signals
 from romcert.learning.responses.frontier import Frontier
-from romcert.learning.responses.measured import Responses
+from romcert.learning.responses.measured import Measured
 from romcert.learning.responses.tours import Tours
 
 TESTS, FEW_INPUTS = 4, 2
@@ -56,7 +56,7 @@ class Trials:
     def __init__(self, problem: Problem, oracle: Oracle, box: Matrix) -> None:
         self._problem, self._oracle, self._box = problem, oracle, box
 
-    def planned(self, responses: Responses, frontier: Frontier) -> list[Trial]:
+    def planned(self, responses: Measured, frontier: Frontier) -> list[Trial]:
         problem, box, steps = self._problem, self._box, self._problem.horizon
         own = [] if problem.any_input else problem.training[:1]
         named = [("a training input", each.inputs[:steps]) for each in own]

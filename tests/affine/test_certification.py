@@ -1,5 +1,7 @@
 """Certification from frozen evidence, against the matrices that the evidence was made from."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chi2
 
 import romcert
-from romcert.learning.affine import draft, growth
+from romcert.learning.affine import gaps, growth
 from romcert.learning.affine.evidence import Evidence, certify
 from romcert.learning.affine.powers import gramian_factor, responses_at, spaced_times
 from romcert.learning.noise import Noise
@@ -103,5 +105,19 @@ def test_powers_by_squaring_are_those_of_single_steps(rng, horizon, count):
 def test_sampled_responses_size_a_model_as_all_of_them_do(monkeypatch):
     job = {"horizon": 300, "input_range": (0, 1), "outputs": np.eye(40)[[9]], "affine": True}
     whole = romcert.learn(rod(), output_tolerance=1e-4, **job)
-    monkeypatch.setattr(draft, "KEPT", 0)
+    monkeypatch.setattr(gaps, "KEPT", 0)
     assert 0 <= romcert.learn(rod(), output_tolerance=1e-4, **job).rank - whole.rank <= 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_probes_that_fade_to_a_few_modes_are_followed_as_step_by_step(seed):
+    rng, size, steps = np.random.default_rng(seed), 30, 400
+    modes = np.eye(size) + 0.1 * rng.standard_normal((size, size))
+    matrix = modes * 0.999 ** np.arange(size) ** 2 @ np.linalg.inv(modes)
+    outward, noise = 1e-3 * rng.standard_normal((3, size)), 1e-4 * rng.random(size)
+    evidence = replace(observed(rng)[2], image=np.vstack([matrix, outward]), column_noise=noise)
+    block = rng.standard_normal((size, 16))
+    for length, fault in zip(*growth._follow(evidence, block, steps), strict=True):
+        leaked, measured = np.linalg.norm(outward @ block, 2), np.linalg.norm(noise @ np.abs(block))
+        assert_allclose([length, fault], [np.linalg.norm(block, 2), leaked + measured], rtol=1e-9)
+        block = matrix @ block

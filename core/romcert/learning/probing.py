@@ -57,9 +57,12 @@ class Response:
     def sizes(self, states: Matrix, inputs: Matrix, answers: Matrix) -> Vector:
         """What the noise of each query is taken to grow with."""
         norm, reference = self.problem.norm, self.problem.reference
-        driven = np.abs(inputs - self.problem.base_input) @ self.input_gains
         moved = ([norm(row - reference) for row in rows] for rows in (states, answers))
-        return np.asarray(sum(moved, driven))
+        return np.asarray(sum(moved, self.driven(inputs)))
+
+    def driven(self, inputs: Matrix) -> Vector:
+        """The part of `sizes` that comes from the inputs."""
+        return np.asarray(np.abs(inputs - self.problem.base_input) @ self.input_gains)
 
 
 class Line:

@@ -14,7 +14,6 @@ from romcert.learning.findings import Report
 from romcert.learning.noise import SAFETY
 from romcert.learning.oracle import Oracle
 from romcert.learning.provenance import curves, restart_assumption
-from romcert.linalg import lengths
 from romcert.model import Model
 from romcert.model.certificates import Assumption, LinearCertificate
 from romcert.model.certificates.scope import Scope
@@ -41,7 +40,7 @@ def assemble(
         further_coordinates=np.eye(draft.basis.shape[1])[:, reduced.rank :],
         entry_gains=problem.norm.entry_gains(problem.size).copy(),
         rounding=draft.round_off + np.array([0, 4 * skew]),
-        output_matrix=draft.outputs @ draft.basis,
+        output_matrix=draft.gauge.outputs,
         output_gains=draft.output_gains,
     )
     constant = reduced.constant - reduced.input @ problem.base_input
@@ -114,8 +113,8 @@ def _provenance(draft: Draft, chosen: Reduction) -> Tree:
     top = rank if draft.problem.sizing.basis is not None else min(size, rank + 1 + rank // 2)
     ranks = sorted({*np.linspace(1, top, 8).astype(int).tolist(), rank})
     tried, scale = [draft.reduction(each) for each in ranks], draft.distance or 1
-    rich, tail = draft.trace(draft.training[0], draft.rich)
-    error = lengths(draft.gap(draft.training[0], rich, chosen.operators))
+    rich, tail = draft.trace(draft.training[0])
+    error = draft.gaps(draft.training[0], rich, chosen.operators, draft.gauge)[:, 0]
     return {
         "method": METHOD,
         "krylov_vectors": len(draft.evidence.image),

@@ -6,6 +6,7 @@ import numpy as np
 
 from romcert.arrays import Matrix
 from romcert.learning.affine.draft import Draft, DraftRun, Reduction
+from romcert.learning.affine.gaps import Gauge
 from romcert.learning.aims import NEAR_ENOUGH, smallest_within
 from romcert.learning.ranks import DEFAULT_TOLERANCE, candidate_ranks, error_goal
 from romcert.linalg import lengths
@@ -44,15 +45,15 @@ def bound_budget(
 ) -> BoundBudget:
     """`outputs` is C in Krylov coordinates, each row divided by its dual norm."""
     tolerance = draft.problem.sizing.tolerance or DEFAULT_TOLERANCE
-    observe = (outputs[:, : len(draft.basis)] @ draft.basis).T
+    gauge = Gauge(outputs[:, : len(draft.basis)] @ draft.basis)
     shares = np.append(STATE_SHARE, np.full(len(outputs), OUTPUT_SHARE))
     excess, noise_share = 0.0, 0.0
     for run in runs:
-        rich, tail = draft.trace(run, draft.rich)
-        noise = draft.trace(run, draft.noise_only)[1].sum()
-        gap, size = draft.gap(run, rich, chosen.operators), lengths(rich).sum()
-        state = max(lengths(gap).sum(), min(STATE_FLOOR, tolerance) * size)
-        seen = np.maximum(np.abs(gap @ observe), OUTPUT_FLOOR * np.abs(rich @ observe)).sum(axis=0)
+        rich, tail = draft.trace(run)
+        noise = draft.noise_tail(run, rich).sum()
+        gaps, size = draft.gaps(run, rich, chosen.operators, gauge), lengths(rich).sum()
+        state = max(gaps[:, 0].sum(), min(STATE_FLOOR, tolerance) * size)
+        seen = np.maximum(gaps[:, 1:], OUTPUT_FLOOR * np.abs(rich @ gauge.outputs.T)).sum(axis=0)
         # An output that hardly moves must not demand a tail at round-off.
         errors = np.append(state if met else tolerance * size, np.maximum(seen, 1e-8 * size))
         if not np.isfinite(noise):

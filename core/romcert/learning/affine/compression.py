@@ -3,11 +3,13 @@
 import numpy as np
 
 from romcert.arrays import EPS, Matrix, Vector
+from romcert.learning.affine.draft import DraftRun
+from romcert.learning.affine.evidence import Evidence
 from romcert.learning.affine.exploration import Explorer
 from romcert.learning.affine.krylov import Krylov
 from romcert.learning.affine.leaks import leaks
 from romcert.learning.affine.powers import gramian_factor
-from romcert.linalg import orthonormal
+from romcert.linalg import orthonormal, signed, triangle
 
 UNSEEN = 1e-3
 """Of the leak. A direction with a smaller share of the response changes nothing."""
@@ -46,6 +48,21 @@ def compress(explorer: Explorer, least: int) -> tuple[Matrix, Vector]:
         if count == size or leaks(image, [driving], horizon)[0].share <= allowed:
             return basis, weights[:count]
         count += 1 + count // 8
+
+
+def by_training(evidence: Evidence, basis: Matrix, training: list[DraftRun]) -> Matrix:
+    """Rows whose singular vectors are those of the training runs on `basis`."""
+    operators = evidence.project(basis)[0]
+    return np.vstack([triangle(each.states(evidence, basis, operators)) for each in training])
+
+
+def ordered(basis: Matrix, factor: Matrix, weights: Vector) -> tuple[Matrix, Vector]:
+    """W in the order of the POD of the training runs, and its singular values."""
+    # Directions that the training leaves out follow in the order of their reachability.
+    # Above round-off, and below any mode that the training excites.
+    ties = 1e-12 * (np.linalg.norm(factor) or 1) * np.diag(weights / (weights.max() or 1))
+    _, values, modes = np.linalg.svd(np.vstack([factor, ties]), full_matrices=False)
+    return signed(basis @ modes.T), values
 
 
 def _fixed_columns(krylov: Krylov) -> Matrix:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from romcert.arrays import Matrix, Vector
+from romcert.arrays import Indices, Matrix, Vector
 from romcert.errors import RomcertError
 from romcert.learning.affine.krylov import Krylov
 from romcert.learning.noise import SAFETY, TOLERATED, Noise
@@ -20,11 +20,14 @@ from romcert.linalg import lengths, spectral_radius
 CONFIRMED = 4
 """Steps of a run, the most doubtful, whose defect is measured exactly. Each costs a query."""
 
+Steps = tuple[Matrix, Matrix]
+"""States and inputs."""
+
 
 class NotAffine(RomcertError):
     """The solver departs from its linear map. `steps` holds the worst states and their inputs."""
 
-    def __init__(self, evidence: str, steps: tuple[Matrix, Matrix] | None = None) -> None:
+    def __init__(self, evidence: str, steps: Steps | None = None) -> None:
         super().__init__(evidence)
         self.steps = steps
 
@@ -37,10 +40,18 @@ class Defects:
     explained: Vector
     sizes: Vector
 
+    @classmethod
+    def joined(cls, parts: "list[Defects]") -> "Defects":
+        return cls(*np.hstack([[each.found, each.explained, each.sizes] for each in parts]))
+
     @property
     def uncovered(self) -> Vector:
         """What the noise lacks to hold each defect with the safety factor."""
         return np.asarray(np.maximum(SAFETY * self.found - self.explained, 0))
+
+    @property
+    def doubtful(self) -> Indices:
+        return most_doubtful(self.uncovered)
 
     @property
     def departs(self) -> bool:
@@ -59,32 +70,36 @@ class Yardstick:
         size, parts = self.krylov.oracle.batch_rows, []
         for rows in (slice(start, start + size) for start in range(0, max(len(states), 1), size)):
             missed, _, *rest = self._against_map(states[rows], inputs[rows], answers[rows])
-            parts.append([lengths(missed), *rest])
-        return Defects(*np.hstack(parts))
+            parts.append(Defects(lengths(missed), *rest))
+        return Defects.joined(parts)
 
     def measure_anywhere(self, states: Matrix, inputs: Matrix, answers: Matrix) -> Defects:
-        """For states that leave the span. The worst steps ask what A does to their leftover."""
-        rough = self.measure(states, inputs, answers)
-        worst = np.argsort(-rough.uncovered)[: min(CONFIRMED, np.count_nonzero(rough.uncovered))]
-        doubtful = states[worst], inputs[worst], answers[worst]
-        missed, leftover, explained, _ = self._against_map(*doubtful)
-        if self.krylov.queried < self.krylov.problem.size and (moved := leftover.any(axis=1)).any():
-            images, errors = self.krylov.apply(leftover[moved])
+        """For states that leave the span."""
+        worst = (rough := self.measure(states, inputs, answers)).doubtful
+        return self.confirmed(rough, states[worst], inputs[worst], answers[worst])
+
+    def confirmed(self, rough: Defects, states: Matrix, inputs: Matrix, answers: Matrix) -> Defects:
+        """Given its `doubtful` steps, this asks what A does to the leftover of their states."""
+        krylov = self.krylov
+        missed, inside, explained, _ = self._against_map(states, inputs, answers)
+        leftover = krylov.problem.whitened(states) - krylov.basis.combine(inside)
+        if krylov.queried < krylov.problem.size and (moved := leftover.any(axis=1)).any():
+            images, errors = krylov.apply(leftover[moved])
             missed[moved] -= images
             explained[moved] += errors
-        found, allowed = np.zeros(len(states)), rough.explained.copy()
-        found[worst], allowed[worst] = lengths(missed), explained
+        found, allowed = np.zeros(len(rough.found)), rough.explained.copy()
+        found[rough.doubtful], allowed[rough.doubtful] = lengths(missed), explained
         return Defects(found, allowed, rough.sizes)
 
-    def require_affine(self, defects: Defects, states: Matrix, inputs: Matrix, where: str) -> None:
-        """`where` may name the worst `{step}`."""
+    def require_affine(self, defects: Defects, where: str, steps: Steps | None = None) -> None:
+        """`where` may name the worst `{step}`. The error holds the worst of the `steps`."""
         if (departs := self.departing(defects)).any():
             worst = np.argsort(defects.explained - defects.found)[: min(CONFIRMED, departs.sum())]
             found, explained = defects.found[worst[0]], defects.explained[worst[0]]
             raise NotAffine(
                 f"{where.format(step=worst[0] + 1)}, it departs from its linear map by {found:.2g} "
                 f"in one step, where its noise explains {explained:.2g}.",
-                (states[worst], inputs[worst]),
+                steps and (steps[0][worst], steps[1][worst]),
             )
 
     def departing(self, defects: Defects) -> np.typing.NDArray[np.bool]:
@@ -96,16 +111,21 @@ class Yardstick:
     def _against_map(
         self, states: Matrix, inputs: Matrix, answers: Matrix
     ) -> tuple[Matrix, Matrix, Vector, Vector]:
-        """The answers minus the map's; the states outside the span; the noise; the sizes."""
+        """The answers minus the map's; the states' coordinates; the noise; the sizes."""
         krylov, problem = self.krylov, self.krylov.problem
-        changes = problem.whitened(states)
+        changes, missed = problem.whitened(states), problem.whitened(answers)
+        sizes = lengths(changes) + lengths(missed) + krylov.response.driven(inputs)
         inside = krylov.basis.coordinates(changes)[:, : krylov.queried]
         forcing = np.column_stack([np.ones(len(inputs)), inputs - problem.base_input])
         expected = inside @ krylov.image.T + forcing @ krylov.seeds["forcing"].T
-        missed = problem.whitened(answers) - krylov.basis.combine(expected)
-        sizes = krylov.response.sizes(states, inputs, answers)
+        missed -= krylov.basis.combine(expected)
         learned = np.abs(inside) @ krylov.column_noise + np.abs(forcing) @ krylov.forcing_noise
-        return missed, changes - krylov.basis.combine(inside), krylov.noise(sizes) + learned, sizes
+        return missed, inside, krylov.noise(sizes) + learned, sizes
+
+
+def most_doubtful(uncovered: Vector) -> Indices:
+    """The steps to confirm, the worst first. Of equal ones, the earliest."""
+    return np.argsort(-uncovered, kind="stable")[: min(CONFIRMED, np.count_nonzero(uncovered))]
 
 
 def memory(krylov: Krylov) -> float:

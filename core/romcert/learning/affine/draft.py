@@ -1,26 +1,22 @@
 """The best model that the queries so far allow, and what more queries would gain."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from romcert.arrays import EPS, Floats, Indices, Matrix, Vector
-from romcert.errors import Diverged
+from romcert.arrays import EPS, Matrix, Vector
 from romcert.learning.affine import stability
 from romcert.learning.affine.evidence import Evidence, certify
-from romcert.learning.affine.powers import FEWEST_TIMES, gramian_factor, responses_at, spaced_times
+from romcert.learning.affine.gaps import Gauge, WorstCase
+from romcert.learning.affine.powers import gramian_factor
 from romcert.learning.affine.problem import LinearProblem
 from romcert.learning.aims import Aim, Reached
 from romcert.learning.balancing import balanced
-from romcert.linalg import lengths, signed, spectral_radius, triangle
+from romcert.linalg import lengths, spectral_radius, triangle
 from romcert.model.certificates.growth import GrowthBound
 from romcert.model.certificates.two_level import RichModel
 from romcert.model.dynamics.polynomial import Operators
-
-KEPT = 2**23
-"""Values of the responses to impulses: 64 MB. Beyond them, a sample stands for the steps up to
-the next, which overstates a decaying response a little."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +67,7 @@ class Draft:
     output_gains: Vector
     measured: Vector = field(default_factory=lambda: np.empty(0))
     _reductions: dict[int, Reduction] = field(default_factory=dict, init=False)
+    _traced: dict[DraftRun, tuple[Matrix, Vector]] = field(default_factory=dict, init=False)
 
     @cached_property
     def rich(self) -> RichModel:
@@ -88,7 +85,7 @@ class Draft:
     @cached_property
     def aim(self) -> Aim:
         moves = [
-            np.abs((rich - rich[0]) @ self._observed.T).max(axis=0) for rich, _ in self._traces
+            np.abs((rich - rich[0]) @ self.gauge.outputs.T).max(axis=0) for rich, _ in self._traces
         ]
         outputs = np.max(moves, axis=0)
         return Aim.of(self.problem, Reached(self.distance, outputs, outputs))
@@ -106,9 +103,13 @@ class Draft:
         modes = balanced(gramian_factor(rich.linear, sources, horizon), self._watched)[0]
         return replace(self, basis=self.basis @ np.linalg.qr(modes, mode="complete")[0])
 
-    def trace(self, run: DraftRun, rich: RichModel) -> tuple[Matrix, Vector]:
-        """y and the tail."""
-        return rich.trace(run.first(self.evidence, self.basis), run.inputs)
+    def trace(self, run: DraftRun) -> tuple[Matrix, Vector]:
+        """y and the tail. Those of a training run are kept."""
+        if (found := self._traced.get(run)) is None:
+            found = self.rich.trace(run.first(self.evidence, self.basis), run.inputs)
+            if run in self.training:
+                self._traced[run] = found
+        return found
 
     @property
     def round_off(self) -> Vector:
@@ -117,14 +118,9 @@ class Draft:
         constant = 16 * EPS * self.problem.norm(np.abs(self.problem.reference))
         return np.array([constant, (self.basis.shape[1] + 32) * EPS])
 
-    def gap(self, run: DraftRun, rich: Matrix, operators: Operators) -> Matrix:
-        """W y − V z, in the coordinates of W."""
-        gap = rich.copy()
-        try:
-            gap[:, : operators.rank] -= run.states(self.evidence, self.basis, operators)
-        except Diverged:
-            gap[:] = 1e100
-        return gap
+    def gaps(self, run: DraftRun, rich: Matrix, operators: Operators, gauge: Gauge) -> Matrix:
+        """The sizes of W y − V z."""
+        return gauge.gaps(rich, partial(run.states, self.evidence, self.basis, operators))
 
     def projection_error(self, rank: int) -> float:
         """No model of this rank does better."""
@@ -149,88 +145,35 @@ class Draft:
     def _try(self, operators: Operators, name: str) -> Reduction:
         error, bounds = 0.0, np.zeros(len(self._gains))
         for run, (rich, tail) in zip(self.training, self._traces, strict=True):
-            sizes = self._sizes(self.gap(run, rich, operators))
+            sizes = self.gaps(run, rich, operators, self.gauge)
             error = max(error, sizes[:, 0].max())
             bounds = np.maximum(bounds, (sizes + np.outer(tail, self._gains)).max(axis=0))
         worst = np.full(len(bounds), np.inf)
         if self.problem.any_input or self.problem.sizing.output_tolerance is not None:
-            worst = self._worst_gap(operators)
+            worst = self._worst.gap(operators)
             bounds = (
                 np.maximum(bounds, worst + self.tail * self._gains)
                 if self.problem.any_input
                 else bounds
             )
-            worst += self._worst_tail * self._gains
+            worst += self._worst.tail * self._gains
         return Reduction(
             operators, name, float(error), Reached(float(bounds[0]), bounds[1:], worst[1:])
         )
 
     @cached_property
-    def _middles(self) -> list[tuple[DraftRun, Matrix]]:
-        """The middle input from each start. Any run in scope is one of them, plus impulses."""
-        middle = np.tile(self.box.mean(axis=0), (self.problem.horizon, 1))
-        runs = [DraftRun(middle, start) for start in sorted({each.start for each in self.training})]
-        return [(run, run.states(self.evidence, self.basis, self.rich.operators)) for run in runs]
-
-    @cached_property
-    def _times(self) -> Indices:
-        """The steps after an impulse at which its response is kept."""
-        affordable = KEPT // max(1, self.problem.input_size * self.basis.shape[1])
-        return spaced_times(self.problem.horizon - 1, max(affordable, FEWEST_TIMES))
-
-    def _impulses_of(self, operators: Operators) -> Floats:
-        halves = np.diff(self.box, axis=0) / 2
-        return responses_at(operators.linear, operators.input * halves, self._times).swapaxes(0, 1)
-
-    @cached_property
-    def _impulses(self) -> Floats:
-        return self._impulses_of(self.rich.operators)
-
-    def _added_up(self, sizes: Floats) -> Floats:
-        """At each step, the sum so far of sizes that are known at `_times`."""
-        every = np.repeat(sizes, np.diff(self._times, append=self.problem.horizon), axis=0)
-        return np.concatenate([0 * sizes[:1], every.cumsum(axis=0)])
-
-    def _worst_gap(self, operators: Operators) -> Vector:
-        """Under any input in scope: of the state, and of each output."""
-        try:
-            own = self._impulses_of(operators)
-        except Diverged:
-            return np.full(len(self._gains), 1e100)
-        middles = [self._sizes(self.gap(run, rich, operators)) for run, rich in self._middles]
-        sizes, missing = (
-            np.zeros((len(self._times), len(self._gains))),
-            self.basis.shape[1] - operators.rank,
-        )
-        for rich, reduced in zip(self._impulses, own, strict=True):
-            sizes += self._sizes(rich - np.pad(reduced, [(0, 0), (0, missing)]))
-        return np.asarray((np.max(middles, axis=0) + self._added_up(sizes)).max(axis=0))
-
-    @cached_property
-    def _worst_tail(self) -> float:
-        """Under any input in scope. Its sources are norms, so those of all impulses add up."""
-        rich, base = self.rich, self.evidence.base_input
-        middles = [rich.sources(states, run.inputs - base) for run, states in self._middles]
-        first, later = 0.0, np.zeros(len(self._times))
-        for index, response in enumerate(self._impulses):
-            pulse = np.zeros((len(response) + 1, len(base)))
-            pulse[0, index] = (self.box[1, index] - self.box[0, index]) / 2
-            states = np.vstack([0 * response[0], response, response[-1]])
-            sources = rich.sources(states, pulse, constant=False)
-            first, later = first + sources[0], later + sources[1:]
-        worst = np.max(middles, axis=0) + first + self._added_up(later)[:-1]
-        return float(rich.tail_of(worst).max())
-
-    @cached_property
-    def _observed(self) -> Matrix:
-        return self.outputs @ self.basis
+    def _worst(self) -> WorstCase:
+        runs = {each.start: each for each in self.training}.values()
+        starts = [each.first(self.evidence, self.basis) for each in runs]
+        return WorstCase(self.rich, self.box, self.problem.horizon, starts, self.gauge)
 
     @cached_property
     def _gains(self) -> Vector:
         return np.append(1, self.output_gains)
 
-    def _sizes(self, gap: Matrix) -> Matrix:
-        return np.column_stack([lengths(gap), np.abs(gap @ self._observed.T)])
+    @cached_property
+    def gauge(self) -> Gauge:
+        return Gauge(self.outputs @ self.basis)
 
     @cached_property
     def _watched(self) -> Matrix:
@@ -238,16 +181,16 @@ class Draft:
         rows = np.vstack(
             [
                 self.aim.state_weight * np.eye(self.basis.shape[1]),
-                self._observed * self.aim.output_weights[:, None],
+                self.gauge.outputs * self.aim.output_weights[:, None],
             ]
         )
         return gramian_factor(
             self.rich.operators.linear.T, triangle(rows).T, self.problem.horizon
         ).T
 
-    @cached_property
+    @property
     def _traces(self) -> list[tuple[Matrix, Vector]]:
-        return [self.trace(each, self.rich) for each in self.training]
+        return [self.trace(each) for each in self.training]
 
     @cached_property
     def _projection_errors(self) -> Vector:
@@ -263,22 +206,7 @@ class Draft:
         # Longer than a run, so that slow modes have time to shrink too.
         return stability.observability(self.rich.operators, 4 * self.problem.horizon)
 
-    @property
-    def noise_only(self) -> RichModel:
-        """The rich model as if nothing leaked: its tail is what no further vector can remove."""
-        return replace(self.rich, residual=self.rich.residual[:0])
-
-
-def by_training(evidence: Evidence, basis: Matrix, training: list[DraftRun]) -> Matrix:
-    """Rows whose singular vectors are those of the training runs on `basis`."""
-    operators = evidence.project(basis)[0]
-    return np.vstack([triangle(each.states(evidence, basis, operators)) for each in training])
-
-
-def ordered(basis: Matrix, factor: Matrix, weights: Vector) -> tuple[Matrix, Vector]:
-    """W in the order of the POD of the training runs, and its singular values."""
-    # Directions that the training leaves out follow in the order of their reachability.
-    # Above round-off, and below any mode that the training excites.
-    ties = 1e-12 * (np.linalg.norm(factor) or 1) * np.diag(weights / (weights.max() or 1))
-    _, values, modes = np.linalg.svd(np.vstack([factor, ties]), full_matrices=False)
-    return signed(basis @ modes.T), values
+    def noise_tail(self, run: DraftRun, rich: Matrix) -> Vector:
+        """The tail as if nothing leaked, which no further vector can remove."""
+        tight = replace(self.rich, residual=self.rich.residual[:0])
+        return tight.tail_of(tight.sources(rich, run.inputs - tight.base_input))

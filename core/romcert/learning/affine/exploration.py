@@ -11,7 +11,7 @@ from romcert.learning.affine.defects import noise_of_probes
 from romcert.learning.affine.growth import STAGES, probe_factor
 from romcert.learning.affine.krylov import Krylov
 from romcert.learning.affine.leaks import Leak, leaks
-from romcert.linalg import signed
+from romcert.linalg import signed, triangle
 
 LEVEL = 10**0.5
 """The ratio of two levels. Finer ones waste fewer queries, but each costs a look at the leak."""
@@ -112,7 +112,8 @@ class Explorer:
         ]
         if not spreads:
             return np.empty((0, 0))
-        directions, values, _ = np.linalg.svd(np.hstack(spreads), full_matrices=False)
+        factor = triangle(np.hstack(spreads).T).T
+        directions, values, _ = np.linalg.svd(factor, full_matrices=False)
         # Directions of like weight go in one batch, which replicas can share.
         return signed(directions[:, values >= 0.3 * values[0]])
 

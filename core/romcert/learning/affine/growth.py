@@ -1,10 +1,9 @@
 """Bounds γ_l ≥ ‖A^l‖: from Gaussian probes, or declared by the user and tested."""
 
 import numpy as np
-from scipy.optimize import linprog
 from scipy.special import gammaincinv
 
-from romcert.arrays import EPS, Indices, Matrix, Vector
+from romcert.arrays import EPS, Floats, Indices, Matrix, Vector
 from romcert.errors import InvalidInput
 from romcert.learning.affine.evidence import Evidence
 from romcert.learning.affine.powers import Factor
@@ -21,6 +20,8 @@ HUGE = 1e100
 """As good as infinite, while its square is still a number."""
 FADED = 1e-12
 """A power of the step matrix so small that all later ones add nothing to a sum."""
+SPENT = 16 * EPS
+"""A share of a block that is only the round-off of its products. It is charged as a fault."""
 SLOWEST = 10_000
 """Horizons to wait for that. A slower solver would settle far outside its tested states."""
 
@@ -108,25 +109,38 @@ def _follow(
 ) -> tuple[Vector, Vector]:
     """For l < steps: ‖H^l block‖, and a bound on the error of the step that starts there."""
     size, width = block.shape
-    step, outward = evidence.image[:size], evidence.image[size:] * leak
-    noise, lengths, faults = evidence.column_noise, [], []
-    chunk, power = block, step
-    # Wide enough for fast matrix products.
-    while chunk.shape[1] < min(steps * width, 512):
-        chunk, power = np.hstack([chunk, power @ chunk]), power @ power
-    for _ in range(0, steps, chunk.shape[1] // width):
+    power, outward = evidence.image[:size].T, evidence.image[size:].T * leak
+    lengths, faults = np.empty((2, steps))
+    # The columns of several steps, as rows. So many make for fast matrix products.
+    chunk, mixes, next_look = block.T[None], np.eye(width), 1
+    while len(chunk) < min(steps, 512 / width):
+        chunk, power = np.concatenate([chunk, _times(chunk, power)]), power @ power
+    for first in range(0, steps, len(chunk)):
         if not np.abs(chunk).max() < HUGE:
             return np.full(steps, np.inf), np.full(steps, np.inf)
-        measured = np.linalg.norm((noise @ np.abs(chunk)).reshape(-1, width), axis=1)
-        lengths.append(_spectral_norms(chunk, width))
-        faults.append(_spectral_norms(outward @ chunk, width) + measured)
-        chunk = power @ chunk
-    return np.concatenate(lengths)[:steps], np.concatenate(faults)[:steps]
+        if first >= next_look:
+            # Fast modes die out, and then a few rows hold all that is left of the block.
+            turn, values, _ = np.linalg.svd(chunk[0], full_matrices=False)
+            kept = max(1, int((values > SPENT * values[0]).sum()))
+            chunk, mixes = turn[:, :kept].T @ chunk, mixes @ turn[:, :kept]
+            faults[first - 1] += values[kept:].max(initial=0)
+            next_look = first + first // 2
+        rows, some = slice(first, first + len(chunk)), chunk[: steps - first]
+        measured = np.linalg.norm(np.abs(mixes @ some) @ evidence.column_noise, axis=1)
+        lengths[rows] = _spectral_norms(some)
+        faults[rows] = _spectral_norms(_times(some, outward)) + measured
+        chunk = _times(chunk, power)
+    return lengths, faults
 
 
-def _spectral_norms(chunk: Matrix, width: int) -> Vector:
-    blocks = np.ascontiguousarray(chunk.T).reshape(chunk.shape[1] // width, width, len(chunk))
-    return np.asarray(np.sqrt(np.abs(np.linalg.eigvalsh(blocks @ blocks.mT)[:, -1])))
+def _times(blocks: Floats, matrix: Matrix) -> Floats:
+    """In one product, which is quicker than one for each block."""
+    return (blocks.reshape(-1, len(matrix)) @ matrix).reshape(*blocks.shape[:2], matrix.shape[1])
+
+
+def _spectral_norms(blocks: Floats) -> Vector:
+    squares = blocks @ blocks.mT if blocks.shape[1] <= blocks.shape[2] else blocks.mT @ blocks
+    return np.asarray(np.sqrt(np.linalg.eigvalsh(squares).max(axis=1, initial=0)))
 
 
 def _close(seen: Vector, faults: Vector) -> Vector:
@@ -146,6 +160,8 @@ def _close(seen: Vector, faults: Vector) -> Vector:
 
 def _majorise(bounds: Vector, starts: Indices, ends: Indices) -> tuple[Vector, Vector]:
     """A few geometric sequences whose sum lies above `bounds`, and as close as it can."""
+    from scipy.optimize import linprog  # a check or an audit should not wait for it
+
     horizon = max(ends[-1], 1)
     rise = np.log(bounds.max() / bounds[0])
     # From nearly constant to gone within one block. Every sequence that is kept slows a

@@ -10,9 +10,10 @@ from romcert.arrays import Matrix
 from romcert.errors import Diverged, OutOfReach
 from romcert.learning.affine.assembly import assemble, assumptions
 from romcert.learning.affine.budget import BoundBudget, bound_budget, choose
-from romcert.learning.affine.compression import compress
+from romcert.learning.affine.compression import by_training, compress, ordered
 from romcert.learning.affine.defects import CONFIRMED
-from romcert.learning.affine.draft import Draft, DraftRun, Reduction, by_training, ordered
+from romcert.learning.affine.design import sweep_steps
+from romcert.learning.affine.draft import Draft, DraftRun, Reduction
 from romcert.learning.affine.exploration import Explorer
 from romcert.learning.affine.growth import (
     STAGES,
@@ -24,8 +25,8 @@ from romcert.learning.affine.growth import (
 from romcert.learning.affine.krylov import Krylov
 from romcert.learning.affine.problem import LinearProblem
 from romcert.learning.affine.reach import Sketch
-from romcert.learning.affine.sweep import Swept, sweep, sweep_steps
-from romcert.learning.affine.whole_runs import SHARES, check_runs, run_steps, run_whole
+from romcert.learning.affine.sweep import Swept, sweep
+from romcert.learning.affine.whole_runs import check_runs, most_run_steps, run_steps, run_whole
 from romcert.learning.aims import Outcome
 from romcert.learning.bases import orthonormal_rows
 from romcert.learning.diagnosis import Diagnosis
@@ -72,7 +73,7 @@ def most_steps(problem: LinearProblem) -> int:
     # Each doubling of the vectors brings a test of superposition, which may measure noise anew.
     exploring = vectors + 16 * vectors.bit_length() + DIRECT_COLUMNS + LAST_QUERIES
     # Up to four scopes are swept, and a call that the solver rejects is repeated row by row.
-    return exploring + 8 * sweep_steps(problem) + len(SHARES) * run_steps(problem)
+    return exploring + 8 * sweep_steps(problem) + most_run_steps(problem)
 
 
 def learn(
@@ -171,8 +172,9 @@ def _refine(
     problem = explorer.problem
     explorer.grow_to(problem.sizing.rank or 1)
     growth = _growth(explorer)
+    kept = None
     for _ in range(ROUNDS):
-        draft = _draft(explorer, growth, swept, training)
+        draft, kept = kept or _draft(explorer, growth, swept, training), None
         chosen, met = choose(draft)
         # The budget only steers, so a few runs are enough.
         budget = bound_budget(draft, chosen, met, training[:4] + unseen, _outputs(explorer.krylov))
@@ -182,6 +184,8 @@ def _refine(
         elif _probes_would_help(explorer, budget, met):
             explorer.add_probes()
             growth = _growth(explorer)
+            if draft.evidence.queried == problem.size:  # they took no query, so W stays
+                kept = replace(draft, growth=growth)
         else:
             break
     if problem.promises.growth:

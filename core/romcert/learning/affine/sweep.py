@@ -12,42 +12,32 @@ import numpy as np
 
 from romcert.arrays import Matrix, Vector
 from romcert.errors import Diverged, SolverError
-from romcert.learning.affine.defects import Defects, NotAffine, Yardstick
+from romcert.learning.affine.defects import Defects, NotAffine, Steps, Yardstick
+from romcert.learning.affine.design import (
+    CROSSINGS,
+    HARDEST,
+    NATURAL,
+    SMALL_SHARES,
+    even_levels,
+    full_load,
+    input_corners,
+    near_levels,
+    opposed,
+    sample_size,
+    side_levels,
+)
+from romcert.learning.affine.design import LEVELS as LEVELS
+from romcert.learning.affine.domain import Domain
 from romcert.learning.affine.draft import DraftRun
 from romcert.learning.affine.growth import HUGE
-from romcert.learning.affine.problem import LinearProblem
 from romcert.learning.affine.reach import Sketch
 from romcert.learning.noise import Noise
 from romcert.learning.scenarios import spanning_signals
 from romcert.learning.spot_checks import spread_steps
 
-LEVELS = 256
-"""Of each entry and each input. A band narrower than their spacing, 0.4% to 0.8%, can be missed."""
-NEAR_LEVELS, NEAR, LONG = 600, 0.03, 500
-"""Further levels, in even ratios from this share of the way to an end. Runs may keep near the
-start, in a range far smaller than the scope's. These levels grow fewer up to a `LONG` horizon,
-whose whole runs pass more levels themselves."""
-HARDEST = 16
-"""The most steps that take an entry to an end that no answer has reached."""
-CROSSINGS = 64
-"""Steps from states in which some entries are high while others are low, under corners of the
-inputs. That is every corner of up to six inputs."""
-NATURAL = 8
-"""Steps from each of a few sketched runs, in which neighbours differ as they really do."""
-SMALL_SHARES = 3.0 ** -np.arange(3, 28)
-"""Down to round-off, past any dead zone or iteration's tolerance. Their ratio is the safety
-factor, so that a threshold between two of them is still covered."""
 ROOM, LEAST_ROOM = 0.05, 0.005
 """Tested beyond the reach, as a share of the field's widest range. The first leaves room for new
 initial states. The second only holds the error of the sketch, and the tail."""
-HALVINGS = 8
-"""Of the way to states that the solver rejects, which leaves a gap as narrow as `LEVELS` does."""
-TRAINING_RUNS = 3
-"""The most training signals that are run whole, since each costs a simulation."""
-SAMPLED, ALL_SAMPLED = 32, 256
-"""Steps of a training run that is not run whole, and of all such runs if they are many."""
-
-Steps = tuple[Matrix, Matrix]
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,19 +52,6 @@ class Swept:
     """The noise of these steps beyond that of the probes."""
     departs: bool = False
     """The surplus is no scatter, but a nonlinearity that is faint enough to be paid for."""
-
-
-def sweep_steps(problem: LinearProblem) -> int:
-    """What one sweep costs."""
-    if problem.declared_linear:
-        # The two ends, four corners and four small steps of `briefly`, and the probes of its ends.
-        return 12
-    # Each diagonal has four corners, and a probe that brings it into the span.
-    corners = 5 * (2 + problem.size.bit_length())
-    others = 0 if problem.any_input else max(0, len(problem.training) - TRAINING_RUNS)
-    small = 2 * len(SMALL_SHARES) + 2 * problem.input_size
-    levels = LEVELS + _near_levels(problem) + CROSSINGS
-    return levels + HARDEST + 8 * NATURAL + corners + small + others * _sample_size(others)
 
 
 def sweep(sketch: Sketch, training: list[DraftRun], sampled: list[DraftRun]) -> Swept:
@@ -117,6 +94,7 @@ class Sweep:
         self._reach, self._complete = self._oracle.pin_bits(reach), complete
         motion = float(self._problem.norm(np.abs(reach).max(axis=0)))
         self._yardstick = Yardstick(self._krylov, motion)
+        self._domain = Domain(self._krylov, input_range.mean(axis=0))
         self._seen = np.zeros(reach.shape)  # how far down and up the answers have gone
 
     def widened(self) -> Matrix:
@@ -133,7 +111,7 @@ class Sweep:
     def briefly(self) -> Swept:
         """For a solver that is declared linear: its extremes, and its noise at each size."""
         # Four sizes, about two decades apart, tell fixed noise from relative.
-        ends, shares = self._answered(self._reach)[0], SMALL_SHARES[3:18:4, None]
+        ends, shares = self._domain.part_of(self._reach)[0], SMALL_SHARES[3:18:4, None]
         self._enclose(ends)
         rest, far = self._problem.base_input, self._problem.base_input + self._problem.input_swing
         small = self._problem.reference + shares * ends[1], rest + shares * (far - rest)
@@ -144,7 +122,7 @@ class Sweep:
     def throughout(self, roomy: bool, sampled: list[DraftRun], doubtful: Steps | None) -> Swept:
         """`doubtful` steps failed in a wider scope. They are asked again, moved into this one."""
         reference = self._problem.reference
-        box, limits = self._answered(self._reach + self._room(roomy))
+        box, limits = self._domain.part_of(self._reach + self._room(roomy))
         found = []
         if doubtful is not None:
             states = reference + (doubtful[0] - reference).clip(*box)
@@ -167,24 +145,24 @@ class Sweep:
     def _designs(self, box: Matrix, sampled: list[DraftRun]) -> Iterator[Steps]:
         """Few and telling steps first, since a nonlinear solver should fail early."""
         rng, inner = self._problem.rng("sweep"), self._reach.clip(*box)
-        diagonals = [np.where(signs, box, box[::-1]) for signs in _opposed(self._problem.size)]
+        diagonals = [np.where(signs, box, box[::-1]) for signs in opposed(self._problem.size)]
         for ends in diagonals:
             self._enclose(ends)
             yield self._corners(ends)
         yield from self._quiet(box)
         self._enclose(inner)
         low, high = self._inputs
-        sides = _side_levels(inner, _near_levels(self._problem), rng)
-        inputs = low + _levels(sum(map(len, sides)), len(low), rng) * (high - low)
+        sides = side_levels(inner, near_levels(self._problem), rng)
+        inputs = low + even_levels(sum(map(len, sides)), len(low), rng) * (high - low)
         for end, *steps in zip(inner, sides, np.split(inputs, [len(sides[0])]), strict=True):
             yield from self._along(np.array([0 * end, end]), *steps)
-        places, corners = _levels(CROSSINGS, 1, rng)[:, 0], self._input_corners(rng)
+        places, corners = even_levels(CROSSINGS, 1, rng)[:, 0], input_corners(self._inputs, rng)
         shared = np.array_split(range(CROSSINGS), len(diagonals))
         for ends, rows in zip(diagonals, shared, strict=True):
             yield from self._along(ends, places[rows], corners[rows])
         signals = spanning_signals(self._inputs, self._problem.horizon, rng) if len(low) else []
         yield from (self._sample(DraftRun(signal), NATURAL, box) for signal in signals)
-        yield from (self._sample(each, _sample_size(len(sampled)), box) for each in sampled)
+        yield from (self._sample(each, sample_size(len(sampled)), box) for each in sampled)
         if self._complete and len(low):
             yield self._hardest(box)
 
@@ -202,14 +180,6 @@ class Sweep:
             self._seen[side, entry] = np.inf
             changes, inputs = np.vstack([changes, before]), np.vstack([inputs, run.inputs[-1]])
         return self._inside(box, changes, inputs)
-
-    def _input_corners(self, rng: np.random.Generator) -> Matrix:
-        """`CROSSINGS` of them: all if they are so few, and otherwise random ones."""
-        count = self._inputs.shape[1]
-        signs = rng.integers(2, size=(CROSSINGS, count))
-        if 2**count <= CROSSINGS:
-            signs = rng.permutation(CROSSINGS)[:, None] >> np.arange(count) & 1
-        return np.asarray(np.where(signs, self._inputs[1], self._inputs[0]))
 
     def _room(self, roomy: bool) -> Matrix:
         widths = np.diff(self._reach, axis=0)[0]
@@ -259,45 +229,6 @@ class Sweep:
         inside = (changes == changes.clip(*box)).all(axis=1)
         return self._problem.reference + changes[inside], inputs[inside]
 
-    def _answered(self, box: Matrix) -> tuple[Matrix, Matrix]:
-        """The part of `box` that the solver takes, and the same up to where it rejects states.
-
-        A solver may refuse, say, a negative concentration. No run of it passes through such states.
-        """
-        taken, limits = box.copy(), box.copy()
-        for side, end in enumerate(box):
-            if self._answers(end):
-                continue
-            good, bad = self._retreat(end), end
-            for _ in range(HALVINGS):
-                middle = self._between(good, bad)
-                good, bad = (middle, bad) if self._answers(middle) else (good, middle)
-            taken[side], limits[side] = good, bad
-        return taken, limits
-
-    def _retreat(self, end: Vector) -> Vector:
-        """A change that the solver takes: `end`, within the values that the probes' centre has."""
-        centre, reference = self._krylov.centre, self._problem.reference
-        state = reference + end
-        for entries in self._problem.field_slices:
-            state[entries] = state[entries].clip(centre[entries].min(), centre[entries].max())
-        return (state if self._answers(state - reference) else centre) - reference
-
-    def _between(self, good: Vector, bad: Vector) -> Vector:
-        """Halfway for the entries that have farthest to go, since a field has one limit for all."""
-        way = bad - good
-        for entries in self._problem.field_slices:
-            half = np.abs(way[entries]).max() / 2
-            way[entries] = way[entries].clip(-half, half)
-        return good + way
-
-    def _answers(self, change: Vector) -> bool:
-        state, middle = self._problem.reference + change, self._inputs.mean(axis=0)
-        with suppress(SolverError):
-            self._oracle.step(state[None], middle[None], test=True)
-            return True
-        return False
-
     def _passes(self, states: Matrix, inputs: Matrix) -> bool:
         with suppress(SolverError):
             answers = self._oracle.step(states, inputs, test=True)
@@ -314,44 +245,7 @@ class Sweep:
         measure = self._yardstick.measure_anywhere if anywhere else self._yardstick.measure
         defects = measure(states, inputs, answers)
         where = "With each entry of the state in the range that the job's inputs can give it"
-        self._yardstick.require_affine(defects, states, inputs, where)
+        self._yardstick.require_affine(defects, where, (states, inputs))
         moves = answers - self._problem.reference
         self._seen = np.maximum(self._seen, [-moves.min(0, initial=0), moves.max(0, initial=0)])
         return defects
-
-
-def full_load(input_range: Matrix) -> Vector:
-    """The end of each input's range that is farther from zero."""
-    low, high = input_range
-    return np.asarray(np.where(high >= -low, high, low))
-
-
-def _levels(count: int, columns: int, rng: np.random.Generator) -> Matrix:
-    """In each column, evenly spaced shares in an order of its own."""
-    return rng.permuted((np.arange(count)[:, None] + rng.random(columns)) / count, axis=0)
-
-
-def _near_levels(problem: LinearProblem) -> int:
-    return round(NEAR_LEVELS * max(0, 1 - problem.horizon / LONG))
-
-
-def _side_levels(reach: Matrix, near: int, rng: np.random.Generator) -> list[Vector]:
-    """Shares of the way to each end. One even set leaves smaller gaps than two that overlap."""
-    lengths, grid = np.abs(reach).sum(axis=1) + 1e-300, np.linspace(0, 1, 1001)
-    moving, ratios = lengths > 1e-3 * lengths.max(), np.log1p(grid / NEAR) / np.log1p(1 / NEAR)
-    counts = np.outer(LEVELS * lengths / lengths.sum(), grid)
-    counts += np.outer(near * moving / moving.sum(), ratios)
-    return [
-        np.interp(_levels(round(each[-1]), 1, rng)[:, 0] * each[-1], each, grid) for each in counts
-    ]
-
-
-def _sample_size(runs: int) -> int:
-    # Four are a run's two ends, and two outlying steps.
-    return int(np.clip(ALL_SAMPLED // max(runs, 1), 4, SAMPLED))
-
-
-def _opposed(entries: int) -> np.typing.NDArray[np.bool]:
-    """A row in which all entries agree, and rows among which any two entries differ."""
-    bits = np.arange(entries) >> np.arange((entries - 1).bit_length())[:, None] & 1
-    return np.vstack([np.ones(entries), bits]) > 0

@@ -183,6 +183,6 @@ def test_only_a_steady_solver_goes_without_dt():
 def test_the_gradient_of_the_likelihood_matches_differences(profile):
     rng = np.random.default_rng(0)
     points, logs = rng.uniform(-1, 1, (15, 2)), np.append(rng.normal(0, 0.5, 9), -5)
-    given = profile, points, np.sin(points @ rng.normal(size=(2, 3)))
+    given = profile, likelihood._Pairs(points), np.sin(points @ rng.normal(size=(2, 3)))
     differences = approx_fprime(logs, lambda at: likelihood._loss(at, *given)[0])
     assert_allclose(likelihood._loss(logs, *given)[1], differences, atol=1e-4)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial.distance import pdist
 
 from romcert.arrays import EPS, Matrix, Vector
 from romcert.learning.aims import OUTPUT_SHARE, Aim, Reached
@@ -13,6 +12,7 @@ from romcert.learning.problem import Problem
 from romcert.learning.ranks import has_tolerance
 from romcert.learning.steady.likelihood import likeliest_kernel, whitener
 from romcert.learning.steady.solves import Solves, candidates
+from romcert.linalg import lengths, orthonormal, triangle
 from romcert.model import Model
 from romcert.model.certificates.steady import Doubt, near_failures
 from romcert.model.dynamics.steady import Kernel, SteadyMap
@@ -40,26 +40,31 @@ class Modes:
     solves: Solves
 
     def coefficients(self, states: Matrix) -> Matrix:
-        return self._scaled(states) @ self._directions.T
+        directions, own = self._found
+        return own if states is self.solves.states else self._scaled(states) @ directions.T
 
     @cached_property
     def frame(self) -> tuple[Frame, Matrix]:
         """With the matrix that takes coefficients to its coordinates."""
         problem = self.problem
-        basis, triangle = np.linalg.qr(self._directions[:, : problem.size].T)
+        basis, turn = np.linalg.qr(self._found[0][:, : problem.size].T)
         basis = problem.whitening.unwhiten(basis.T).T
-        return Frame(self._mean, basis, problem.norm), triangle.T / self.aim.state_weight
+        return Frame(self._mean, basis, problem.norm), turn.T / self.aim.state_weight
 
     @cached_property
     def _mean(self) -> Vector:
         return np.asarray(self.solves.states.mean(axis=0))
 
     @cached_property
-    def _directions(self) -> Matrix:
-        left, values, right = np.linalg.svd(self._scaled(self.solves.states), full_matrices=False)
+    def _found(self) -> tuple[Matrix, Matrix]:
+        """The directions, as rows, and the coefficients of its own solves."""
+        # An SVD of all of it would also form every direction, and few are kept.
+        scaled = self._scaled(self.solves.states)
+        left, values, _ = np.linalg.svd(triangle(scaled.T).T, full_matrices=False)
         left_out = np.sqrt(np.square(left * values)[:, ::-1].cumsum(axis=1)).max(axis=0)
         rank = self.problem.sizing.rank or max(1, int((left_out > TRUNCATION).sum()))
-        return right[: min(rank, self.problem.size)]
+        directions = orthonormal(scaled.T @ left[:, : min(rank, self.problem.size)])
+        return directions.T, scaled @ directions
 
     def _scaled(self, states: Matrix) -> Matrix:
         problem, changes = self.problem, states - self._mean
@@ -117,12 +122,14 @@ class Draft:
         problem, solves, (frame, _) = self.problem, self.solves, self.modes.frame
         white, weights = whitener(self.kernel, solves.points), self.interpolant.weights
         # Left out, solve i is missed by weights_i / K⁻¹_ii, with a variance of 1 / K⁻¹_ii.
-        surprises = weights / np.linalg.norm(white, axis=0)[:, None] @ frame.basis.T
+        surprises = weights / np.linalg.norm(white, axis=0)[:, None]
+        seen = np.abs(surprises @ (problem.output_rows @ frame.basis).T)
+        sizes = np.column_stack([lengths(surprises), seen])
         # Sums of large weights cancel, and another machine adds them in another order.
         terms = np.abs(frame.reference) + np.abs(frame.basis) @ np.abs(weights).sum(axis=0)
         round_off = EPS * np.append(problem.norm(terms), np.abs(problem.output_rows) @ terms)
         floors = self._truncation + self.scatter + round_off + np.finfo(float).tiny
-        local = Doubt(self.kernel, solves.points, white, _sizes(problem, surprises), floors)
+        local = Doubt(self.kernel, solves.points, white, sizes, floors)
         points = self.bounded(candidates(len(problem.varied), problem.rng("typical doubt")))
         typical = np.sqrt(
             np.square(local(points, self.kernel(points, solves.points)) - floors).mean(axis=0)
@@ -167,13 +174,19 @@ def _sizes(problem: Problem, changes: Matrix) -> Matrix:
     return np.column_stack([problem.norm(changes), np.abs(changes @ problem.output_rows.T)])
 
 
+def _diameter(rows: Matrix) -> float:
+    """The largest distance between two. With one row at zero, its square cancels no digits."""
+    squares = (products := rows @ rows.T).diagonal()
+    return float(np.sqrt((squares[:, None] + squares - 2 * products).max()))
+
+
 def _aim(problem: Problem, states: Matrix) -> Aim:
     """The largest change is that between two solves."""
     rows = problem.output_rows
     # An output such as a balance is constant but for rounding, and that is not to be chased.
     rounding = max(quantum(states)[0], 1e-12) * np.abs(rows) @ np.abs(states).max(axis=0)
     outputs = np.maximum(np.ptp(states @ rows.T, axis=0), 10 * rounding / OUTPUT_SHARE)
-    motion = Reached(float(pdist(problem.whitened(states)).max()), outputs, outputs)
+    motion = Reached(_diameter(problem.whitening.whiten(states - states[0])), outputs, outputs)
     if not has_tolerance(problem.sizing):
         problem = replace(problem, sizing=Sizing(tolerance=DEFAULT_TOLERANCE))
     return Aim.of(problem, motion)

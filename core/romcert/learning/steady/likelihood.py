@@ -1,11 +1,11 @@
 """The kernel under which the solves are most likely."""
 
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import minimize
 from scipy.special import softmax
 
 from romcert.arrays import Matrix, Vector
@@ -26,6 +26,8 @@ def whitener(kernel: Kernel, points: Matrix) -> Matrix:
 
 def likeliest_kernel(points: Matrix, values: Matrix) -> Kernel:
     """One for all columns of `values`, in which each counts by its size."""
+    from scipy.optimize import minimize  # a check or an audit should not wait for it
+
     size = points.shape[1]
     start = np.append(np.zeros(4 * size + 1), np.log(1e-6))
     # Lengths run from a hundredth of the range to where the curved part is a parabola. The tilts
@@ -33,7 +35,8 @@ def likeliest_kernel(points: Matrix, values: Matrix) -> Kernel:
     ranges = [(-20.0, 8.0), (-20.0, 8.0), (-4.0, 3.0), (-3.0, 3.0)]
     box = [*np.repeat(ranges, size, axis=0), (-20.0, 8.0), (np.log(LEAST_NOISE), 0.0)]
     search: Any = partial(minimize, method="L-BFGS-B", jac=True, bounds=box, options=SEARCH)
-    fits = {each: search(_loss, start, (each, points, values)) for each in PROFILES.values()}
+    pairs = _Pairs(points)
+    fits = {each: search(_loss, start, (each, pairs, values)) for each in PROFILES.values()}
     profile = min(fits, key=lambda each: fits[each].fun)
     return _kernel(profile, fits[profile].x, points)
 
@@ -48,37 +51,60 @@ def _kernel(profile: Profile, logs: Vector, points: Matrix) -> Kernel:
 
 
 def _whitener(covariance: Matrix, noise: float) -> Matrix:
+    """It reads only the lower triangle."""
     identity = np.eye(len(covariance))
     lower = cholesky(covariance + noise * identity, lower=True, check_finite=False)
     return np.asarray(solve_triangular(lower, identity, lower=True, check_finite=False), float)
 
 
-def _loss(logs: Vector, profile: Profile, points: Matrix, values: Matrix) -> tuple[float, Vector]:
+class _Pairs:
+    """Each pair of points once, and each point with itself: half of a symmetric matrix."""
+
+    def __init__(self, points: Matrix) -> None:
+        self.points, self._places = points, np.tril_indices(len(points))
+        first, second = (np.ascontiguousarray(points[each].T) for each in self._places)
+        self.sums, self.products, self.gaps = first + second, first * second, np.abs(first - second)
+        self._counts = 2 - np.equal(*self._places)
+
+    def lower(self, values: Vector) -> Matrix:
+        matrix = np.zeros((len(self.points),) * 2)
+        matrix[self._places] = values
+        return matrix
+
+    def folded(self, matrix: Matrix) -> Vector:
+        """For each pair, the sum of its entries in a symmetric matrix."""
+        return np.asarray(self._counts * matrix[self._places])
+
+
+def _loss(logs: Vector, profile: Profile, pairs: _Pairs, values: Matrix) -> tuple[float, Vector]:
     """n/2 log(yᵀK⁻¹y) + ½ log det K and a prior, with the gradient. The amplitude drops out."""
-    kernel, count = _kernel(profile, logs, points), len(points)
-    factors = list(kernel.factors(points, points))
-    later = [kernel.envelope(points, points)]
-    for factor in reversed(factors):
-        later.append(later[-1] * factor)
-    white = _whitener(kernel.offset + (product := later.pop()), kernel.noise)
+    kernel, count = _kernel(profile, logs, points := pairs.points), len(points)
+    distances = [gaps / length for gaps, length in zip(pairs.gaps, kernel.lengths, strict=True)]
+    bends = [*map(profile.value, distances)]
+    factors = [
+        constant + linear * products + curved * bend
+        for (constant, linear, curved), products, bend in zip(
+            kernel.shares, pairs.products, bends, strict=True
+        )
+    ]
+    later = [*accumulate(factors[::-1], np.multiply, initial=np.exp(kernel.tilts @ pairs.sums))]
+    white = _whitener(pairs.lower(kernel.offset + (product := later.pop())), kernel.noise)
     misfit = np.square(whitened := white @ values).sum() + np.finfo(float).tiny
     weights = white.T @ whitened
     by_entry = (white.T @ white - count * (weights @ weights.T) / misfit) / 2
-    by_noise, by_parameter = kernel.noise * np.trace(by_entry), []
+    by_noise, by_pair = kernel.noise * np.trace(by_entry), pairs.folded(by_entry)
     squares = np.exp(2 * points @ kernel.tilts) / count
     by_variance = by_noise / (kernel.offset + squares.sum())
-    by_tilts = 2 * ((by_entry * product).sum(axis=0) + by_variance * squares) @ points
-    by_offset = kernel.offset * (by_entry.sum() + by_variance)
-    for x, factor, length, (_, linear, curved) in zip(
-        points.T, factors, kernel.lengths, kernel.shares, strict=True
-    ):
-        by_factor, distances = by_entry * later.pop(), np.abs(x[:, None] - x) / length
-        whole = np.vdot(by_factor, factor)
-        by_linear = linear * (x @ by_factor @ x - whole)
-        by_curved = curved * (np.vdot(by_factor, profile.value(distances)) - whole)
-        by_length = curved * np.vdot(by_factor, profile.stretch(distances))
+    by_tilts = pairs.sums @ (by_pair * product) + 2 * by_variance * squares @ points
+    by_offset, by_parameter = kernel.offset * (by_pair.sum() + by_variance), []
+    for index, (_, linear, curved) in enumerate(kernel.shares):
+        by_factor = by_pair * later.pop()
+        whole = by_factor @ factors[index]
+        by_linear = linear * (by_factor @ pairs.products[index] - whole)
+        by_curved = curved * (by_factor @ bends[index] - whole)
+        by_length = curved * (by_factor @ profile.stretch(distances[index]))
         by_parameter.append([by_linear, by_curved, by_length])
-        by_entry = by_entry * factor
+        by_pair *= factors[index]
     prior = logs[:-1] / PRIOR_WIDTH
     loss = count / 2 * np.log(misfit) - np.log(white.diagonal()).sum() + prior @ prior / 2
     gradient = np.hstack([*np.transpose(by_parameter), by_tilts, by_offset])

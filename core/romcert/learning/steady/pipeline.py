@@ -22,6 +22,7 @@ from romcert.model.steady import evaluate
 METHOD = "kernel interpolation of adaptive solves"
 SAMPLING, TESTING = "sampling the range", "testing unseen points"
 CONFIDENCE = 0.95
+"""That the tests would find a bound which covers less than it says. The customary level."""
 SPENT_RISK = 0.8
 """Each test takes this share of the risk that is left, since most jobs need only the first."""
 ORDER = 5

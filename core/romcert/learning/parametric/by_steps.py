@@ -112,8 +112,7 @@ class LocalModels(Source):
             space.add(self._steps_from(space.rows[space.order :], centred, values))
             with suppress(Diverged), np.errstate(over="ignore", invalid="ignore"):
                 courses = sites.step_courses(space.operators, problem.horizon)
-                doubt = self._doubt(space, courses, checked)
-                if self._suffices(doubt, courses, aim):
+                if (doubt := self._small_doubt(space, courses, aim, checked)) is not None:
                     return self._site(values, space, courses, doubt, checked)
             if space.order == len(space.rows):
                 break
@@ -131,19 +130,17 @@ class LocalModels(Source):
         answers = self.oracle.step(states, np.tile(problem.base_input, (len(rows), 1)), values)
         return problem.whitening.whiten(shrink * (answers - centred))
 
-    def _doubt(self, space: Krylov, courses: Floats, checked: bool) -> Matrix:
+    def _small_doubt(
+        self, space: Krylov, courses: Floats, aim: Aim | None, checked: bool
+    ) -> Matrix | None:
         """Every step's leak may last to the horizon. A site that only trains needs no bound."""
         gauge = Gauge(space.leak, np.empty((0, space.order)), self.problem.input_size)
-        leak: Matrix = gauge.worst(courses) * self._gains
-        if not checked:
-            return leak
-        power, growth = space.operators.linear, 1.0
-        for _ in range(self.problem.horizon.bit_length()):
-            growth, power = (
-                max(growth, float(np.linalg.norm(np.nan_to_num(power), 2))),
-                power @ power,
-            )
-        return np.asarray(SAFETY * growth * self.problem.horizon * leak)
+        doubt: Matrix = gauge.worst(courses) * self._gains
+        if checked:
+            doubt *= SAFETY * self.problem.horizon
+            if self._suffices(doubt, courses, aim):  # growth is dear to find, and only adds
+                doubt *= _growth(space.operators.linear, self.problem.horizon)
+        return doubt if self._suffices(doubt, courses, aim) else None
 
     def _suffices(self, doubt: Matrix, courses: Floats, aim: Aim | None) -> bool:
         reached, motion = sites.at_worst(self.problem, doubt), np.abs(courses).max()
@@ -184,3 +181,11 @@ class LocalModels(Source):
                 "The solver is not linear there."
             )
         return charged
+
+
+def _growth(power: Matrix, horizon: int) -> float:
+    """The most that 1, 2, 4 and so on steps magnify anything, and at least 1."""
+    growth = 1.0
+    for _ in range(horizon.bit_length()):
+        growth, power = max(growth, float(np.linalg.norm(np.nan_to_num(power), 2))), power @ power
+    return growth

@@ -97,8 +97,8 @@ class Source(ABC):
         return found
 
     def visit(self, values: Matrix) -> None:
-        both = np.vstack([self.visited[0], values]), np.vstack([self.visited[1], values])
-        self.visited = np.array([both[0].min(axis=0), both[1].max(axis=0)])
+        low, high = self.visited
+        self.visited = np.array([np.minimum(low, values.min(0)), np.maximum(high, values.max(0))])
 
     def test(self, site: Site, name: str, signal: Matrix, dwell: float | None = None) -> None:
         self.compare(site, name, *self.runs([(site.values, signal)]), dwell=dwell)

@@ -1,7 +1,8 @@
 """Offer a job to each route in turn, until one takes it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -60,19 +61,32 @@ def validate_job(
     """Refuse, without a query, a job that cannot work. A check needs no signals."""
     if info is None and checking:
         raise InvalidInput("A check needs a solver.")
-    info, spec = completed(info, spec.in_numbers(info))
-    spec = with_solver_defaults(info, spec)
+    info, spec = _completed(info, spec)
     if checking:
         return resolve(info, _for_checking(info, spec), journal), []
-    problem, routes = resolve(info, spec, journal), list[Route | Refused]()
-    for kind in _kinds(problem, spec):
-        try:
-            routes.append(kind(problem, spec, journal))
-        except Refused as refusal:
-            routes.append(refusal)
+    problem = resolve(info, spec, journal)
+    return problem, _routes(problem, spec, journal)
+
+
+def _completed(info: SolverInfo | None, spec: JobSpec) -> tuple[SolverInfo, JobSpec]:
+    info, spec = completed(info, spec.in_numbers(info))
+    return info, with_solver_defaults(info, spec)
+
+
+def _routes(problem: Problem, spec: JobSpec, journal: Journal | None) -> list[Route | Refused]:
+    routes = [_offered(kind, problem, spec, journal) for kind in _kinds(problem, spec)]
     if all(isinstance(each, Refused) for each in routes):
         raise InvalidInput(" ".join(["These options do not combine.", *map(str, routes)]))
-    return problem, routes
+    return routes
+
+
+def _offered(
+    kind: type[Route], problem: Problem, spec: JobSpec, journal: Journal | None
+) -> Route | Refused:
+    try:
+        return kind(problem, spec, journal)
+    except Refused as refusal:
+        return refusal
 
 
 def _kinds(problem: Problem, spec: JobSpec) -> list[type[Route]]:
@@ -170,16 +184,19 @@ def run_job(
 
 def _prepare(
     solver: Solver | None, spec: JobSpec, progress: OnProgress | None, journal: Journal | None
-) -> tuple[Subject, list[Route | Refused]]:
-    info = None if solver is None else info_of(solver)
-    problem, routes = validate_job(info, spec, journal=journal)
-    checks = 0 if problem.info.steady else MOST_CHECKS  # the steady route counts its own
+) -> tuple[Subject, Iterator[Route | Refused]]:
+    info, spec = _completed(None if solver is None else info_of(solver), spec)
+    routes = _routes(problem := resolve(info, spec, journal), spec, journal)
+    checks = 0 if info.steady else MOST_CHECKS  # the steady route counts its own
     most = checks + sum(each.most for each in routes if isinstance(each, Route))
-    return Subject(Oracle(solver, problem, progress, journal, most)), routes
+    # A later route holds dozens of signals for a turn that may never come, so it is made again.
+    count = 1 + [isinstance(each, Route) for each in routes].index(True)
+    later = (_offered(kind, problem, spec, journal) for kind in _kinds(problem, spec)[count:])
+    return Subject(Oracle(solver, problem, progress, journal, most)), chain(routes[:count], later)
 
 
 def _first_to_accept(
-    routes: list[Route | Refused], work: Callable[[Route], T]
+    routes: Iterator[Route | Refused], work: Callable[[Route], T]
 ) -> tuple[T, list[str]]:
     """Its result, and why the routes before it refused."""
     refusals = list[str]()

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, BackgroundTasks, Depends, Query, Response
 from fastapi.responses import FileResponse
 
 from romcert.files.documents import NPZ
@@ -126,22 +126,22 @@ def forget_answers(ticket: str, service: Service) -> None:
 
 
 @router.post("/{ticket}/model")
-def deliver_model(ticket: str, body: Whole, service: Service) -> None:
+def deliver_model(ticket: str, body: Whole, service: Service, later: BackgroundTasks) -> None:
     store, job, model = service.store, service.hear(ticket), Model.from_tree(body.tree())
     with store.models.adding(model, job) as record:
         job = store.jobs.finish(ticket, model=record.id, text=model.shortfall)
         _note_checks(service, job, model.provenance.get("checks"))
-    _finished(service, job)
+    _finished(service, job, later)
 
 
 @router.post("/{ticket}/outcome")
-def deliver_outcome(ticket: str, body: Whole, service: Service) -> None:
+def deliver_outcome(ticket: str, body: Whole, service: Service, later: BackgroundTasks) -> None:
     given = Outcome.parsed(body.tree(), "outcome")
     with service.store.jobs.database.transaction():
         outcome = {"error": given.error, "result": given.result, "text": given.text}
         job = service.store.jobs.finish(ticket, **outcome)
         _note_checks(service, job, given.checks)
-    _finished(service, job)
+    _finished(service, job, later)
 
 
 def _note_checks(service: Coordinator, job: JobRecord, checks: dict[str, Any] | None) -> None:
@@ -149,7 +149,8 @@ def _note_checks(service: Coordinator, job: JobRecord, checks: dict[str, Any] | 
         service.store.solvers.note_checks(job.solver, checks)
 
 
-def _finished(service: Coordinator, job: JobRecord) -> None:
+def _finished(service: Coordinator, job: JobRecord, later: BackgroundTasks) -> None:
+    """Deleting answers takes seconds, in which the next job would have to start a new process."""
     logs.event(f"job {job.state}", job=job.id, steps=job.steps, error=job.error and job.error.title)
     if job.state == "succeeded":
-        service.store.answers.forget_job(job.id, shared_too=False)
+        later.add_task(service.store.answers.forget_job, job.id, shared_too=False)

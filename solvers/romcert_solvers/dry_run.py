@@ -21,6 +21,7 @@ LONGEST_TABLE = 6
 """Lines to show of a run that holds only numbers. A mesh would hide the cards around it."""
 NUMBERS_ONLY = re.compile(r"[\d\s,.()eEdD+-]*")
 LONGEST_LINE = 200
+"""Characters to show. A whole field may be written on one line."""
 RUN_STEPS = 2
 """Of a solver that cannot take a step on its own: enough to show a template's loop."""
 

@@ -50,13 +50,6 @@ def logged_fin(log):
     return probed(solve, 400, FIN_RANGES, version="1")
 
 
-def wall(flux, **layers):
-    """Layers of these conductivities, with a heat source in each, and cooled at the far end."""
-    links = 20.0 * np.repeat([layers[name] for name in sorted(layers)], 20)
-    cells = len(links) + 1
-    return chain(links, 2 * np.eye(cells)[-1], 1 / cells + flux * np.eye(cells)[0])
-
-
 def random_sets(model, count, rng):
     """Drawn as the certificate says: evenly, and in the logarithm where the range is wide."""
     return {

@@ -1,7 +1,7 @@
 """One value for each of the solver's steps, from a signal that is known at other times."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -94,36 +94,6 @@ def labels_ends(times: Vector, dt: float) -> bool:
     return times[0] > dt / 2 and starts(times, dt) and steps_evenly(times, dt)
 
 
-def _other_starts(first: Vector, steps: Matrix, system: Driven) -> Iterator[tuple[int, float]]:
-    """Each input that the solver does not start at `first`, and where it starts it."""
-    for index, fixed in enumerate(system.inputs_at_start):
-        start = steps[0, index] if fixed is None else fixed
-        # A deck and a table are typed with six digits or so.
-        if abs(first[index] - start) > 1e-6 * max(np.abs(steps[:, index]).max(), abs(start)):
-            yield index, start
-
-
-def start_note(steps: Matrix, system: Driven) -> str:
-    """Of a table that has no row for time 0."""
-    others = _other_starts(steps[0], steps, system)
-    listed = ", ".join(f"{system.inputs[index].name} = {start:g}" for index, start in others)
-    return listed and f"Its rows are the steps. Before them, at time 0, the solver has {listed}."
-
-
-def require_its_start(first: Vector, steps: Matrix, system: Driven) -> None:
-    """A model has no input for time 0, so it would silently answer for another load."""
-    for index, start in _other_starts(first, steps, system):
-        sudden = system.inputs_at_start[index] is None
-        own = f"the {start:g} of its first step" if sudden else f"{start:g}"
-        keep = "keep it level over the first step" if sudden else f"start the table at {start:g}"
-        deck = f"rise from {first[index]:g}" if sudden else f"start at {first[index]:g}"
-        raise InvalidInput(
-            f"{system.inputs[index].name} starts at {first[index]:g}, but this solver starts it at "
-            f"{own}, and the whole run depends on that. Either {keep}, or let the deck's own load "
-            f"{deck} and learn again."
-        )
-
-
 def _resampled(times: Vector, values: Matrix, dt: float, at_end: bool) -> Matrix:
     """The (K, p) inputs for steps of `dt` from `times[0]`, with straight lines between the rows.
 
@@ -142,7 +112,7 @@ def _resampled(times: Vector, values: Matrix, dt: float, at_end: bool) -> Matrix
     if at_end:
         return curve(np.nextafter(edges[1:], 0))
     knots = np.union1d(edges, places[places < edges[-1]])
-    pieces, starts = curve((knots[:-1] + knots[1:]) / 2), np.searchsorted(knots, edges[:-1])
-    means = np.add.reduceat(pieces * np.diff(knots)[:, None], starts)
+    pieces, firsts = curve((knots[:-1] + knots[1:]) / 2), np.searchsorted(knots, edges[:-1])
+    means = np.add.reduceat(pieces * np.diff(knots)[:, None], firsts)
     # Rounding must not lift a level that is the end of a model's range out of it.
-    return np.clip(means, np.minimum.reduceat(pieces, starts), np.maximum.reduceat(pieces, starts))
+    return np.clip(means, np.minimum.reduceat(pieces, firsts), np.maximum.reduceat(pieces, firsts))

@@ -1,4 +1,4 @@
-"""A table as an input signal at the solver's rate, or as sets of parameters."""
+"""A table as an input signal at the solver's rate."""
 
 import re
 from collections.abc import Sequence
@@ -10,17 +10,10 @@ from romcert.arrays import Floats, Matrix, Vector
 from romcert.errors import InvalidInput
 from romcert.files.columns import Columns, Named
 from romcert.files.headings import names_time
-from romcert.files.resampling import (
-    Driven,
-    at_steps,
-    labels_ends,
-    require_its_start,
-    start_note,
-    starts,
-    steps_evenly,
-)
+from romcert.files.resampling import Driven, at_steps, labels_ends, starts, steps_evenly
 from romcert.files.tables import Table, about, parse_table
 from romcert.files.time_columns import time_columns, times_in
+from romcert.files.time_zero import require_its_start, start_note
 from romcert.files.units import convert
 
 UPLOAD_BYTES = 2**24

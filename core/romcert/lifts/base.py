@@ -11,7 +11,9 @@ from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
 
 ROUND_TRIP_TOLERANCE = 1e-8
+"""Half of the digits, which a root or a difference in a right lift may cost."""
 DERIVATIVE_TOLERANCE = 1e-4
+"""Far above the error of the differences, and far below that of a wrong term."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from romcert.files.documents import Tree
 from romcert.lifts.base import Lift
 
 HIGHEST_ORDER = 64
+"""Far above real use. It keeps a request from multiplying the state's size at will."""
 
 
 @dataclass(frozen=True)

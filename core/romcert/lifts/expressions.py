@@ -17,6 +17,7 @@ from romcert.errors import InvalidInput
 
 LONGEST = 2_000
 DEEPEST = 100
+"""A formula's characters and depth. They keep its parsing within Python's limit of recursion."""
 
 Values = Mapping[str, Any]
 

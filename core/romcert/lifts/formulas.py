@@ -15,6 +15,7 @@ from romcert.lifts.base import Lift
 from romcert.lifts.expressions import Expression, evaluate, names_in, parse
 
 MOST_NAMES = 100
+"""In one table. Each formula is evaluated at every step, and a request may hold any."""
 
 
 class Formulas(Lift):

@@ -25,14 +25,15 @@ def truth(size, inputs):
     return 300 + coordinates(inputs) @ shapes(size)
 
 
-def long_rod(size, **info):
+def long_rod(size, decimals=None, **info):
     """Two heaters on a rod at 300 K. It yields its states in one array, which it reuses."""
     modes = shapes(size)
 
     def run(inputs):
         state = np.empty(size)
         for z in coordinates(inputs):
-            yield np.add(300, z @ modes, out=state)
+            np.add(300, z @ modes, out=state)
+            yield state if decimals is None else state.round(decimals, out=state)
 
     return romcert.RunSolver(run, state_size=size, input_size=2, dt=1.0, **info)
 

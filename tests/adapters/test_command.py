@@ -118,7 +118,7 @@ def test_text_as_programs_print_it(tmp_path, text, options, wanted):
 def test_damaged_text_is_named(tmp_path, text, cause):
     (tmp_path / "out").write_text(text)
     with pytest.raises(romcert.SolverError, match=cause):
-        Reading(path="out").blocks(tmp_path / "out", 3)
+        [*Reading(path="out").blocks(tmp_path / "out", 3)]
 
 
 PIECES = [

@@ -145,3 +145,19 @@ def test_an_array_with_a_step_in_each_column_is_refused(tmp_path):
     np.save(tmp_path / "out.npy", np.arange(6.0).reshape(3, 2))
     with pytest.raises(romcert.SolverError, match="one step in each row"):
         read(tmp_path / "out.npy", format="npy")
+
+
+@pytest.mark.parametrize("chunk", [8, 40, 104, 2**24])
+def test_a_long_output_is_read_in_pieces(tmp_path, monkeypatch, chunk):
+    monkeypatch.setattr("romcert_solvers.adapters.reading.CHUNK", chunk)
+    states, path = np.random.default_rng(0).random((9, 5)), tmp_path / "out"
+    rows = ["\n".join(map(repr, state)) for state in states.tolist()]
+    anchored = "".join(f"STEP\n  TIME {k}\n1 2\n{text}\nend\n" for k, text in enumerate(rows))
+    for content, options in (
+        (f"7 7\n7\n{anchored}".encode(), {"anchor": r"^STEP\s+TIME (?P<time>\d)", "skip": 1}),
+        ("\r\nstate\r\n".join(["7\n" * 30, *rows]).encode(), {"skip": 30}),
+        (b"abc" + states.tobytes(), {"format": "raw", "skip": 3}),
+    ):
+        path.write_bytes(content)
+        assert_array_equal(read(path, 5, **options), states)
+        assert_array_equal(read(path, 5, **options, block="last", stride=3), states[[6]])

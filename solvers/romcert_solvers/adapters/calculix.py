@@ -1,6 +1,6 @@
 """A CalculiX deck, as it is."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from romcert_solvers.adapters.inp.settings import (
 )
 from romcert_solvers.adapters.inp.step import REQUESTS, Step
 from romcert_solvers.adapters.outputs import Selection, by_number
-from romcert_solvers.adapters.reading import Reading, require_times
+from romcert_solvers.adapters.reading import Reading, named, require_times
 from romcert_solvers.adapters.watching import shown
 from romcert_solvers.adapters.workspace import Workspace
 
@@ -85,14 +85,14 @@ class Job:
         # Heat transfer is by backward Euler, which reads no load at time 0.
         return np.empty((2, 0)) if self._step.thermal else self._loads.own(np.array([0, increment]))
 
-    def states(self, start: Vector | None, inputs: Matrix, values: Parameters) -> Matrix:
+    def states(self, start: Vector | None, inputs: Matrix, values: Parameters) -> Iterator[Vector]:
         text = self._text(start, inputs, values)
         with self._workspace.folder() as folder:
             name = f"{self._name}.inp"
             (folder / name).unlink(missing_ok=True)  # it may be a link to the user's own
             (folder / name).write_text(shown(name, text), encoding="latin-1")
             self._workspace.run(self._command, folder)
-            return self._read(folder / f"{self._name}.dat", len(inputs))
+            yield from self._read(folder / f"{self._name}.dat", len(inputs))
 
     def select(self, output: NodeOutput, field: StateField) -> Selection:
         if output.set is not None:
@@ -132,7 +132,7 @@ class Job:
             for each in (*added.get(card.keyword, ()), changed.get(card, card))
         )
 
-    def _read(self, path: Path, increments: int) -> Matrix:
+    def _read(self, path: Path, increments: int) -> Iterator[Vector]:
         (field,), clock = self.fields, self.clock
         reading = Reading(
             path=path.name,
@@ -143,10 +143,7 @@ class Job:
         )
         if not path.is_file():
             raise SolverError(f"CalculiX wrote no {path.name}.")
-        try:
-            blocks = reading.blocks(path, field.size, self._geometry.ids)
-        except SolverError as error:
-            raise SolverError(f"{path.name} cannot be read. {error}") from None
+        blocks = named(path.name, reading.blocks(path, field.size, self._geometry.ids))
         if clock is None:
             return require_times(path.name, blocks, [self._step.timing[1]], 0.0)
         times = clock.times(increments)[clock.substeps :: clock.substeps]

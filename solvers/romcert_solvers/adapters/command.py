@@ -1,7 +1,9 @@
 """A program that reads input files and writes output files."""
 
 import os
+from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +18,7 @@ from romcert_solvers.adapters.base import Adapter, ListedField
 from romcert_solvers.adapters.foam.times import TimeFolders
 from romcert_solvers.adapters.foam.tokens import stored
 from romcert_solvers.adapters.numbering import printed_ids, written_ids
-from romcert_solvers.adapters.reading import Reading, require_times
+from romcert_solvers.adapters.reading import Reading, named, only, require_times
 from romcert_solvers.adapters.watching import Watcher, shown, watcher
 from romcert_solvers.adapters.workspace import Launch, Workspace, inside
 from romcert_solvers.adapters.writing import Labelled, Numbers, Templates, Writing, render
@@ -59,11 +61,11 @@ class Command(Adapter):
         info |= {"max_batch": self.max_steps, "queued": self.run.slurm is not None}
         if not self.dt:
             return SteadySolver(
-                lambda **values: program.states(OWN_START, NO_ROW, values)[0], **info
+                lambda **values: only(program.states(OWN_START, NO_ROW, values)), **info
             )
         if program.restarts:
             return FunctionSolver(
-                lambda x, u, /, **parameters: program.rollout(x, u[None], **parameters)[0],
+                lambda x, u, /, **parameters: only(program.rollout(x, u[None], **parameters)),
                 rollout=program.rollout if program.takes_steps else None,
                 wrapped=True,
                 **info,
@@ -72,9 +74,9 @@ class Command(Adapter):
             raise InvalidInput("With `prints_start`, the program sets `initial_state`: remove it.")
         start = info.get("initial_state", np.zeros(size))
 
-        def run(inputs: Matrix, /, **parameters: float) -> Matrix:
-            printed = program.states(OWN_START, inputs, parameters)
-            return printed if self.prints_start else np.vstack([start, printed])
+        def run(inputs: Matrix, /, **parameters: float) -> Iterator[Vector]:
+            yield from [] if self.prints_start else [start]
+            yield from program.states(OWN_START, inputs, parameters)
 
         return RunSolver(run, **info)
 
@@ -110,17 +112,19 @@ class Program:
             raise InvalidInput('`prints_start` needs every step\'s output: set block = "each".')
         self._workspace = Workspace.open(config.run, folder, resources)
 
-    def rollout(self, state: Vector, inputs: Matrix, /, **parameters: float) -> Matrix:
-        return self.states(state, inputs, parameters)[-len(inputs) :]
+    def rollout(self, state: Vector, inputs: Matrix, /, **parameters: float) -> Iterator[Vector]:
+        return islice(self.states(state, inputs, parameters), self._config.prints_start, None)
 
-    def states(self, state: Vector, inputs: Matrix, parameters: dict[str, float]) -> Matrix:
+    def states(
+        self, state: Vector, inputs: Matrix, parameters: dict[str, float]
+    ) -> Iterator[Vector]:
         """Those after each step, and before them the start if the program prints it."""
-        if not self.final_only:
-            return self._launch(state, inputs, parameters)
-        runs = (self._launch(state, inputs[: k + 1], parameters) for k in range(len(inputs)))
-        return np.vstack(list(runs))
+        for steps in range(1 if self.final_only else len(inputs), len(inputs) + 1):
+            yield from self._launch(state, inputs[:steps], parameters)
 
-    def _launch(self, state: Vector, inputs: Matrix, parameters: dict[str, float]) -> Matrix:
+    def _launch(
+        self, state: Vector, inputs: Matrix, parameters: dict[str, float]
+    ) -> Iterator[Vector]:
         """The states that the program writes, which may be only the last."""
         config, count = self._config, len(inputs)
         if self.restarts:
@@ -138,9 +142,8 @@ class Program:
             if current := watcher.get():
                 for each, paths in zip(config.fields, outputs, strict=True):
                     self._show_ids(current, each, values, next(iter(paths)))
-            return np.hstack(
-                [self._read(*pair) for pair in zip(config.fields, outputs, strict=True)]
-            )
+            fields = [self._read(*pair) for pair in zip(config.fields, outputs, strict=True)]
+            yield from map(np.concatenate, zip(*fields, strict=True))
 
     def _show_ids(
         self, to: Watcher, field: FileField, values: dict[str, Any], output: Path
@@ -216,22 +219,17 @@ class Program:
             outputs.setdefault(stored(path) if foam else path, []).append(step)
         return outputs
 
-    def _read(self, field: FileField, outputs: dict[Path, list[int]]) -> Matrix:
-        rows = []
+    def _read(self, field: FileField, outputs: dict[Path, list[int]]) -> Iterator[Vector]:
         for path, steps in outputs.items():
             what = f"The output {path.parent.name}/{path.name} of the field {field.name!r}"
             if not path.is_file() or path.stat().st_mtime == 0:
                 raise SolverError(
                     f"{what} was not written{': it is the old file' * path.exists()}."
                 )
-            try:
-                blocks = field.read.blocks(path, field.size, self._ids.get(field.name))
-            except SolverError as error:
-                raise SolverError(f"{what} cannot be read. {error}") from None
+            blocks = named(what, field.read.blocks(path, field.size, self._ids.get(field.name)))
             dt = self._config.dt
-            timed = blocks if dt else [(values, None) for values, _ in blocks]
-            rows.append(require_times(what, timed, [step * dt for step in steps], dt))
-        return np.vstack(rows)
+            timed = blocks if dt else ((values, None) for values, _ in blocks)
+            yield from require_times(what, timed, [step * dt for step in steps], dt)
 
     def _require_all_passed(self, used: set[str]) -> None:
         """A value that never reaches the program would give a model that ignores it."""

@@ -1,6 +1,6 @@
 """What the kinds share that take a program's own deck as it is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,7 @@ from romcert.system import Quantity
 from romcert.wire.info import StateField
 from romcert_solvers.adapters.base import Kind
 from romcert_solvers.adapters.outputs import Output, Selection, announced
+from romcert_solvers.adapters.reading import only
 from romcert_solvers.adapters.workspace import Launch
 
 
@@ -77,7 +78,7 @@ class Case(Protocol):
     def first_inputs(self, increment: float) -> Matrix:
         """(2, p): the deck's at time 0 and one increment later. Empty if time 0 has no effect."""
 
-    def states(self, start: Vector | None, inputs: Matrix, values: Parameters) -> Matrix:
+    def states(self, start: Vector | None, inputs: Matrix, values: Parameters) -> Iterator[Vector]:
         """One launch, with a row of inputs for each increment: the state after each step."""
 
     def select(self, output: Any, field: StateField) -> Selection: ...
@@ -110,21 +111,20 @@ class Deck(Kind):
         case = self.read(folder, resources)
         info = self._described(case)
         if (clock := case.clock) is None:
-            return SteadySolver(lambda **values: case.states(None, NO_ROW, values)[0], **info)
+            return SteadySolver(lambda **values: only(case.states(None, NO_ROW, values)), **info)
         info |= _in_time(case, clock)
 
-        def rollout(start: Vector | None, inputs: Matrix, /, **values: float) -> Matrix:
+        def rollout(start: Vector | None, inputs: Matrix, /, **values: float) -> Iterator[Vector]:
             return case.states(start, inputs.repeat(clock.substeps, axis=0), values)
 
+        def run(inputs: Matrix, /, **values: float) -> Iterator[Vector]:
+            yield case.start
+            yield from rollout(None, inputs, **values)
+
         if not (case.restarts and self.restarts):
-            return RunSolver(
-                lambda inputs, /, **values: np.vstack(
-                    [case.start, rollout(None, inputs, **values)]
-                ),
-                **info,
-            )
+            return RunSolver(run, **info)
         return FunctionSolver(
-            lambda x, u, /, **values: rollout(x, u[None], **values)[0],
+            lambda x, u, /, **values: only(rollout(x, u[None], **values)),
             rollout=rollout,
             wrapped=True,
             **info,

@@ -29,7 +29,7 @@ def printed_ids(reading: Reading, path: Path, size: int) -> Indices | None:
         return None
     try:
         first = reading.model_copy(update={"columns": [1]})
-        column, _ = first.blocks(path, size // len(reading.columns))[0]
+        column, _ = next(first.blocks(path, size // len(reading.columns)))
     except SolverError:
         return None
     return None if (column % 1).any() else _distinct(column.astype(np.int64))

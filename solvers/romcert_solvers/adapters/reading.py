@@ -3,8 +3,9 @@
 import contextlib
 import io
 import re
-from collections.abc import Sequence
-from itertools import dropwhile, takewhile
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, count, dropwhile, islice, takewhile
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -37,6 +38,8 @@ MarkerType = Annotated[str, Field(pattern=r"^[<>]?[iu][48]$")]
 Block = tuple[Vector, float | None]
 """The values of one step, and the time that the program reports for them."""
 Part = TypeVar("Part")
+CHUNK = 2**24
+"""Bytes that are read at once, so that the file of a long run is never in memory."""
 
 
 class Layout(Record):
@@ -79,71 +82,87 @@ class Reading(Layout):
             raise ValueError("`id_column` is for text, and needs the `columns` of the values")
         return self
 
-    def blocks(self, path: Path, size: int, ids: Indices | None = None) -> list[Block]:
-        """Every block of `size` values in the file. `ids` count from 1 unless they are given."""
+    def blocks(self, path: Path, size: int, ids: Indices | None = None) -> Iterator[Block]:
+        """Each block of `size` values in the file. `ids` count from 1 unless they are given."""
         if self.id_column is None:
-            return self._blocks(path, size)
+            yield from self._blocks(path, size)
+            return
         rows, width = size // len(self.columns), 1 + len(self.columns)
         ids = np.arange(1, rows + 1) if ids is None else ids
         if len(ids) * len(self.columns) != size:
             raise SolverError(f"{len(ids)} rows of these `columns` are not {size} values.")
         labelled = self.model_copy(update={"columns": [self.id_column, *self.columns]})
-        found = labelled._blocks(path, rows * width)
-        return [(_by_id(values.reshape(rows, width), ids), time) for values, time in found]
+        for values, time in labelled._blocks(path, rows * width):
+            yield _by_id(values.reshape(rows, width), ids), time
 
-    def _blocks(self, path: Path, size: int) -> list[Block]:
+    def _blocks(self, path: Path, size: int) -> Iterator[Block]:
+        found: Iterable[Block]
+        if self.format == "records":
+            # Only the chosen records are decoded: the others may hold anything.
+            found = (self._decoded(each, size) for each in self._chosen(self._records(path)))
+        else:
+            found = self._chosen(self._parse(path, size))
+        values = None
         try:
-            if self.format == "records":
-                # Only the chosen records are decoded: the others may hold anything.
-                found = [self._decoded(each, size) for each in self._chosen(self._records(path))]
-            else:
-                found = self._chosen(self._parse(path, size))
+            for values, time in found:
+                if len(values) != size:
+                    raise SolverError(
+                        f"A block holds {len(values)} values, but the field has {size}."
+                    )
+                if not np.isfinite(values).all():
+                    raise SolverError(
+                        f"Value {np.isfinite(values).argmin() + 1} is NaN or infinite."
+                    )
+                yield values, time
         except InvalidInput as error:
             raise SolverError(str(error)) from None
-        if not found:
+        if values is None:
             unmatched = f"There is no match for the anchor {self.anchor!r}."
             raise SolverError(unmatched if self.anchor else "It is empty.")
-        for values, _ in found:
-            if len(values) != size:
-                raise SolverError(f"A block holds {len(values)} values, but the field has {size}.")
-            if not np.isfinite(values).all():
-                raise SolverError(f"Value {np.isfinite(values).argmin() + 1} is NaN or infinite.")
-        return found
 
-    def _chosen(self, parts: list[Part]) -> list[Part]:
-        parts = parts[:: self.stride]
-        return {"each": parts, "first": parts[:1], "last": parts[-1:]}[self.block]
+    def _chosen(self, parts: Iterator[Part]) -> Iterator[Part]:
+        """All are read, so that a fault anywhere in the file shows."""
+        parts = islice(parts, 0, None, self.stride)
+        if self.block == "last":
+            yield from deque(parts, maxlen=1)
+        yield from (each for index, each in enumerate(parts) if self.block == "each" or not index)
 
-    def _parse(self, path: Path, size: int) -> list[Block]:
+    def _parse(self, path: Path, size: int) -> Iterator[Block]:
         if self.format in ("npy", "mat"):
-            return _split(self._arranged(read_array(path, self.variable), size), size)
-        if self.format == "raw":
-            content = path.read_bytes()[self.skip :]
-            if len(content) % np.dtype(self.dtype).itemsize:
-                raise SolverError(f"Its {len(content)} bytes are no whole number of {self.dtype}.")
-            return _split(np.frombuffer(content, self.dtype).astype(np.float64), size)
-        if self.format == "openfoam":
+            yield from _split([self._arranged(read_array(path, self.variable), size)], size)
+        elif self.format == "raw":
+            yield from _split(self._raw(path), size)
+        elif self.format == "openfoam":
             field = read_dictionary(path)
             rows = field.rows("internalField", 1)
             uniform = field.words("internalField")[0] == "uniform"
-            return [(np.tile(rows.ravel(), size // rows.size if uniform else 1), None)]
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-        if self.format == "namelist":
-            return [(values, None) for values in self._namelist(text)]
-        if self.anchor is None:
-            return _split(self._table(text.splitlines(), size, whole=True), size)
-        anchors = list(re.finditer(self.anchor, text, re.MULTILINE))
-        ends = [each.start() for each in anchors[1:]] + [len(text)]
-        return [
-            (self._table(text[found.end() - 1 : end].split("\n")[1:], size), self._time(found))
-            for found, end in zip(anchors, ends, strict=False)
-        ]
+            yield np.tile(rows.ravel(), size // rows.size if uniform else 1), None
+        elif self.format == "namelist":
+            yield from ((values, None) for values in self._namelist("".join(_chunks(path))))
+        elif self.anchor is None:
+            yield from _split(self._unanchored(path, size), size)
+        else:
+            for found, text in _sections(_chunks(path), self.anchor):
+                yield self._table(text.split("\n")[1 + self.skip :], size), self._time(found)
 
-    def _table(self, lines: list[str], size: int, whole: bool = False) -> Vector:
-        """The first run of lines of numbers or, for a `whole` file, all of them."""
-        rows = [line for line in lines[self.skip :] if line.strip()]
-        if whole:
-            rows = list(filter(fortran_text.starts_with_number, rows))
+    def _raw(self, path: Path) -> Iterator[Vector]:
+        if (length := max(path.stat().st_size - self.skip, 0)) % np.dtype(self.dtype).itemsize:
+            raise SolverError(f"Its {length} bytes are no whole number of {self.dtype}.")
+        with path.open("rb") as file:
+            file.seek(path.stat().st_size - length)
+            while content := file.read(CHUNK):
+                yield np.frombuffer(content, self.dtype).astype(np.float64)
+
+    def _unanchored(self, path: Path, size: int) -> Iterator[Vector]:
+        """All lines of numbers."""
+        skip = self.skip
+        for lines in map(str.splitlines, _chunks(path)):
+            yield self._table([*filter(fortran_text.starts_with_number, lines[skip:])], size)
+            skip = max(skip - len(lines), 0)
+
+    def _table(self, lines: list[str], size: int) -> Vector:
+        """The first run of lines of numbers."""
+        rows = [line for line in lines if line.strip()]
         rows = list(dropwhile(lambda line: not fortran_text.starts_with_number(line), rows))
         rows = list(takewhile(fortran_text.starts_with_number, rows))
         if self.decimal is None:
@@ -175,17 +194,18 @@ class Reading(Layout):
             )
         return array.reshape(len(array), size, order=self.order).ravel()
 
-    def _records(self, path: Path) -> list[bytes]:
-        found, size = [], path.stat().st_size
+    def _records(self, path: Path) -> Iterator[bytes]:
+        size = path.stat().st_size
         try:
             with self.records(path, "r") as file, contextlib.suppress(FortranEOFError):
-                while size:
-                    found.append(file.read_record(np.uint8).tobytes())
+                for index in count() if size else ():
+                    record = file.read_record(np.uint8)
+                    if index >= self.skip:
+                        yield record.tobytes()
         except (ValueError, TypeError, OSError, MemoryError, OverflowError) as error:
             raise SolverError(
                 f"It is cut short, has stray bytes, or does not fit `marker` and `dtype`: {error}"
             ) from None
-        return found[self.skip :]
 
     def _decoded(self, record: bytes, size: int) -> Block:
         due = size * np.dtype(self.dtype).itemsize + sum(self.margins)
@@ -210,13 +230,37 @@ class Reading(Layout):
         return [real(group[name], name).ravel() for group in groups if name in group]
 
 
-def _split(values: Vector, size: int) -> list[Block]:
-    """Values left over may as well lie before the first block as after the last."""
-    if len(values) % size:
-        raise SolverError(
-            f"It holds {len(values)} values, which is no whole number of fields of {size}."
+def _chunks(path: Path) -> Iterator[str]:
+    """Its text, in whole lines."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        while chunk := file.read(CHUNK):
+            yield chunk + file.readline()
+
+
+def _sections(chunks: Iterator[str], anchor: str) -> Iterator[tuple[re.Match[str], str]]:
+    """Each match, and the text from its last character to the next match."""
+    text, start = "", 0
+    for chunk in chain(chunks, [""]):
+        text += chunk
+        found = list(re.compile(anchor, re.MULTILINE).finditer(text, start))
+        ends = [each.start() for each in found[1:]] + [len(text)] * (not chunk)
+        yield from (
+            (each, text[each.end() - 1 : end]) for each, end in zip(found, ends, strict=False)
         )
-    return [(values[start : start + size], None) for start in range(0, len(values), size)]
+        if found:  # the last is open still. Its line is kept whole, for patterns that look behind
+            line = text.rfind("\n", 0, found[-1].start()) + 1
+            text, start = text[line:], found[-1].start() - line
+
+
+def _split(pieces: Iterable[Vector], size: int) -> Iterator[Block]:
+    """Values left over may as well lie before the first block as after the last."""
+    rest, total = np.empty(0), 0
+    for piece in pieces:
+        values, total = np.append(rest, piece) if len(rest) else piece, total + len(piece)
+        whole, rest = np.split(values, [len(values) - len(values) % size])
+        yield from ((each, None) for each in whole.reshape(-1, size))
+    if len(rest):
+        raise SolverError(f"It holds {total} values, which is no whole number of fields of {size}.")
 
 
 def _by_id(rows: Matrix, ids: Indices) -> Vector:
@@ -227,11 +271,32 @@ def _by_id(rows: Matrix, ids: Indices) -> Vector:
     return rows[order[np.argsort(np.argsort(ids))], 1:].ravel()
 
 
-def require_times(what: str, blocks: Sequence[Block], times: Sequence[float], dt: float) -> Matrix:
-    """The values of the blocks, which must be one for each time."""
-    if len(blocks) != len(times):
-        raise SolverError(f"{what} holds {len(blocks)} states, but should hold {len(times)}.")
-    for (_, time), due in zip(blocks, times, strict=True):
-        if time is not None and not abs(time - due) <= time_slack(due, dt):
-            raise SolverError(f"{what} is for the time {time:g}, not {due:g}.")
-    return np.array([values for values, _ in blocks])
+def require_times(
+    what: str, blocks: Iterable[Block], times: Sequence[float], dt: float
+) -> Iterator[Vector]:
+    """The values of the blocks, which must be one for each time. A wrong count is told first."""
+    held, mistimed = 0, ""
+    for held, (values, time) in enumerate(blocks, 1):
+        if held <= len(times) and not mistimed:
+            if time is None or abs(time - (due := times[held - 1])) <= time_slack(due, dt):
+                yield values
+            else:
+                mistimed = f"{what} is for the time {time:g}, not {due:g}."
+    if held != len(times):
+        raise SolverError(f"{what} holds {held} states, but should hold {len(times)}.")
+    if mistimed:
+        raise SolverError(mistimed)
+
+
+def only(states: Iterator[Vector]) -> Vector:
+    """It reads to the end, where a fault may still show."""
+    (state,) = states
+    return state
+
+
+def named(what: str, blocks: Iterator[Block]) -> Iterator[Block]:
+    """The same blocks, with faults that say `what` has them."""
+    try:
+        yield from blocks
+    except SolverError as error:
+        raise SolverError(f"{what} cannot be read. {error}") from None

@@ -1,7 +1,7 @@
 """The kind `openfoam`: one launch of a case, and what it wrote."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -96,7 +96,7 @@ class Case:
         # A step that depends on the cells alone reads no patch at its start.
         return np.empty((2, 0)) if self.restarts else self.own_inputs(np.array([0, increment]))
 
-    def states(self, start: Vector | None, inputs: Matrix, values: Parameters) -> Matrix:
+    def states(self, start: Vector | None, inputs: Matrix, values: Parameters) -> Iterator[Vector]:
         control, clock = self._control, self.clock
         if clock is None:
             increment, period = control.timing
@@ -113,7 +113,7 @@ class Case:
             timing = control.lasting(clock.increment, increments, clock.substeps)
             rewrite(folder, path := folder / "system/controlDict", read_text(path) + timing)
             self._workspace.run(self._launch.command, folder)
-            return self._read(folder, times[clock.substeps :: clock.substeps])
+            yield from self._read(folder, times[clock.substeps :: clock.substeps])
 
     def select(self, output: CellOutput, field: StateField) -> Selection:
         cells, patch = self._cells, output.patch or output.next_to
@@ -170,17 +170,21 @@ class Case:
         fields = (read_dictionary(folder / name) for name in self._own)
         return np.concatenate([cell_values(each, self._cells.cell_count) for each in fields])
 
-    def _read(self, folder: Path, times: Vector) -> Matrix:
+    def _read(self, folder: Path, times: Vector) -> Iterator[Vector]:
         written = [each for each in time_folders(folder).items() if each[1].name != self._first]
-        try:
-            blocks = [(self._state(path), time) for time, path in written]
-        except InvalidInput as error:
-            raise SolverError(f"{error} Does the solver write all of `fields`?") from None
         if self.clock is None:  # it ends when it has converged
-            return require_times("The case", [(each, None) for each, _ in blocks[-1:]], [0.0], 0.0)
+            last = [(self._written(path), None) for _, path in written[-1:]]
+            return require_times("The case", last, [0.0], 0.0)
         log = (folder / LOG).read_text(encoding="utf-8", errors="replace")
         self._control.require_converged(log, self._launch.allow)
+        blocks = ((self._written(path), time) for time, path in written)
         return require_times("The case", blocks, times.tolist(), self.clock.increment)
+
+    def _written(self, path: Path) -> Vector:
+        try:
+            return self._state(path)
+        except InvalidInput as error:
+            raise SolverError(f"{error} Does the solver write all of `fields`?") from None
 
 
 def _restart_from(path: Path, values: Vector) -> None:

@@ -73,7 +73,7 @@ def test_a_long_run_from_a_new_start():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_what_the_search_for_a_peak_skips_does_not_matter(seed, monkeypatch):
-    for name, value in {"FIRST_LOOK": 1, "WIDEST": 3, "SPAN": 4}.items():
+    for name, value in {"FIRST_LOOK": 1, "WIDEST": 3, "SPAN": 4, "PIECE": 20}.items():
         monkeypatch.setattr(f"romcert.model.search.{name}", value)
     monkeypatch.setattr("romcert.model.details.PIECE", 15)
     case, batch = subject(["plain", "responses"][seed % 2]), signals(seed, 3)

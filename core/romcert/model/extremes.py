@@ -67,7 +67,7 @@ class Extremes:
     @property
     def input_range(self) -> Matrix:
         """(p, 2): the lowest and highest value that each input was allowed."""
-        return self._reach.box.T
+        return self._reach.box.T.copy()
 
     @property
     def horizon(self) -> int:
@@ -79,6 +79,8 @@ class Extremes:
         size = 8 * len(peaks) * self.horizon * self.model.input_size
         limits.within(limits.ARRAY_BYTES, size, "The size of the worst inputs in bytes")
         places = {each: index for index, each in enumerate(self.lowest + self.highest)}
+        if not all(each in places for each in peaks):
+            raise InvalidInput("Give some of these extremes' own `lowest` and `highest`.")
         rows = self._rows[[places[each] for each in peaks]]
         return self._reach.hardest(rows, [each.step for each in peaks])
 
@@ -130,7 +132,7 @@ def box_of(model: Surrogate, input_range: ArrayLike) -> Matrix:
     low, high = box = shaped(pairs, "input_range", model.input_size, 2).T
     if (low > high).any():
         raise InvalidInput(f"The range of {model.system.inputs[(low > high).argmax()].name} falls.")
-    return box
+    return box.copy()  # the worst inputs are built later, when the caller's array may differ
 
 
 class Doubts(NamedTuple):

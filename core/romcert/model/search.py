@@ -1,12 +1,13 @@
 """The search for the highest of many values, which looks only at those that can matter."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from romcert.arrays import Floats, Indices, Matrix, Vector
 from romcert.model.certificates.spread import Spread
+from romcert.model.details import PIECE
 from romcert.model.frame import Frame
 from romcert.model.outputs import row_chunks
 from romcert.model.peaks import Peak, Subject, plain
@@ -111,7 +112,7 @@ def search_states(
 ) -> None:
     """Among the states of `reduced`, whose details come in `pieces`."""
     begin = 0
-    for details in pieces:
+    for details in _joined(pieces):
         rows = np.arange(begin, begin := begin + len(details))
         if frame.lift is None:
             _sift_states(search, frame, entries, reduced[rows], spread, details, rows)
@@ -121,6 +122,18 @@ def search_states(
         for steps in row_chunks(np.arange(len(details)), len(frame.basis)):
             states = frame.expand(reduced[rows[steps]])[:, within]
             search.add(states, spread(details[steps], within), rows[steps], within)
+
+
+def _joined(pieces: Iterable[Matrix]) -> Iterator[Matrix]:
+    """Each piece costs a look at all entries, so the short runs of a batch go together."""
+    held, rows = list[Matrix](), 0
+    for piece in pieces:
+        held.append(piece)
+        if (rows := rows + len(piece)) >= PIECE:
+            yield np.concatenate(held)
+            held, rows = [], 0
+    if held:
+        yield np.concatenate(held)
 
 
 def _sift_states(

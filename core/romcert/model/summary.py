@@ -16,7 +16,7 @@ LISTED = 20
 
 
 def facts(model: Surrogate, certificate: Certificate, provenance: Tree) -> Tree:
-    steps, error = provenance.get("steps"), provenance.get("validation_error")
+    steps = provenance.get("steps")
     units = {each.name: each.unit for each in model.system.parameters}
     return {
         "name": model.name,
@@ -31,8 +31,7 @@ def facts(model: Surrogate, certificate: Certificate, provenance: Tree) -> Tree:
         "parameters": {each.name: [each.low, each.high] for each in model.dynamics.parameters},
         "solver_steps": steps if isinstance(steps, int) else None,
         "cost": _cost(model, steps, provenance.get("horizon"), provenance.get("seconds")),
-        "training_error": error if isinstance(error, float) else None,
-        "error": _error(error, provenance.get("unseen_runs")),
+        **_errors(provenance),
         "horizon": provenance.get("horizon"),
         "input_range": provenance.get("input_range"),
         "certificate": certificate.kind,
@@ -89,13 +88,23 @@ def cost_text(simulations: float, seconds: object) -> str:
     return f"{simulations:.3g} simulations{_time_text(seconds)}"
 
 
-def _error(share: object, unseen: object) -> str | None:
-    if not (isinstance(share, float) and share):
-        return None
-    runs = "its training runs. Other runs may err more"
-    if isinstance(unseen, int) and unseen:
-        runs = f"{unseen} run(s) that it was not fitted to"
-    return f"{share:.2g} of the largest change, at worst, on {runs}"
+def _errors(provenance: Tree) -> Tree:
+    """That on new runs and, unless it is milder, that on the training runs."""
+    trained, unseen = provenance.get("training_error"), provenance.get("validation_error")
+    if not isinstance(runs := provenance.get("unseen_runs"), int):
+        trained, unseen = trained or unseen, None  # older files have one name for both
+    trained, unseen = (each if isinstance(each, float) else 0.0 for each in (trained, unseen))
+    share = "of the largest change, at worst, on"
+    others = "" if unseen else ". Others may err more: `validation` runs measure that"
+    return {
+        "training_error": trained or None,
+        "error": f"{unseen:.2g} {share} {runs} run(s) that it was not fitted to"
+        if unseen
+        else None,
+        "misfit": f"{trained:.2g} {share} its own training runs{others}"
+        if trained > unseen
+        else None,
+    }
 
 
 def _time_text(seconds: object) -> str:
@@ -123,6 +132,7 @@ def text(known: Tree) -> str:
         "lift": known["lift"],
         "parameters": ", ".join(known["ranges"]),
         "error": known["error"],
+        "misfit": known["misfit"],
         "cost": known["cost"],
         "certificate": f"{known['certificate']}. {known['promise']}",
         "bounded": " ".join(f"{what}: {how[0].lower()}{how[1:]}" for what, how in bounded),

@@ -100,6 +100,15 @@ def within(value, ends):
     return ends[0] <= value <= ends[1] < ends[0] + 2
 
 
+def assert_bounds(table, truth):
+    rows = [*csv.DictReader(table.read_text("utf-8-sig").splitlines())]
+    values, bounds = (
+        np.array([row[f"{name} [K]"] for row in rows], float) for name in ("case", "case_bound")
+    )
+    assert (np.abs(values - truth[:, 1]) <= bounds).all()
+    assert np.isfinite(bounds).all()
+
+
 def test_from_a_worker_to_an_audited_answer_and_its_report(user, site, api):
     flip(switch := site.folder / "own switch", "")
     worker = site.made_by(SERVED, switch=switch)
@@ -409,11 +418,7 @@ def test_shapes_and_tables_give_the_solvers_values_peaks_and_verdicts(user, mode
     user.click("Table")
     assert within(truth[30, 0], interval_in(user.card("Values").get_by_role("row").nth(31)))
     user.fits_a_phone()
-    rows = [*csv.DictReader(user.download("Outputs as CSV").read_text("utf-8-sig").splitlines())]
-    values, bounds = (
-        np.array([row[f"{name} [K]"] for row in rows], float) for name in ("case", "case_bound")
-    )
-    assert (np.abs(values - truth[:, 1]) <= bounds).all()
+    assert_bounds(user.download("Outputs as CSV"), truth)
 
 
 def test_the_worst_case_the_steady_state_and_the_frequency_response(user, model):
@@ -439,6 +444,60 @@ def test_the_worst_case_the_steady_state_and_the_frequency_response(user, model)
     (gain := user.chart("Gain of probe 0 [K per W]")).get_by_role("slider").press("Home")
     expect(gain).to_contain_text("at 1e-7")
     assert interval_in(gain) == pytest.approx((8, 8), abs=1e-6)
+
+
+def test_a_run_starts_from_a_typed_or_an_uploaded_state(user, model):
+    user.enter(f"{model('linear')}/worst-case")
+    user.field("The same value everywhere").check()
+    user.click("Find the worst case")
+    user.is_told("Initial state: T", "Enter a number")
+    user.fill({"Initial state: T": "296,5"})
+    user.click("Find the worst case")
+    hottest = heater.truth(FULL_LOAD, 296.5)[:, 0].max()
+    assert within(hottest, peak(user, "junction"))
+    user.click("Predict this input")
+    expect(user.card("Peaks")).to_be_visible()
+    assert within(hottest, peak(user, "junction"))
+
+    user.field("The same value everywhere").press("ArrowDown")
+    user.field("A shape for each input").check()
+    user.click("Predict")
+    user.sees("Choose a file first")
+    user.upload("start.csv", b"T [K]\n300\n301\n")
+    user.sees("start.csv: it holds 2 values, and the state has 10 entries")
+    celsius = np.linspace(26, 21.5, 10)
+    user.upload("start.csv", "\n".join(["T [degC]", *map(str, celsius)]).encode())
+    user.sees("converted from degC to K")
+    user.click("Predict")
+    expect(user.card("Peaks")).to_be_visible()
+    user.fits_a_phone()
+    assert_bounds(user.download("Outputs as CSV"), heater.truth(FULL_LOAD, celsius + 273.15))
+
+
+def test_each_field_starts_at_its_own_value(user, model):
+    user.enter(model("mesh"))
+    expect(user.card("Peaks")).to_be_visible()
+    user.field("The same value everywhere").check()
+    user.fill({"Initial state: T": "1 K", "Initial state: q": "2", "Initial state: clock": "3"})
+    with user.page.expect_request(lambda sent: "initial_state" in (sent.post_data or "")) as asked:
+        user.click("Predict")
+    assert asked.value.post_data_json["initial_state"] == [1] * 12 + [2] * 18 + [3]
+
+
+def test_a_design_is_certified_from_its_prediction(user, api, solver, steps):
+    ranges = {"parameters": {"k": (0.2, 0.3)}, "tolerance": 0.01, "coverage": 0.8}
+    job = api.learn(solver, **OPTIONS, **ranges)
+    user.enter(f"models/{job.finish().model}")
+    expect(user.button("Certify this design")).to_be_visible()
+    expect(user.field("A file")).to_have_count(0)
+    user.fill({"k": "0.2345"})
+    user.click("Predict")
+    user.sees("at k = 0.2345")
+    user.click("Certify this design")
+    user.click("Open model")
+    user.sees("bound for all inputs in range")
+    assert within(heater.truth(FULL_LOAD, k=0.2345)[:, 0].max(), peak(user, "junction"))
+    expect(user.button("Certify this design")).to_have_count(0)
 
 
 def test_a_field_shows_on_its_mesh_and_goes_to_paraview(user, model):

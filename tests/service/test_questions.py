@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import romcert
+from romcert.wire.api import Forbidden
 from romcert.wire.predictions import Outline, Prediction
 from romcert_client import Client
 from tests.support.checks import trajectory
@@ -136,9 +137,8 @@ def test_the_outline_and_the_exports_say_what_a_model_has(client, stored, ask):
     assert "bound" in ask("export/mat").headers["Romcert-Note"] == " ".join(mat.lacks)
 
     other = client.add_model(random_model(**FORMS["parametric"]))
-    assert all(
-        client.transport.send("GET", f"/v1/models/{other.id}/outline").json()["refusals"].values()
-    )
+    refusals = client.transport.send("GET", f"/v1/models/{other.id}/outline").json()["refusals"]
+    assert [route for route, reason in refusals.items() if not reason] == ["state"]
     exports = {each.suffix: each for each in client.exports(other)}
     assert (exports["c"].refusal, exports["mat"].needs_parameters) == (None, True)
     assert "only linear models" in exports["mat"].refusal
@@ -159,6 +159,36 @@ def test_a_table_is_converted_and_resampled_for_a_model_or_a_solver(client, lab,
     assert_allclose(sent.json()["inputs"], [[0.005], [0.007]])
     outline = client.transport.send("GET", f"/v1/solvers/{solver.id}/outline").json()
     assert outline == {"inputs": ["cpu [W]"], "outputs": [], "own_inputs": None}
+
+
+def test_a_state_is_read_from_one_column_or_a_vector(ask):
+    def read(name, content):
+        return ask("state", content=content, params={"name": name}).json()["initial_state"]
+
+    def saved(array):
+        np.save(stream := io.BytesIO(), array)
+        return stream.getvalue()
+
+    state = np.arange(31) / 4
+    column = "\r\n".join(["start", *map(str, state)]).replace(".", ",").encode("utf-8-sig")
+    assert read("x.csv", column) == read("x.NPY", saved(state[:, None])) == state.tolist()
+    for name, content, cause in [
+        ("x.csv", b"node,T\n7,300\n3,301\n", "x.csv: it has several columns"),
+        ("x.npy", saved(np.ones((31, 2))), "as a vector"),
+        ("x.npy", saved(state * np.nan), "x.npy.*NaN"),
+        ("x.npy", saved(state[1:]), "30 values, and the state has 31"),
+        ("x.npy", b"1\n2\n", "x.npy"),
+    ]:
+        with pytest.raises(romcert.InvalidInput, match=cause):
+            read(name, content)
+
+
+def test_only_a_writer_certifies_and_only_a_parametric_model(client, reader, stored):
+    body = {"model": stored.id, "solver": "none", "parameters": {"h": 1}}
+    with pytest.raises(Forbidden):
+        reader.transport.send("POST", "/v1/jobs/certify", json=body)
+    with pytest.raises(romcert.InvalidInput, match="over a range of parameters"):
+        client.transport.send("POST", "/v1/jobs/certify", json=body)
 
 
 def test_solvers_keep_their_names_and_lists_are_searched(client, heat_worker):

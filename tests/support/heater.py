@@ -41,19 +41,21 @@ def served(switch, name="bar"):
     """The file `switch` holds what steps do. After "allow 5", the sixth waits for a change."""
     taken = Counter()
 
-    def step(x, u):
+    def step(x, u, **parameters):
         while (mode := Path(switch).read_text()) == f"allow {taken[mode]}":
             time.sleep(0.02)
         taken[mode] += 1
         if mode.startswith("raise "):
             raise ValueError(mode.removeprefix("raise "))
-        return advance(x, u) + (mode == "random") * np.random.default_rng().random(SIZE)
+        return advance(x, u, **parameters) + (mode == "random") * np.random.default_rng().random(
+            SIZE
+        )
 
     return bar(step, name=name, version="7.1", linear=True)
 
 
-def truth(inputs, **parameters):
-    states = [np.full(SIZE, START)]
+def truth(inputs, start=START, **parameters):
+    states = [np.full(SIZE, start, float)]
     for row in np.asarray(inputs, float):
         states.append(advance(states[-1], row, **parameters))
     return np.array(states)

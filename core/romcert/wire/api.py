@@ -134,6 +134,14 @@ class NewJob(Record):
         return self
 
 
+class NewCertification(Record):
+    """`POST /v1/jobs/certify`: the arguments of `romcert.certify`, for a stored model."""
+
+    model: str = Field(max_length=100)
+    solver: str = Field(max_length=100)
+    parameters: dict[str, float]
+
+
 class Status(Tolerant):
     """How far a job is."""
 
@@ -196,6 +204,13 @@ class TableOptions(Record):
     column: list[str] = Field([], description="One for each input. Default: by their names.")
     sheet: str | None = None
     hold: bool = Field(False, description="Each value holds until the next, in place of a ramp.")
+
+
+class InitialState(Tolerant):
+    """An uploaded file, as a state."""
+
+    initial_state: Array = Field(description="(N,), in the units of the fields.")
+    note: str = Field(description="How it was converted. Empty if it was not.")
 
 
 class Table(Tolerant):

@@ -15,7 +15,17 @@ from romcert.schema import explain
 from romcert.wire import guard
 from romcert.wire.api import Forbidden, Unauthorized
 from romcert.wire.problem import PROBLEM_JSON, Problem
-from romcert_server.api import attempts, jobs, models, page, predictions, service, solvers, tables
+from romcert_server.api import (
+    attempts,
+    jobs,
+    models,
+    page,
+    predictions,
+    service,
+    solvers,
+    states,
+    tables,
+)
 from romcert_server.api.bodies import SCHEMAS
 from romcert_server.api.heavy import Tidying
 from romcert_server.coordinator import Coordinator
@@ -32,7 +42,7 @@ def create_app(coordinator: Coordinator) -> FastAPI:
         responses={"4XX": problem},
     )
     app.state.coordinator = coordinator
-    for part in (jobs, attempts, models, predictions, solvers, tables, service, page):
+    for part in (jobs, attempts, models, predictions, solvers, tables, states, service, page):
         app.include_router(part.router)
     app.add_middleware(Tidying)
     app.add_middleware(guard.Guard, admit=lambda scope: _admit(scope, coordinator))

@@ -8,39 +8,43 @@ from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import FileResponse
 
 from romcert.files.documents import NPZ, Tree
-from romcert.wire.api import IDEMPOTENCY_KEY, LONGEST_WAIT, JobRecord, JobState, NewJob
+from romcert.wire.api import (
+    IDEMPOTENCY_KEY,
+    LONGEST_WAIT,
+    JobRecord,
+    JobState,
+    NewCertification,
+    NewJob,
+)
 from romcert_server import logs
-from romcert_server.api.bodies import Limit, Offset, Search, Service, WantsNpz, takes
+from romcert_server.api.bodies import Limit, Offset, Search, Service, Short, WantsNpz, takes
 from romcert_server.api.heavy import Delegate, Submitting, Writing
+from romcert_server.calculators import designs
 from romcert_server.calculators import jobs as work
-from romcert_server.calculators.parcels import Content, Parcel, opened
+from romcert_server.calculators.parcels import Content, Parcel, Result, opened
 from romcert_server.coordinator import Coordinator
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
+Key = Annotated[str | None, Header(alias=IDEMPOTENCY_KEY, max_length=200)]
 
 
 @router.post("", status_code=201, openapi_extra=takes(NewJob))
 async def submit_job(
-    delegate: Submitting,
-    service: Service,
-    response: Response,
-    key: Annotated[str | None, Header(alias=IDEMPOTENCY_KEY, max_length=200)] = None,
+    delegate: Submitting, service: Service, response: Response, key: Key = None
 ) -> JobRecord:
     """Check a job against its solver, and queue it."""
     read = await delegate.result(work.read, await delegate.body())
-    new, jobs = read.facts, service.store.jobs
-    if earlier := jobs.repeated(key, new["digest"]):
-        response.status_code = 200
-        return earlier
-    admit = partial(_admit, service, new["solver"])
-    admit()
-    name, content = await _vetted(delegate, service, new, read.content)
-    with opened(content) as options:
-        job = await asyncio.to_thread(
-            jobs.add, new["kind"], new["solver"], name, options, key, new["digest"], admit
-        )
-    logs.event("job submitted", job=job.id, kind=job.kind, solver=job.solver)
-    return job
+    return await _queued(read, key, delegate, service, response)
+
+
+@router.post("/certify", status_code=201, openapi_extra=takes(NewCertification))
+async def certify_design(
+    body: Short, delegate: Submitting, service: Service, response: Response, key: Key = None
+) -> JobRecord:
+    """Queue the job that gives a parametric model's full certificate at one design."""
+    asked = NewCertification.parsed(body, "certification")
+    read = await delegate.result(designs.certifying_job, delegate.model(asked.model), asked)
+    return await _queued(read, key, delegate, service, response)
 
 
 @router.get("")
@@ -99,6 +103,24 @@ def retry_job(id: str, service: Service) -> JobRecord:
 def delete_job(id: str, service: Service) -> None:
     service.store.jobs.delete(id)
     service.store.answers.forget_job(id, shared_too=False)
+
+
+async def _queued(
+    read: Result, key: str | None, delegate: Delegate, service: Coordinator, response: Response
+) -> JobRecord:
+    new, jobs = read.facts, service.store.jobs
+    if earlier := jobs.repeated(key, new["digest"]):
+        response.status_code = 200
+        return earlier
+    admit = partial(_admit, service, new["solver"])
+    admit()
+    name, content = await _vetted(delegate, service, new, read.content)
+    with opened(content) as options:
+        job = await asyncio.to_thread(
+            jobs.add, new["kind"], new["solver"], name, options, key, new["digest"], admit
+        )
+    logs.event("job submitted", job=job.id, kind=job.kind, solver=job.solver)
+    return job
 
 
 def _admit(service: Coordinator, solver: str | None) -> None:

@@ -13,6 +13,7 @@ from romcert.model import Model
 from romcert.model.peaks import Subject
 from romcert_server.calculators.models import loaded
 from romcert_server.calculators.parcels import Result
+from romcert_server.calculators.states import refuse_other_starts
 
 
 def outline(path: Path) -> Result:
@@ -42,6 +43,7 @@ def _refusals(model: Model) -> dict[str, str | None]:
             0.25 / (model.dt or 1), entries=[0], parameters=middle
         ),
         "predict/vtk": partial(paraview.mesh_of, model.system),
+        "state": partial(refuse_other_starts, model),
     }
     found = dict.fromkeys(trials)
     for route, trial in trials.items():

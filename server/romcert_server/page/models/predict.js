@@ -11,13 +11,14 @@ import { ParameterFields, parameterValues, readParameters } from "./parameters.j
 import { Prediction } from "./prediction.js";
 import { Question } from "./question.js";
 import { SignalFields, readSignal, signalValues } from "./signal.js";
+import { StartFields, readStart, startValues } from "./start.js";
 
 export const predictionDraft = ({ id }) => `predict/${id}`;
 
 /** `more(wanted)` asks for more of the same run. In a steady state, an output has no peak. */
-async function runAt(route, read, model, inputs) {
+async function runAt(route, read, model, given) {
   const [asked, limits] = read.done([
-    { inputs, parameters: readParameters(read, model) },
+    { ...given, parameters: readParameters(read, model) },
     readLimits(read),
   ]);
   const steady = !model.dt || route === "steady-state";
@@ -30,11 +31,15 @@ async function runAt(route, read, model, inputs) {
 export function Predict({ model }) {
   const defaults = {
     ...(model.dt && signalValues(model)),
+    ...startValues(),
     ...parameterValues(model),
     ...limitValues(model),
   };
   const ask = (read) =>
-    runAt("predict", read, model, model.dt ? readSignal(read, model) : undefined);
+    runAt("predict", read, model, {
+      inputs: model.dt ? readSignal(read, model) : undefined,
+      initial_state: readStart(read, model),
+    });
   return html`
     <${Question}
       model=${model}
@@ -45,6 +50,7 @@ export function Predict({ model }) {
       Answer=${Prediction}
     >
       ${model.dt > 0 && html`<${SignalFields} model=${model} />`}
+      <${StartFields} model=${model} />
       <${ParameterFields} model=${model} />
       <${LimitFields} model=${model} />
     <//>`;
@@ -61,12 +67,9 @@ export function SteadyState({ model }) {
     ...limitValues(model),
   };
   const ask = (read) =>
-    runAt(
-      "steady-state",
-      read,
-      model,
-      model.inputs.map(({ unit }, index) => read.number(`level${index}`, { unit })),
-    );
+    runAt("steady-state", read, model, {
+      inputs: model.inputs.map(({ unit }, index) => read.number(`level${index}`, { unit })),
+    });
   const field = ({ name, unit, range }, index) => html`
     <${Field} name="level${index}" label=${name} unit=${unit} hint=${range && rangeText(range)} />`;
   return html`

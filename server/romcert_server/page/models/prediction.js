@@ -8,6 +8,7 @@ import { useLoaded } from "../base/loading.js";
 import { html, useMemo } from "../base/preact.js";
 import { Button } from "../parts/buttons.js";
 import { Card, Notice, Writes, useRelated } from "../parts/layout.js";
+import { Certify } from "./certify.js";
 import { Charts } from "./charts.js";
 import { EntrySearch } from "./entries.js";
 import { FieldView } from "./field.js";
@@ -149,5 +150,6 @@ export function Prediction(answer) {
       <${Views} draft="view/${model.id}" views=${views} />
       ${predicted && html`<${Takeaways} model=${model} asked=${asked} />`}
     <//>
-    ${steady && peaks}`;
+    ${steady && peaks}
+    <${Certify} model=${model} parameters=${asked.parameters} />`;
 }

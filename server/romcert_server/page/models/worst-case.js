@@ -9,6 +9,7 @@ import { Button } from "../parts/buttons.js";
 import { Group, Radios, RangeFields, rangeValues } from "../parts/fields.js";
 import { Card } from "../parts/layout.js";
 import { StepsField } from "../parts/steps.js";
+import { Certify } from "./certify.js";
 import { Charts } from "./charts.js";
 import { LimitFields, Verdict, limitValues, readLimits } from "./limit.js";
 import { ParameterFields, parameterValues, readParameters } from "./parameters.js";
@@ -16,6 +17,7 @@ import { Peaks } from "./peaks.js";
 import { predictionDraft } from "./predict.js";
 import { Note } from "./prediction.js";
 import { Question } from "./question.js";
+import { StartFields, readStart, startValues } from "./start.js";
 import { inputTraces, timeAxis } from "./traces.js";
 
 const EXTENTS = [
@@ -23,7 +25,7 @@ const EXTENTS = [
   [true, "Also every entry (slower)"],
 ];
 
-function WorstInput({ model, found, side, index, parameters, limit }) {
+function WorstInput({ model, found, side, index, parameters, limit, start }) {
   const signal = found[`${side}_inputs`][index];
   const name = `The input for the ${side}est ${found.names[index]}`;
   const charts = useMemo(
@@ -36,6 +38,7 @@ function WorstInput({ model, found, side, index, parameters, limit }) {
       ...drafts.get(draft),
       ...parameterValues(model, parameters),
       ...limit,
+      ...start,
       source: "table",
       tables: [{ name, signal }],
     });
@@ -50,7 +53,7 @@ function WorstInput({ model, found, side, index, parameters, limit }) {
     <//>`;
 }
 
-function Extremes({ model, found, subjects, parameters, limit }) {
+function Extremes({ model, found, subjects, parameters, limit, start }) {
   const [check] = found.limits;
   const first = {
     side: check?.lower ? "low" : "high",
@@ -77,8 +80,10 @@ function Extremes({ model, found, subjects, parameters, limit }) {
       found=${found}
       parameters=${parameters}
       limit=${limit}
+      start=${start}
       ...${shown}
-    />`;
+    />
+    <${Certify} model=${model} parameters=${parameters} />`;
 }
 
 export function WorstCase({ model }) {
@@ -91,6 +96,7 @@ export function WorstCase({ model }) {
     ...ranges,
     horizon: typed(model.horizon),
     fields: !model.outputs.length,
+    ...startValues(),
     ...parameterValues(model),
     ...limitValues(model),
   };
@@ -104,11 +110,13 @@ export function WorstCase({ model }) {
       of: subjects,
       input_range: model.inputs.map(({ unit }, index) => read.range(`input${index}`, { unit })),
       horizon: read.number("horizon", { whole: true }),
+      initial_state: readStart(read, model),
       parameters: readParameters(read, model),
       limits: readLimits(read),
     });
     const found = await call(`${model.route}/worst-case`, { body });
-    return { found, subjects, parameters: body.parameters, limit: { subject, relation, limit } };
+    const [{ parameters }, start] = [body, startValues(read.values)];
+    return { found, subjects, parameters, start, limit: { subject, relation, limit } };
   }
   return html`
     <${Question}
@@ -129,6 +137,7 @@ export function WorstCase({ model }) {
         <${Group} title="Find it for">
           <${Radios} name="fields" label="Find it for" options=${EXTENTS} />
         <//>`}
+      <${StartFields} model=${model} />
       <${ParameterFields} model=${model} />
       <${LimitFields} model=${model} />
     <//>`;

@@ -21,6 +21,8 @@ from tests.support.rod import INPUT, calls, flip, rod
 
 RECHECKS = 5
 WITNESSES = 2
+IN_FLIGHT = 0.6
+"""A batch runs on for up to half a second after its caller is killed."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def campaign(lab, jobs, with_redis, seconds=0.04, pause=4.0, seed=0):
         for count, handle in zip(resumes, handles, strict=True)
     ]
     return Outcome(
-        len(kills), sum(resumes), difference, *_repeats(log, reference, kills, allowance)
+        len(kills), sum(resumes), difference, *_repeats(log, reference, kills, allowance, seconds)
     )
 
 
@@ -94,8 +96,26 @@ def _comparisons(job, kills):
     return WITNESSES * (job.attempts + during + 1)
 
 
-def _repeats(log, reference, kills, allowance):
+def _job_clocks(log, seconds):
+    """For each job, the time for which the solver had worked on it at any moment of its life.
+
+    A busy machine stretches the wall time between an answer and a kill, but not this.
+    """
+    moments = defaultdict(list)
+    for when, job, _ in sorted(calls(log)):
+        moments[job].append(when)
+
+    def clock(ends):
+        ends = [ends[0] - IN_FLIGHT, *ends]
+        worked = np.diff(ends, prepend=ends[0]).clip(max=seconds).cumsum()
+        return partial(np.interp, xp=ends, fp=worked, left=-np.inf, right=np.inf)
+
+    return {job: clock(ends) for job, ends in moments.items()}
+
+
+def _repeats(log, reference, kills, allowance, seconds):
     times, needed, far = defaultdict(list), defaultdict(int), defaultdict(int)
+    clocks = _job_clocks(log, seconds)
     for _, *query in calls(reference):
         needed[tuple(query)] += 1
     for when, *query in calls(log):
@@ -103,10 +123,8 @@ def _repeats(log, reference, kills, allowance):
     repeated = 0
     for (job, query), asked in times.items():
         extra = max(0, len(asked) - needed[job, query])
-        # A batch in flight runs on for up to half a second after its caller is killed.
-        near = sum(
-            any(kill - 1 <= when <= kill + 0.6 for kill in kills) for when in asked[:-1] or asked
-        )
+        after = np.subtract.outer(clocks[job](asked[:-1] or asked), clocks[job](kills))
+        near = int(((after >= -1) & (after <= IN_FLIGHT)).any(axis=1).sum())
         repeated, far[job] = repeated + extra, far[job] + max(0, extra - near)
     return repeated, sum(max(0, count - allowance[job]) for job, count in far.items())
 

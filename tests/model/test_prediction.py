@@ -57,19 +57,24 @@ def test_a_batch_equals_its_runs(form, runs):
     assert_allclose(batch.outputs[-1], last.outputs, atol=1e-13)
 
 
-def test_a_processor_with_narrow_registers_gives_the_same_runs(tmp_path):
-    model, signals = random_model(), np.random.default_rng(0).uniform(-1, 1, (21, 20, 2))
-    model.save(tmp_path / "model.npz")
+def test_narrow_registers_and_loops_from_different_processes_give_the_same_runs(tmp_path):
+    models = {"linear": random_model(degree=1), "quadratic": random_model()}
+    signals = np.random.default_rng(0).uniform(-1, 1, (21, 20, 2))
     np.save(tmp_path / "signals", signals)
     code = (
-        "import numpy as np, romcert; m, u = romcert.load('model.npz'), np.load('signals.npy');"
-        "np.save('runs', [m.predict(u).reduced, [m.predict(each).reduced for each in u]])"
+        "import sys, numpy as np, romcert\n"
+        "for name in sys.argv[1:]:\n"
+        "    m, u = romcert.load(name + '.npz'), np.load('signals.npy')\n"
+        "    np.save(name, [[m.predict(each).reduced for each in u], m.predict(u).reduced])"
     )
-    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=os.environ | generic, check=True)
-    assert_allclose(
-        np.load(tmp_path / "runs.npy"), [model.predict(signals).reduced] * 2, atol=1e-13
-    )
+    for name, model in models.items():
+        model.save(tmp_path / f"{name}.npz")
+    generic = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    for names in ["linear"], ["quadratic"], models:
+        subprocess.run([sys.executable, "-c", code, *names], cwd=tmp_path, env=generic, check=True)
+    for name, model in models.items():
+        wanted = [model.predict(signals).reduced] * 2
+        assert_allclose(np.load(tmp_path / f"{name}.npy"), wanted, atol=1e-13)
 
 
 def test_each_run_of_a_batch_may_have_its_own_parameters():

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
 from romcert.learning.nonlinear.doubt import allowing_for
-from romcert.model.certificates.shape import Shape, Shaper, Unrest
+from romcert.model.certificates.shape import Shape, Unrest
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -28,10 +28,11 @@ def test_any_pieces_of_a_run_follow_the_formula(seed):
         distances + means / 4 + np.column_stack([unrest.decays**steps, *stirred]) @ unrest.gains
     )
     assert_allclose(shape.of(distances, inputs), expected)
-    shaper, first = Shaper(shape), 0
+    shaper, first = shape.shaper(np.ones(4), 1), 0
     for last in [0, *np.sort(rng.integers(30, size=4)), 30]:
         rows = slice(first, last + 1)
-        assert_allclose(shaper.advance(distances[rows], inputs[first:last]), expected[rows])
+        shaper(inputs[None, first:last], found := distances[None, rows].copy())
+        assert_allclose(found[0], expected[rows])
         first = last
 
 

@@ -1,17 +1,19 @@
 """A model's parameters, and their place among the polynomial's variables."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
-from romcert.arrays import Parameters, Vector
+from romcert.arrays import Floats, Parameters, Vector
 from romcert.digits import interval
 from romcert.errors import InvalidInput
 from romcert.files.reader import Reader
 
 Value = TypeVar("Value")
+Amount = TypeVar("Amount", float, Vector)
 
 
 @dataclass(frozen=True)
@@ -24,17 +26,18 @@ class Parameter:
     logarithmic: bool = False
 
     def variable(self, value: float) -> float:
-        return float(self.variables(np.array([value]))[0])
-
-    def variables(self, values: Vector) -> Vector:
         slack = 1e-12 * max(abs(self.low), abs(self.high))  # a recomputed end may round outwards
-        if not (inside := (self.low - slack <= values) & (values <= self.high + slack)).all():
+        if not self.low - slack <= value <= self.high + slack:
             raise InvalidInput(
-                f"{self.name} = {values[inside.argmin()]:.12g} is outside "
+                f"{self.name} = {value:.12g} is outside "
                 f"{interval(self.low, self.high)}, the range that the model was learned for."
             )
-        (low, high), at = self._warp(np.array([self.low, self.high])), self._warp(values)
-        return (2 * at - low - high) / (high - low) if high > low else np.zeros(len(at))
+        return self._scaled(math.log(value) if self.logarithmic else float(value))
+
+    def variables(self, values: Vector) -> Vector:
+        for end in (values.min(), values.max()) if len(values) else ():
+            self.variable(end)
+        return self._scaled(self._warp(values))
 
     def value(self, variable: float) -> float:
         low, high = self._warp(np.array([self.low, self.high]))
@@ -46,6 +49,12 @@ class Parameter:
         logarithmic = tree.value("logarithmic", bool)
         low = tree.number("low", low=1e-300 if logarithmic else -1e300)
         return cls(tree.value("name", str), low, tree.number("high", low, 1e300), logarithmic)
+
+    def _scaled(self, at: Amount) -> Amount:
+        low, high = self.low, self.high
+        if self.logarithmic:
+            low, high = math.log(low), math.log(high)
+        return (2 * at - low - high) / (high - low) if high > low else at - at
 
     def _warp(self, values: Vector) -> Vector:
         return np.log(values) if self.logarithmic else values
@@ -65,14 +74,28 @@ def named(values: Mapping[str, Value] | None) -> Mapping[str, Value]:
 
 def variables_of(parameters: Sequence[Parameter], values: Parameters) -> Vector:
     """The variable of each parameter."""
+    return designs_of(parameters, values)
+
+
+def designs_of(parameters: Sequence[Parameter], values: Mapping[str, Floats | float]) -> Floats:
+    """The same or, if any parameter has a value for each run, a row of them for each."""
     require_named(parameters, values)
-    return np.array([each.variable(values.get(each.name, each.low)) for each in parameters])
+    found: list[Vector | float] = []
+    runs = False
+    for each in parameters:
+        value = values.get(each.name, each.low)
+        if isinstance(value, np.ndarray) and value.ndim:
+            found.append(each.variables(value))
+            runs = True
+        else:
+            found.append(each.variable(float(value)))
+    return np.stack(np.broadcast_arrays(*found), axis=-1) if runs else np.array(found)
 
 
 def require_named(parameters: Sequence[Parameter], given: Collection[str]) -> None:
     """Only one whose range is a single value may be left out."""
     names = [parameter.name for parameter in parameters]
-    if unknown := set(given) - set(names):
+    if given and (unknown := set(given).difference(names)):
         known = ", ".join(names) or "none"
         raise InvalidInput(f"The model has no parameter {min(unknown)!r}. It has: {known}.")
     for each in parameters:

@@ -1,5 +1,6 @@
 """From the arguments of `Model.predict` to a `Run`."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -11,6 +12,7 @@ from romcert.errors import InvalidInput
 from romcert.model.case import Case
 from romcert.model.certificates import Certificate, Uncertified
 from romcert.model.details import Arguments, Details
+from romcert.model.dynamics.base import loop_array
 from romcert.model.history import History, Start, start_of, starts
 from romcert.model.run import Run
 from romcert.model.surrogate import Surrogate
@@ -34,29 +36,17 @@ def predict(
     moments = _times(model, signals.shape[-2], times)
     followed = None if history is None else start_of(model, initial_state, history)
     states = followed.state if followed else starts(model, initial_state, batch)
-    remembers = model.past is not None or (followed is not None and followed.past is not None)
-    values = {name: _per_run(value, name, batch, ()) for name, value in parameters.items()}
+    values = {name: _per_run(value, name, batch) for name, value in parameters.items()}
     given = Arguments(signals, states, values)
-
-    def solved(start: Vector, own: dict[str, float], signal: Matrix) -> Floats:
-        fixed, first = model.dynamics.at(own), model.start(start)
-        if fixed.continuous:
-            return fixed.between_steps(first, signal, model.dt, moments, method)
-        return fixed.advance(first, signal, model.dt, (followed or Start.at(model, start)).past)
-
-    runs: list[tuple[int, ...]] = [*np.ndindex(batch)]
-    varied = any(value.ndim for value in values.values())
-    if together := not (remembers or varied):
-        reduced = solved(states, given[runs[0]][1], signals)
-    else:
-        reduced = _stacked([solved(*given[run]) for run in runs], batch)
+    reduced = _coordinates(model, given, followed, moments, method)
     predicted = model, moments, reduced, model.observe(reduced)
-    if certificate is None or isinstance(certificate, Uncertified):
+    if certificate is None:
+        return Run(*predicted)
+    if isinstance(certificate, Uncertified):
         guessed = (
             model.past is not None and history is None and (states != model.initial_state).any()
         )
-        note = certificate.promise + AT_REST * bool(guessed) if certificate else None
-        return Run(*predicted, note=note)
+        return Run(*predicted, note=certificate.promise + AT_REST * bool(guessed))
 
     def bounded(run: tuple[int, ...]) -> tuple[Matrix, str | None]:
         if times is None:
@@ -65,21 +55,39 @@ def predict(
         return _bounds_between(certificate, case, reduced[run], moments, method)
 
     if batch:
-        bounds, left = np.empty((*reduced.shape[:-1], 1 + len(model.system.outputs))), runs
-        if together and states.ndim == 1:
-            tracker = certificate.tracker(model, *given[runs[0]][:2])
-            assert tracker is not None
-            bounds, doubted = tracker.batch(signals, reduced)
-            left = [runs[index] for index in doubted]
-        note = None
-        for run in left:
-            bounds[run], own = bounded(run)
-            note = note or (own and f"Run {run[0]}: {own}")
+        bounds, note = np.empty((*reduced.shape[:-1], 1 + len(model.system.outputs))), None
+        doubted = np.ones(batch, bool)
+        if times is None and model.past is None and (followed is None or followed.past is None):
+            doubted = certificate.batch(model, states, values, signals, reduced, bounds)
+        for run in np.flatnonzero(doubted).tolist():
+            bounds[run], own = bounded((run,))
+            note = note or (own and f"Run {run}: {own}")
     else:
         bounds, note = bounded(())
     on_outputs = None if model.outputs is None else bounds[..., 1:]
     details = Details(certificate, given.kept(model))
     return Run(*predicted, bounds[..., 0], on_outputs, note, details)
+
+
+def _coordinates(
+    model: Surrogate, given: Arguments, followed: Start | None, times: Vector, method: str
+) -> Floats:
+    dynamics, inputs, values = model.dynamics, given.inputs, given.parameters
+    own_pasts = model.past is not None and given.starts.ndim > 1
+    if own_pasts or (dynamics.continuous and any(each.ndim for each in values.values())):
+        runs = (_only(given, run) for run in range(len(inputs)))
+        return np.stack([_coordinates(model, each, followed, times, method) for each in runs])
+    first = model.start(given.starts)
+    if dynamics.continuous:
+        fixed = dynamics.at({name: float(each) for name, each in values.items()})
+        return fixed.between_steps(first, inputs, model.dt, times, method)
+    past = None if model.past is None else Start.at(model, given.starts).past
+    return dynamics.run(values, first, inputs, model.dt, followed.past if followed else past)
+
+
+def _only(given: Arguments, run: int) -> Arguments:
+    start, values, inputs = given[(run,)]
+    return Arguments(inputs, start, {name: np.array(each) for name, each in values.items()})
 
 
 def _bounds(
@@ -111,7 +119,9 @@ def _signals(inputs: ArrayLike, input_size: int) -> Floats:
         limits.within(limits.HORIZON, inputs, "The number of steps")
         return np.empty((inputs, 0))
     signals = real(inputs, "inputs")
-    if signals.ndim == 3:
+    if signals.shape[1:] == (input_size,):
+        finite(signals, "inputs")
+    elif signals.ndim == 3:
         signals = shaped(signals, "inputs", "batch", "steps", input_size)
         limits.within(limits.BATCH, len(signals), "The number of runs")
         if not len(signals):
@@ -119,12 +129,12 @@ def _signals(inputs: ArrayLike, input_size: int) -> Floats:
     else:
         signals = as_signal(signals, "inputs", input_size)
     limits.within(limits.HORIZON, signals.shape[-2], "The number of steps")
-    return signals
+    return loop_array(signals)
 
 
 def _times(model: Surrogate, steps: int, times: ArrayLike | None) -> Vector:
     if times is None:
-        return model.dt * np.arange(steps + 1.0)
+        return np.arange(steps + 1.0) * model.dt
     if not model.dynamics.continuous:
         raise InvalidInput("Only a continuous model takes `times`; this one steps by dt.")
     moments, end = shaped(times, "times", "times"), steps * model.dt
@@ -136,11 +146,9 @@ def _times(model: Surrogate, steps: int, times: ArrayLike | None) -> Vector:
     return moments
 
 
-def _per_run(value: ArrayLike, name: str, batch: tuple[int, ...], shape: tuple[int, ...]) -> Floats:
+def _per_run(value: ArrayLike, name: str, batch: tuple[int, ...]) -> Floats:
     """One value for all runs, or one for each."""
+    if isinstance(value, float) and math.isfinite(value):
+        return np.array(value)
     array = finite(value, name)
-    return shaped(array, name, *(batch if array.ndim > len(shape) else ()), *shape)
-
-
-def _stacked(arrays: list[Floats], batch: tuple[int, ...]) -> Floats:
-    return np.stack(arrays) if batch else arrays[0]
+    return shaped(array, name, *(batch if array.ndim else ()))

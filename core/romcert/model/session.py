@@ -3,13 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from romcert.arrays import Floats, Matrix, Parameters, Vector, real, shaped
-from romcert.errors import Diverged
+from romcert.arrays import Floats, Parameters, Vector, real, shaped
 from romcert.model.certificates import Certificate
 from romcert.model.certificates.spread import Spread
-from romcert.model.dynamics import Operators, Stepper
 from romcert.model.history import Start
-from romcert.model.linear_form import LinearForm
 from romcert.model.surrogate import Surrogate
 
 
@@ -73,24 +70,6 @@ class Moment:
         return f"<Moment of {self.model.name!r}: step {self.step}, {bound}>"
 
 
-class LinearStepper:
-    """A `Stepper` for single inputs, at a fraction of its cost."""
-
-    def __init__(self, form: LinearForm, start: Vector) -> None:
-        from romcert.model.linear_kernels import Stepping, bare, step_once
-
-        stepping = Stepping.of(form)
-        self._stepping, self._kernel, self._shape = bare(stepping), step_once, (2, len(start))
-        self._state = stepping.state(start if form.readout is None else 0 * form.constant)
-
-    def advance(self, inputs: Matrix) -> Matrix:
-        reduced = np.empty(self._shape)
-        if not self._kernel(self._stepping, self._state, inputs, reduced):
-            shaped(inputs[0], "inputs", "inputs")
-            raise Diverged("The prediction diverged: this step overflows.")
-        return reduced
-
-
 class Session:
     """A run that goes on one step at a time, with the states and the bound of `predict`.
 
@@ -100,37 +79,35 @@ class Session:
     def __init__(
         self, model: Surrogate, certificate: Certificate, start: Start, parameters: Parameters
     ) -> None:
-        self._model, self._promise, self._shape = model, certificate.promise, (1, model.input_size)
-        first = model.start(start.state)
-        self._stepper = _stepper(model, first, start.past, parameters)
-        self._checks_inputs = isinstance(self._stepper, Stepper)
-        self._tracker = start.tracker(model, certificate, parameters)
-        self._spread = None if self._tracker is None else certificate.spread(model)
-        self._details = self._spread.width if self._spread and self._spread.blocks else 0
-        self.now = self._moment(0, np.empty((0, model.input_size)), first[None])
+        first, count = model.start(start.state), model.input_size
+        self._model, self._note = model, certificate.promise
+        self._stepper = model.dynamics.stepper(parameters, first, model.dt, start.past)
+        self._tracker = tracker = start.tracker(model, certificate, parameters)
+        self._spread = spread = None if tracker is None else certificate.spread(model)
+        details = spread.width if spread and spread.blocks else 0
+        # A step takes less time than making its arrays would, so all steps share them.
+        self._inputs, self._reduced = np.empty((1, 1, count)), np.array([[first, first]])
+        self._bounds = np.empty((1, 2, 1 + len(model.system.outputs) + details))
+        self._held, self._ends = self._inputs[0, 0], (self._reduced[0, 1], self._bounds[0, 1])
+        if tracker is not None:
+            tracker.write(self._inputs[:, :0], self._reduced[:, 1:], self._bounds[:, 1:])
+        self.now = self._moment(0)
 
     def step(self, inputs: ArrayLike = ()) -> Moment:
         """Hold these inputs, (p,), for one time step. A step that raises changes nothing."""
-        held = real(inputs, "inputs")[None]
-        if self._checks_inputs or held.shape != self._shape:
-            held = shaped(np.atleast_1d(held[0]), "inputs", self._shape[1])[None]
-        held = np.ascontiguousarray(held)
-        self.now = self._moment(self.now.step + 1, held, self._stepper.advance(held))
+        held = real(inputs, "inputs")
+        if (held.shape or (1,)) != self._held.shape:
+            held = shaped(np.atleast_1d(held), "inputs", self._held.size)
+        self._held[...] = held
+        self._stepper.fill(self._inputs, self._reduced)
+        if self._tracker is not None:
+            self._tracker.write(self._inputs, self._reduced, self._bounds)
+        self.now = self._moment(self.now.step + 1)
         return self.now
 
-    def _moment(self, step: int, inputs: Matrix, reduced: Matrix) -> Moment:
-        if (tracker := self._tracker) is None:
-            return Moment(self._model, step, reduced[-1], self._promise)
-        bounds = tracker.advance(inputs, reduced, self._details)[-1]
-        return Moment(
-            self._model, step, reduced[-1], tracker.end and tracker.note, bounds, self._spread
-        )
-
-
-def _stepper(
-    model: Surrogate, start: Vector, past: Matrix | None, parameters: Parameters
-) -> Stepper | LinearStepper:
-    dynamics = model.dynamics.at(parameters)
-    remembers = past is not None or (isinstance(dynamics, Operators) and dynamics.lag)
-    form = None if remembers or dynamics.continuous else LinearForm.of(dynamics, {})
-    return Stepper(dynamics, start, model.dt, past) if form is None else LinearStepper(form, start)
+    def _moment(self, step: int) -> Moment:
+        (reduced, bounds), tracker = self._ends, self._tracker
+        if tracker is None:
+            return Moment(self._model, step, reduced.copy(), self._note)
+        note = tracker.end and tracker.note
+        return Moment(self._model, step, reduced.copy(), note, bounds.copy(), self._spread)

@@ -1,6 +1,8 @@
 """From the parameter sets that a steady model is asked for to a `Run`."""
 
+import math
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,10 +13,11 @@ from romcert.errors import InvalidInput
 from romcert.model.certificates import Certificate, SteadyCertificate
 from romcert.model.details import Details
 from romcert.model.dynamics import SteadyMap
-from romcert.model.parameters import Parameter, require_named
+from romcert.model.parameters import Parameter, designs_of, require_named
 from romcert.model.run import Run
 from romcert.model.surrogate import Surrogate
 
+NUMBERS = float, int
 CHUNK_VALUES = 2**15
 """Of the kernel at a time: 256 kB, so that its factors stay in the cache."""
 NEAR_FAILURE = "There is no bound near a set at which the solver failed."
@@ -30,11 +33,16 @@ def predict(
     model: Surrogate, certificate: Certificate | None, values: Mapping[str, ArrayLike]
 ) -> Run:
     """A run of one state or, if a parameter has a list of values, a batch of them."""
-    sets = parameter_sets(model.dynamics.parameters, values)
-    points = variables(model.dynamics.parameters, np.atleast_2d(sets))
-    reduced, bounds = evaluate(model, certificate, points)
-    shape = (*sets.shape[:-1], 1, -1)
-    predicted = model, np.zeros(1), reduced.reshape(shape), model.observe(reduced.reshape(shape))
+    points = _points(model.dynamics.parameters, values)
+    reduced, bounds = evaluate(model, certificate, points.reshape(-1, points.shape[-1]))
+    shape = (*points.shape[:-1], 1, -1)
+    outputs = model.observe(reduced)
+    predicted = (
+        model,
+        np.zeros(1),
+        reduced.reshape(shape),
+        outputs if outputs is None else outputs.reshape(shape),
+    )
     if bounds is None or certificate is None:
         return Run(*predicted)
     bounds = bounds.reshape(shape)
@@ -47,15 +55,31 @@ def evaluate(
     model: Surrogate, certificate: Certificate | None, points: Matrix
 ) -> tuple[Matrix, Matrix | None]:
     """The coordinates at these variables, and the bounds of the state and each output."""
-    steady, reduced, bounds = model.dynamics, [], []
+    steady = model.dynamics
     assert isinstance(steady, SteadyMap)
-    rows = max(64, CHUNK_VALUES // len(steady.centres))
-    for chunk in np.split(points, range(rows, len(points), rows)):
-        cross = steady.kernel(chunk, steady.centres)
-        reduced.append(cross @ steady.weights)
-        if isinstance(certificate, SteadyCertificate):
-            bounds.append(certificate.bounds(model, chunk, cross, reduced[-1]))
-    return np.vstack(reduced), np.vstack(bounds) if bounds else None
+    if len(points) > (rows := max(64, CHUNK_VALUES // len(steady.centres))):
+        chunks = np.split(points, range(rows, len(points), rows))
+        parts, bounds = zip(*(evaluate(model, certificate, each) for each in chunks), strict=True)
+        return np.vstack(parts), None if bounds[0] is None else np.vstack(bounds)
+    cross = steady.covariances(points)
+    reduced = cross @ steady.weights
+    if isinstance(certificate, SteadyCertificate):
+        return reduced, certificate.bounds(model, points, cross, reduced)
+    return reduced, None
+
+
+def _points(parameters: Sequence[Parameter], values: Mapping[str, ArrayLike]) -> Floats:
+    """The `variables` of one set, or a row of them for each."""
+    numbers = {
+        name: float(cast(float, at)) for name, at in values.items() if isinstance(at, NUMBERS)
+    }
+    if len(numbers) < len(values) or not all(map(math.isfinite, numbers.values())):
+        sets = parameter_sets(parameters, values)
+        points = variables(parameters, np.atleast_2d(sets))
+        return points if sets.ndim > 1 else points[0]
+    # An optimiser asks for one set at a time, and arrays would take most of that time.
+    found = zip(parameters, designs_of(parameters, numbers).tolist(), strict=True)
+    return np.array([min(1.0, max(-1.0, at)) for each, at in found if each.low < each.high])
 
 
 def parameter_sets(parameters: Sequence[Parameter], values: Mapping[str, ArrayLike]) -> Floats:

@@ -1,8 +1,7 @@
 """What all kinds of certificate share."""
 
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -14,6 +13,7 @@ from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.model.case import Case
 from romcert.model.certificates.spread import Spread
+from romcert.model.dynamics.base import loop_array
 from romcert.model.linear_form import LinearForm, Reach
 from romcert.model.norm import Norm
 from romcert.model.surrogate import Surrogate
@@ -26,6 +26,7 @@ class Assumption:
     evidence: str
 
 
+Flags = np.typing.NDArray[np.bool]
 End = tuple[int, str]
 """The first step without a finite bound, and why."""
 
@@ -84,52 +85,27 @@ class Tracker(ABC):
         `reduced` holds the model's latest state, and then that after each of the `inputs`.
         """
         bounds = np.empty((len(reduced), self.columns + details))
-        bounds.fill(np.inf)  # np.full would take a tenth of a session's step
-        if self.end is None and (ends := self.fill(bounds, inputs, reduced)):
-            self.end = earliest(ends, self.step + len(inputs))
-        if self.end is not None:
-            bounds[max(0, self.end[0] - self.step) :] = np.inf
-        self.step += len(inputs)
+        self.write(loop_array(inputs)[None], loop_array(reduced)[None], bounds[None])
         return bounds
 
-    def batch(self, inputs: Floats, reduced: Floats) -> tuple[Floats, list[int]]:
-        """The bounds of many runs from here, but for those listed, which need their own tracker."""
-        return np.empty((*reduced.shape[:-1], self.columns)), [*range(len(inputs))]
+    def write(self, inputs: Floats, reduced: Floats, bounds: Floats) -> None:
+        """The same in given arrays, for a batch of this one run."""
+        if self.end is None and (ends := self.fill(inputs, reduced, bounds)):
+            self.end = earliest(ends, self.step + inputs.shape[1])
+        if self.end is not None:
+            bounds[:, max(0, self.end[0] - self.step) :] = np.inf
+        self.step += inputs.shape[1]
 
     @abstractmethod
-    def fill(self, bounds: Matrix, inputs: Matrix, reduced: Matrix) -> list[End]:
+    def fill(self, inputs: Floats, reduced: Floats, bounds: Floats) -> list[End]:
         """Write the bounds, at least up to the first of the ends that it returns."""
-
-
-class CompiledTracker(Tracker):
-    """One of `linear_kernels` writes the bounds. Only a run that it doubts is looked at again."""
-
-    state: Matrix
-
-    @abstractmethod
-    def follow(self, state: Matrix, inputs: Matrix, reduced: Matrix, bounds: Matrix) -> bool:
-        """Move `state` along, and say whether the run is plainly in scope."""
-
-    def follow_each(self, inputs: Floats, reduced: Floats, bounds: Floats) -> Vector:
-        """The same for many runs from here."""
-        runs = zip(inputs, reduced, bounds, strict=True)
-        return np.array([self.follow(self.state.copy(), *run) for run in runs], np.float64)
-
-    def batch(self, inputs: Floats, reduced: Floats) -> tuple[Floats, list[int]]:
-        from concurrent.futures import ThreadPoolExecutor
-
-        bounds, cores = super().batch(inputs, reduced)[0], min(os.cpu_count() or 1, len(inputs))
-        arrays = np.ascontiguousarray(inputs), np.ascontiguousarray(reduced), bounds
-        with ThreadPoolExecutor(cores) as pool:
-            plain = pool.map(self.follow_each, *(np.array_split(each, cores) for each in arrays))
-            return bounds, np.flatnonzero(np.concatenate([*plain]) == 0).tolist()
 
     def overflow(self, bounds: Matrix) -> list[End]:
         step = first(~np.isfinite(bounds[:, 0]), self.step)
         return [] if step is None else [(step, "it overflows")]
 
 
-def first(flags: np.typing.NDArray[np.bool], shift: int = 0) -> int | None:
+def first(flags: Flags, shift: int = 0) -> int | None:
     """The first true index, plus `shift`."""
     return int(flags.argmax()) + shift if flags.any() else None
 
@@ -187,6 +163,21 @@ class Certificate(ABC):
     @abstractmethod
     def tracker(self, model: Surrogate, start: Vector, parameters: Parameters) -> Tracker | None:
         """For a run from the state `start`. None if there is no bound."""
+
+    def batch(
+        self,
+        model: Surrogate,
+        starts: Floats,
+        values: Mapping[str, Floats],
+        inputs: Floats,
+        reduced: Floats,
+        bounds: Floats,
+    ) -> Flags:
+        """Write the bounds of many runs, but for those flagged, which need their own tracker.
+
+        The start and each parameter have one value, or one for each run.
+        """
+        return np.ones(len(inputs), bool)
 
     def spread(self, model: Surrogate) -> Spread:
         """By default, any one entry may hold the whole error."""

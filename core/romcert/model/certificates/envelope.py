@@ -3,7 +3,7 @@
 A trait at step k depends only on the run up to step k.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,8 +17,8 @@ from romcert.model.parameters import variables_of
 from romcert.model.surrogate import Surrogate
 from romcert.system import Quantity
 
-Watch = Callable[[int, Matrix, Matrix], list[End]]
-"""Takes the step, inputs and states of each piece of one run, and says where the bound ends."""
+Traits = tuple[Matrix, Matrix, dict[str, Matrix]]
+"""The rows that give the ties from u, those that give the states from z, and all limits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,17 +45,15 @@ class Gauges:
             "parameters": variables_of(model.dynamics.parameters, values)[None],
         }
 
-    def along(
-        self, model: Surrogate, inputs: Matrix, reduced: Matrix, held: Vector | float = 0.0
-    ) -> dict[str, Matrix]:
-        """Each trait's last row bears on the last state. The first input was `held` so long."""
+    def along(self, model: Surrogate, inputs: Matrix, reduced: Matrix) -> dict[str, Matrix]:
+        """Each trait's last row bears on the last state."""
         jumps = np.abs(np.diff(inputs, axis=0))
         steps = np.arange(1.0, len(jumps) + 1)[:, None]
         return {
             "inputs": inputs,
             "ties": inputs @ self.ties.T,
             "jumps": jumps,
-            "holds": steps - np.maximum.accumulate(np.where(jumps > 0, steps, -held), axis=0),
+            "holds": steps - np.maximum.accumulate(np.where(jumps > 0, steps, 0), axis=0),
             "states": reduced @ self.directions(model).T,
         }
 
@@ -79,28 +77,19 @@ class Envelope:
         inputs = f"Inputs: {box}, that jump and hold still as in the calibration."
         return [inputs] * bool(names) + ["A start and states like those of the calibration."]
 
-    def watch(self, model: Surrogate, start: Vector, parameters: Parameters) -> Watch:
-        at_start = self._ends(model, self.gauges.at_start(model, start, parameters), 0)
-        latest, held = np.empty((0, model.input_size)), np.zeros(model.input_size)
+    def traits(self, model: Surrogate) -> Traits:
+        return self.gauges.ties, self.gauges.directions(model), self.limits
 
-        def follow(step: int, inputs: Matrix, reduced: Matrix) -> list[End]:
-            nonlocal latest, held
-            traits = self.gauges.along(model, np.vstack([latest, inputs]), reduced, held)
-            latest, held = traits["inputs"][-1:].copy(), np.vstack([held, traits["holds"][-1:]])[-1]
-            return at_start + self._ends(model, traits, step + len(inputs))
-
-        return follow
-
-    def _ends(self, model: Surrogate, traits: dict[str, Matrix], last: int) -> list[End]:
+    def ends_at_start(self, model: Surrogate, start: Vector, parameters: Parameters) -> list[End]:
         ends = []
-        for name, values in traits.items():
-            outside = (values < self.limits[name][0]) | (values > self.limits[name][1])
-            if (place := first(outside.ravel())) is not None:
-                row, column = divmod(place, outside.shape[1])
-                ends.append((last + 1 - len(values) + row, self._reason(model, name, column)))
+        for name, (values,) in self.gauges.at_start(model, start, parameters).items():
+            low, high = self.limits[name]
+            if (column := first((values < low) | (values > high))) is not None:
+                ends.append((0, self.reason(model, name, column)))
         return ends
 
-    def _reason(self, model: Surrogate, trait: str, column: int) -> str:
+    def reason(self, model: Surrogate, trait: str, column: int) -> str:
+        """Why the bound ends if this column of a trait leaves its limits."""
         limits, entries = self.limits[trait][:, column : column + 1], self.gauges.entries
         named = model.system.inputs[column : column + 1]
         match trait:

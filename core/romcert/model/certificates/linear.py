@@ -7,6 +7,7 @@ error. The second, the tail, is made small by learning and is bounded by `RichMo
 """
 
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -19,9 +20,9 @@ from romcert.files.reader import Reader
 from romcert.linalg import lengths
 from romcert.model.certificates.base import (
     Certificate,
-    CompiledTracker,
     Cover,
     End,
+    Flags,
     Richer,
     Tracker,
     first,
@@ -29,13 +30,12 @@ from romcert.model.certificates.base import (
 )
 from romcert.model.certificates.scope import Scope
 from romcert.model.certificates.spread import Spread
-from romcert.model.certificates.two_level import CHUNK, Position, RichModel
+from romcert.model.certificates.two_level import Position, RichModel
 from romcert.model.linear_form import Reach
-from romcert.model.outputs import row_chunks
 from romcert.model.surrogate import Surrogate
 
 if TYPE_CHECKING:
-    from romcert.model.linear_kernels import TwoLevel
+    from romcert.model.certificates.linear_tracker import Packed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -99,7 +99,25 @@ class LinearCertificate(Certificate):
         return [f"{steps} steps.", *self.tested.lines(self.inputs)]
 
     def tracker(self, model: Surrogate, start: Vector, parameters: Parameters) -> Tracker:
-        return LinearTracker(self, model, start)
+        from romcert.model.certificates.linear_tracker import LinearTracker  # it loads Numba
+
+        position, swept = self.start(model, start)
+        return LinearTracker(model, self, self._packed, position, self._first_unswept(swept))
+
+    def batch(
+        self,
+        model: Surrogate,
+        starts: Floats,
+        values: Mapping[str, Floats],
+        inputs: Floats,
+        reduced: Floats,
+        bounds: Floats,
+    ) -> Flags:
+        if starts.ndim == 1:
+            position, swept = self.start(model, starts)
+            if inputs.shape[1] < self._first_unswept(swept):
+                return self._packed.batch(position, inputs, reduced, bounds)
+        return super().batch(model, starts, values, inputs, reduced, bounds)
 
     def spread(self, model: Surrogate) -> Spread:
         whole = model.rank + self.further_basis.shape[1] == self.rich.operators.rank
@@ -125,28 +143,20 @@ class LinearCertificate(Certificate):
         if (overflow := first(~np.isfinite(tails.sum(axis=1)))) is not None:
             ends.append((overflow, "it overflows"))
         if self.tested is not None and steps > swept:
-            unswept = swept + bool(swept)
+            unswept = self._first_unswept(swept)
             ends += self.tested.ends_of_reach(model, reach, richer.entries, tail, unswept)
         return Cover(richer, reach, tails, ends)
 
     @cached_property
-    def packed(self) -> "TwoLevel":
-        from romcert.model.linear_kernels import Stepping, TwoLevel, norm_panels, wide
+    def _packed(self) -> "Packed":
+        from romcert.model.certificates.linear_tracker import Packed
 
-        rich, growth = self.rich, self.rich.growth
-        order = np.append(0, np.roll(np.arange(1, len(rich.noise)), -rich.operators.rank))
-        weights = [rich.with_feedback(each) for each in (growth.weights, growth.lasting)]
-        return TwoLevel(
-            Stepping.of(rich.form, self.input_range),
-            norm_panels(rich.residual[:, order]),
-            wide(rich.noise[order]),
-            wide(np.array([growth.rates, *weights])),
-            wide(np.column_stack([self.output_matrix, self.output_gains])),
-            float(rich.relative_noise),
-            float(self.rounding[0]),
-            float(self.rounding[1]),
-            int(growth.horizon),
-        )
+        readings = self.output_matrix, self.output_gains, self.rounding
+        return Packed(self.rich, self.input_range, *readings)
+
+    def _first_unswept(self, swept: int) -> int:
+        """The first step whose state must be tested."""
+        return sys.maxsize if self.tested is None else swept + bool(swept)
 
     def known_ends(self, model: Surrogate, inputs: Matrix, step: int) -> list[End]:
         """Those that need no state, of a run whose `inputs` start at this step."""
@@ -172,12 +182,12 @@ class LinearCertificate(Certificate):
         ends = [] if row is None else [(row, scope.too_far)]
         if gains is None:
             return ends, slack
-        for rows in row_chunks(np.column_stack([rich, tail]), model.state_size):
-            changes = self.changes(model, rows[:, :-1])
-            if place := scope.first_untested(changes, rows[:, -1:] * gains):
-                return [(step + place[0], scope.left_by(model, place[1])), *ends], -1.0
-            step += len(rows)
-        return ends, min(slack, scope.slack(changes[-1], gains))
+        beyond = rich @ self.further_coordinates
+        known = Spread((model.basis, self.further_basis), gains[None])
+        coordinates = np.hstack([rich[:, : model.rank], beyond])
+        if place := scope.first_untested(known, coordinates, tail):
+            return [(step + place[0], scope.left_by(model, place[1])), *ends], -1.0
+        return ends, min(slack, scope.slack(self.changes(model, rich[-1:])[0], gains))
 
     def start(self, model: Surrogate, state: Vector | None) -> tuple[Position, int]:
         """Of a run from `state`, or from the model's own: y₀ with what it misses, and the number
@@ -238,66 +248,3 @@ class LinearCertificate(Certificate):
             output_matrix=tree.array("output_matrix", outputs, size),
             output_gains=tree.array("output_gains", outputs, low=0),
         )
-
-
-class LinearTracker(CompiledTracker):
-    def __init__(self, certificate: LinearCertificate, model: Surrogate, start: Vector) -> None:
-        from romcert.model import linear_kernels as kernels
-
-        super().__init__(model)
-        self._certificate, known = certificate, certificate.packed
-        self._known, self._kernel = kernels.bare(known), kernels.two_level
-        position, swept = certificate.start(model, start)
-        self._first_unswept = swept + bool(swept) if certificate.tested else sys.maxsize
-        self.state = known.stepping.state(position.coordinates, known.growth.shape[1])
-        self.state[kernels.SUMS] = position.tail * (1 - known.relative_noise)
-        self.state[kernels.NUMBERS, kernels.TAIL] = position.tail
-        self.state[kernels.NUMBERS, kernels.SLACK] = -1
-
-    def follow(self, state: Matrix, inputs: Matrix, reduced: Matrix, bounds: Matrix) -> bool:
-        return self._kernel(self._known, self._first_unswept, state, inputs, reduced, bounds)
-
-    def follow_each(self, inputs: Floats, reduced: Floats, bounds: Floats) -> Vector:
-        from romcert.model.linear_kernels import two_level_batch
-
-        return two_level_batch(
-            self._known, self._first_unswept, self.state, inputs, reduced, bounds
-        )
-
-    def fill(self, bounds: Matrix, inputs: Matrix, reduced: Matrix) -> list[End]:
-        inputs, reduced = np.ascontiguousarray(inputs), np.ascontiguousarray(reduced)
-        if bounds.shape[1] > self.columns or self.step + len(inputs) < self._first_unswept:
-            if self.follow(self.state, inputs, reduced, bounds):
-                return []
-            ends = self._untested(bounds, reduced, self.step)
-        else:
-            ends = self._fill_unswept(bounds, inputs, reduced)
-        known = self._certificate.known_ends(self.model, inputs, self.step)
-        return known + ends + self.overflow(bounds)
-
-    def _fill_unswept(self, bounds: Matrix, inputs: Matrix, reduced: Matrix) -> list[End]:
-        """The test of its states needs their details, so this goes in pieces."""
-        width = self.columns + self._certificate.rich.operators.rank + 2
-        details = np.empty((min(len(reduced), CHUNK + 1), width))
-        for begin in range(0, max(len(inputs), 1), CHUNK):
-            rows = slice(begin, begin + CHUNK + 1)
-            found = details[: len(reduced[rows])]
-            plain = self.follow(self.state, inputs[begin : begin + CHUNK], reduced[rows], found)
-            bounds[rows] = found[:, : self.columns]
-            if ends := [] if plain else self._untested(found, reduced[rows], self.step + begin):
-                return ends
-        return []
-
-    def _untested(self, bounds: Matrix, reduced: Matrix, step: int) -> list[End]:
-        """Of the states from `step` on, whose `bounds` have their details."""
-        from romcert.model import linear_kernels as kernels
-
-        swept = max(0, self._first_unswept - step)
-        if self.retraces or swept >= len(bounds):
-            return []
-        rich, tail = bounds[swept:, self.columns : -2].copy(), bounds[swept:, -2]
-        rich[:, : self.model.rank] += reduced[swept:]
-        ends, slack = self._certificate.untested(self.model, rich, tail, step + swept)
-        self.state[kernels.CENTRE, : rich.shape[1]] = rich[-1]
-        self.state[kernels.NUMBERS, kernels.SLACK] = slack
-        return ends

@@ -12,12 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from romcert import limits
-from romcert.arrays import Matrix, Parameters, Vector
+from romcert.arrays import Matrix
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
-from romcert.model.certificates.base import Tracker
 from romcert.model.certificates.spread import Spread
-from romcert.model.certificates.summed import SummedCertificate, SummedTracker
+from romcert.model.certificates.summed import SummedCertificate
 from romcert.model.dynamics.filters import Filters
 from romcert.model.surrogate import Surrogate
 
@@ -49,15 +48,14 @@ class ParametricCertificate(SummedCertificate):
             "gives one."
         )
 
-    def tracker(self, model: Surrogate, start: Vector, parameters: Parameters) -> Tracker:
-        embedding = np.eye(self.output_matrix.shape[1], model.rank)
-        return SummedTracker(self, model, self.packed(parameters, embedding, np.empty((0, 0))))
-
     def spread(self, model: Surrogate) -> Spread:
         by_norm = super().spread(model)
         if self.further_basis is None:
             return by_norm
         return Spread((model.basis, self.further_basis), self.tails[:, :1] * by_norm.sizes)
+
+    def _gap(self, model: Surrogate) -> tuple[Matrix, Matrix]:
+        return np.eye(self.output_matrix.shape[1], model.rank), np.empty((0, 0))
 
     def to_tree(self) -> Tree:
         return super().to_tree() | {"form": "parametric"}

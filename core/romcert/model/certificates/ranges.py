@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from romcert.arrays import Matrix, Parameters, Vector
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
-from romcert.model.certificates.base import leaves_range, range_text
-from romcert.model.certificates.envelope import Watch
+from romcert.model.certificates.base import End, range_text
+from romcert.model.certificates.envelope import Traits
 from romcert.model.norm import Norm
 from romcert.model.surrogate import Surrogate
 from romcert.system import Quantity
@@ -29,11 +31,19 @@ class Ranges:
         inputs = [f"Inputs: {range_text(self.input_range, names)}."] * bool(names)
         return [*inputs, f"Initial states within {self.start_radius:.4g} of the calibrated one."]
 
-    def watch(self, model: Surrogate, start: Vector, parameters: Parameters) -> Watch:
-        if self.norm(start - self.start_centre) > self.start_radius:
-            return lambda *_: [(0, "the initial state is unlike those of the calibration")]
-        why = "the calibrated one"
-        return lambda step, inputs, _: leaves_range(model, inputs, self.input_range, step, why)
+    def traits(self, model: Surrogate) -> Traits:
+        free = np.repeat([[-np.inf], [np.inf]], model.input_size, axis=1)
+        limits = {"inputs": self.input_range, "jumps": free, "holds": free}
+        none = dict.fromkeys(["ties", "states"], free[:, :0])
+        return np.empty((0, model.input_size)), np.empty((0, model.rank)), limits | none
+
+    def ends_at_start(self, model: Surrogate, start: Vector, parameters: Parameters) -> list[End]:
+        unlike = self.norm(start - self.start_centre) > self.start_radius
+        return [(0, "the initial state is unlike those of the calibration")] * bool(unlike)
+
+    def reason(self, model: Surrogate, trait: str, column: int) -> str:
+        limits = range_text(self.input_range[:, [column]], model.system.inputs[column : column + 1])
+        return f"the input leaves its range, {limits}, the calibrated one"
 
     def to_tree(self) -> Tree:
         return {name: value for name, value in vars(self).items() if name != "norm"}

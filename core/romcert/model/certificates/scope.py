@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from romcert import limits
-from romcert.arrays import Matrix, Vector
+from romcert.arrays import Indices, Matrix, Vector
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.linalg import lengths
-from romcert.model.certificates.base import End, first, range_text
+from romcert.model.certificates.base import End, Flags, first, range_text
 from romcert.model.certificates.spread import Spread
 from romcert.model.linear_form import Reach
 from romcert.model.outputs import row_chunks
@@ -44,13 +44,25 @@ class Scope:
             "range where it was tested.",
         ]
 
-    def first_untested(self, changes: Matrix, doubts: Matrix) -> tuple[int, int] | None:
-        """The first row and entry that may lie outside, of changes known to within `doubts`."""
+    def first_untested(self, entries: Spread, rich: Matrix, tail: Vector) -> tuple[int, int] | None:
+        """The first row and entry that may lie outside, of states within `tail` of `rich`."""
         if self.state_range is None:
             return None
-        low, high = self.state_range
-        outside = np.argwhere(~((low <= changes - doubts) & (changes + doubts <= high)))
-        return (int(outside[0, 0]), int(outside[0, 1])) if len(outside) else None
+        # A box around all rows clears most entries, at the cost of two rows.
+        ends, places = np.array([rich.min(axis=0), rich.max(axis=0)]), []
+        for part in row_chunks(np.arange(self.state_range.shape[1]), max(rich.shape)):
+            rows, gains = entries.rows(slice(part[0], part[-1] + 1)), entries.sizes[0, part]
+            doubts = np.abs(rows) @ (ends[1] - ends[0]) / 2 + tail.max() * gains
+            near = np.flatnonzero(self._outside(part, rows @ ends.mean(axis=0), doubts))
+            changes, doubts = rich @ rows[near].T, np.outer(tail, gains[near])
+            if (place := first(self._outside(part[near], changes, doubts).ravel())) is not None:
+                places.append((place // len(near), int(part[near[place % len(near)]])))
+        return min(places, default=None)
+
+    def _outside(self, entries: Indices, changes: Matrix, doubts: Matrix) -> Flags:
+        assert self.state_range is not None
+        low, high = self.state_range[:, entries]
+        return np.asarray(~((low <= changes - doubts) & (changes + doubts <= high)))
 
     def slack(self, changes: Vector, gains: Vector) -> float:
         """No state this near to one in the range of each entry lies outside it."""
@@ -68,11 +80,10 @@ class Scope:
             return [] if row is None else [(row, self.too_far)]
         ends = []
         for part in row_chunks(np.arange(model.state_size), len(tail)):
-            rows, (low, high) = entries.rows(part), self.state_range[:, part]
+            rows = entries.rows(part)
             changes = reach.middle @ rows.T
             doubts = reach.swing(rows) + np.outer(tail, entries.sizes[0, part])
-            inside = (low <= changes - doubts) & (changes + doubts <= high)
-            if (place := first(~inside[step:].ravel())) is not None:
+            if (place := first(self._outside(part, changes, doubts)[step:].ravel())) is not None:
                 row, column = divmod(place, len(part))
                 ends.append((step + row, self.left_by(model, int(part[column]))))
         return ends

@@ -3,13 +3,17 @@
 It is the distance of the model from its companion, and allowances for the companion's own error.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from romcert.arrays import Matrix, Vector
+from romcert.arrays import Floats, Matrix, Vector
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
+from romcert.model.dynamics.base import loop_array
 from romcert.model.surrogate import Surrogate
 
 MEAN_SHARE = 0.25
@@ -57,7 +61,24 @@ class Shape:
 
     def of(self, distances: Matrix, inputs: Matrix) -> Matrix:
         """For a whole run."""
-        return Shaper(self).advance(distances, inputs)
+        shapes = np.array(distances, np.float64, order="C")
+        self.shaper(np.ones(shapes.shape[1]), 1)(loop_array(inputs)[None], shapes[None])
+        return shapes
+
+    def shaper(self, factors: Vector, runs: int) -> Callable[[Floats, Floats], None]:
+        """For so many runs, which go on piece by piece. It takes their inputs, and turns the
+        distances at the latest step and after each input into the shape times these `factors`."""
+        from romcert.model.certificates import statistical_kernels as kernels  # it loads Numba
+
+        unrest, base = self.unrest, self.unrest.base_input
+        arrays = self.least_means, unrest.scales, unrest.decays, unrest.gains, factors
+        known: Any = MEAN_SHARE, *map(loop_array, arrays)
+        state = np.zeros((runs, kernels.REGIONS, max(*unrest.gains.shape, len(base))))
+        state[:, kernels.TRACES, : len(unrest.decays)], state[:, kernels.LATEST, : len(base)] = (
+            1,
+            base,
+        )
+        return partial(kernels.shapes, known, state)
 
     def to_tree(self) -> Tree:
         unrest = dict(vars(self.unrest)) if len(self.unrest.decays) else None
@@ -70,23 +91,3 @@ class Shape:
         if not tree.has("unrest"):
             return cls.plain(means)
         return cls(means, Unrest.read(tree.table("unrest"), model))
-
-
-class Shaper:
-    """The shape of one run, which goes on piece by piece."""
-
-    def __init__(self, shape: Shape) -> None:
-        from romcert.model.certificates.shape_kernels import follow  # it loads Numba
-
-        unrest, means = shape.unrest, shape.least_means
-        traces = np.repeat([1.0, 0.0], len(unrest.decays))
-        running = np.zeros(len(means)), traces, unrest.base_input.copy()
-        self._held = MEAN_SHARE, means, unrest.scales, unrest.decays, unrest.gains, *running
-        self._follow, self._step = follow, 0
-
-    def advance(self, distances: Matrix, inputs: Matrix) -> Matrix:
-        """`distances` are those at the latest step, and then after each of the `inputs`."""
-        shapes = np.array(distances, order="C")
-        self._follow(*self._held, self._step, np.ascontiguousarray(inputs), shapes)
-        self._step += len(shapes) - 1
-        return shapes

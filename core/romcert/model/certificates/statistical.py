@@ -4,90 +4,34 @@ A second, richer model gives the shape of the bound, e_k. Calibration runs give 
 envelope within which it is finite.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from romcert import limits
 from romcert.arrays import Floats, Matrix, Parameters, Vector
-from romcert.errors import Diverged
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.model.case import Case
-from romcert.model.certificates.base import Certificate, End, Tracker
+from romcert.model.certificates.base import Certificate, Flags, Tracker
+from romcert.model.certificates.companion import Companion
 from romcert.model.certificates.envelope import Envelope
 from romcert.model.certificates.ranges import Ranges
-from romcert.model.certificates.shape import Shape, Shaper
+from romcert.model.certificates.shape import Shape
 from romcert.model.certificates.spread import Spread
-from romcert.model.dynamics import Dynamics, Stepper, read_dynamics
-from romcert.model.frame import Frame
 from romcert.model.norm import Norm
-from romcert.model.outputs import Outputs, row_chunks
 from romcert.model.surrogate import Surrogate
+
+if TYPE_CHECKING:
+    from romcert.model.certificates.statistical_tracker import Packed
+
+__all__ = ["DEFECT_ALLOWANCE", "Companion", "StatisticalCertificate"]
 
 DEFECT_ALLOWANCE = 3.0
 """Times the calibration's largest one-step defect, which a few spot checks underestimate."""
-
-
-@dataclass(frozen=True, eq=False)
-class Companion:
-    """The richer model. It shares the delivered model's reference state and lift."""
-
-    frame: Frame
-    dynamics: Dynamics
-    outputs: Outputs | None
-    norm: Norm
-    separation: Matrix | None
-    """Without a lift, the distance of the two predictions is `‖separation [z; y]‖`."""
-    floor: float
-    """Added to every distance, so that none is zero."""
-
-    def distances(self, model: Surrogate, reduced: Matrix, rich: Matrix) -> Matrix:
-        """Between the two predictions of the state, then of each output: (K + 1, 1 + outputs)."""
-        columns = [self._apart(model, np.hstack([reduced, rich]))[:, None] + self.floor]
-        if self.outputs is not None and (ours := model.observe(reduced)) is not None:
-            theirs = self.outputs(self.frame, rich)
-            columns.append(np.abs(ours - theirs) + 1e-12 * np.abs(ours) + 1e-300)  # and round-off
-        return np.hstack(columns)
-
-    def stepper(self, start: Vector, parameters: Parameters, dt: float) -> Stepper:
-        return Stepper(self.dynamics.at(parameters), self.frame.compress(start), dt)
-
-    def _apart(self, model: Surrogate, both: Matrix) -> Vector:
-        if self.separation is not None:
-            return np.asarray(np.linalg.norm(both @ self.separation.T, axis=1))
-
-        def apart(rows: Matrix) -> Floats:
-            ours, theirs = np.split(rows, [model.rank], axis=1)
-            return self.norm(model.frame.expand(ours) - self.frame.expand(theirs))
-
-        return np.concatenate([apart(rows) for rows in row_chunks(both, len(self.frame.basis))])
-
-    def to_tree(self) -> Tree:
-        return {
-            "basis": self.frame.basis,
-            "operators": self.dynamics.to_tree(),
-            "outputs": None if self.outputs is None else self.outputs.to_tree(),
-            "norm": self.norm.to_tree(),
-            "separation": self.separation,
-            "floor": self.floor,
-        }
-
-    @classmethod
-    def read(cls, tree: Reader, model: Surrogate) -> "Companion":
-        ours = model.frame
-        basis = tree.array("basis", len(ours.basis), "rank")
-        frame = Frame(ours.reference, basis, ours.metric, ours.lift)
-        operators = read_dynamics(tree.table("operators"), max(1, frame.rank))
-        outputs = None if model.outputs is None else Outputs.read(tree.table("outputs"), frame)
-        counts = {len(each.offset) for each in (outputs, model.outputs) if each is not None}
-        forms = {(each.input_size, each.continuous) for each in (operators, model.dynamics)}
-        if len(counts) > 1 or len(forms) > 1 or not frame.rank:
-            raise tree.fault("operators", "do not fit the model")
-        width, lifted = ours.rank + frame.rank, ours.lift is not None
-        separation = None if lifted else tree.array("separation", "rows", width)
-        norm = Norm.read(tree.table("norm"), model.state_size)
-        return cls(frame, operators, outputs, norm, separation, tree.number("floor", low=0))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -134,7 +78,20 @@ class StatisticalCertificate(Certificate):
         return [f"Up to {self.horizon:,} steps.", *self.region.lines(self.inputs)]
 
     def tracker(self, model: Surrogate, start: Vector, parameters: Parameters) -> Tracker:
-        return StatisticalTracker(self, model, start, parameters)
+        from romcert.model.certificates.statistical_tracker import StatisticalTracker
+
+        return StatisticalTracker(self._packed_for(model), start, parameters)
+
+    def batch(
+        self,
+        model: Surrogate,
+        starts: Floats,
+        values: Mapping[str, Floats],
+        inputs: Floats,
+        reduced: Floats,
+        bounds: Floats,
+    ) -> Flags:
+        return self._packed_for(model).batch(starts, values, inputs, reduced, bounds)
 
     def spread(self, model: Surrogate) -> Spread:
         share = 1 if self.entry_factor is None else self.entry_factor / self.factors[0]
@@ -152,7 +109,9 @@ class StatisticalCertificate(Certificate):
 
     def to_tree(self) -> Tree:
         apart = "region", "inputs", "companion", "shape"
-        own = {name: value for name, value in vars(self).items() if name not in apart}
+        own = {
+            each.name: getattr(self, each.name) for each in fields(self) if each.name not in apart
+        }
         parts = (
             self.region.to_tree() | self.shape.to_tree() | {"companion": self.companion.to_tree()}
         )
@@ -179,33 +138,15 @@ class StatisticalCertificate(Certificate):
             else None,
         )
 
+    def _packed_for(self, model: Surrogate) -> "Packed":
+        if model not in self._packed:
+            from romcert.model.certificates.statistical_tracker import Packed  # it loads Numba
 
-class StatisticalTracker(Tracker):
-    def __init__(
-        self,
-        certificate: StatisticalCertificate,
-        model: Surrogate,
-        start: Vector,
-        values: Parameters,
-    ) -> None:
-        super().__init__(model)
-        self._certificate, self._shaper = certificate, Shaper(certificate.shape)
-        self._watch = certificate.region.watch(model, start, values)
-        self._companion = certificate.companion.stepper(start, values, model.dt)
+            factors = np.repeat(self.factors, [1, len(model.system.outputs)])
+            parts = self.companion, self.shape, factors, self.region, self.horizon
+            self._packed[model] = Packed(model, *parts)
+        return self._packed[model]
 
-    def fill(self, bounds: Matrix, inputs: Matrix, reduced: Matrix) -> list[End]:
-        certificate, horizon = self._certificate, self._certificate.horizon
-        ends = [(horizon + 1, f"it is calibrated for {horizon} steps")]
-        ends += self._watch(self.step, inputs, reduced)
-        if (inside := min(len(reduced), min(ends)[0] - self.step)) < 1:
-            return ends
-        try:
-            rich = self._companion.advance(inputs[: inside - 1])
-        except Diverged:
-            return [(self.step, "the certificate's richer model diverges on this input")]
-        distances = certificate.companion.distances(self.model, reduced[:inside], rich)
-        shape = self._shaper.advance(distances, inputs[: inside - 1])
-        if isinstance(certificate.region, Ranges) and inside == horizon + 1:
-            shape = distances + distances.mean(axis=0) / 4  # as format 1 was calibrated
-        bounds[:inside] = certificate.scaled(shape)
-        return ends
+    @cached_property
+    def _packed(self) -> dict[Surrogate, "Packed"]:
+        return {}

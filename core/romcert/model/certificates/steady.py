@@ -45,7 +45,7 @@ class Doubt:
         """Mostly the surprises nearby. One may be small by chance, so all others have a say."""
         offset, variances = self.kernel.offset, self.kernel.variances
         sizes = np.sqrt(np.outer(variances(points) - offset, variances(self.centres) - offset))
-        nearness = np.maximum(1 - (cross - offset) / sizes, EPS) ** -2
+        nearness = 1 / np.square(np.maximum(1 - (cross - offset) / sizes, EPS))
         squares = self.surprises**2
         nearby = nearness @ squares / nearness.sum(axis=1, keepdims=True)
         return np.asarray(np.sqrt(0.8 * nearby + 0.2 * squares.mean(axis=0)))

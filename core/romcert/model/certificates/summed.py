@@ -5,32 +5,37 @@ inputs alone: a constant, a multiple of the activity and, for some, one of the p
 `peak_k` is the largest departure of any input from the base input so far, in its swing.
 """
 
+from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from romcert import limits
-from romcert.arrays import Matrix, Parameters, Vector
+from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.model.certificates.base import (
     Certificate,
-    CompiledTracker,
     Cover,
     End,
+    Flags,
     Richer,
+    Tracker,
     leaves_range,
     range_text,
 )
 from romcert.model.certificates.spread import Spread
 from romcert.model.dynamics import Dynamics
+from romcert.model.dynamics.filters import Filters
 from romcert.model.linear_form import LinearForm, Reach
 from romcert.model.surrogate import Surrogate
 
 if TYPE_CHECKING:
-    from romcert.model.linear_kernels import Summed
+    from romcert.model.certificates.summed_tracker import Packed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,6 +54,22 @@ class SummedCertificate(Certificate):
     def scope(self) -> list[str]:
         inputs = [f"Inputs: {range_text(self.input_range, self.inputs)}."] * bool(self.inputs)
         return [f"Up to {self.horizon:,} steps, from the model's own initial state.", *inputs]
+
+    def tracker(self, model: Surrogate, start: Vector, parameters: Parameters) -> Tracker:
+        from romcert.model.certificates.summed_tracker import SummedTracker  # it loads Numba
+
+        return SummedTracker(model, self._packed_for(model), self._weights(parameters), self.ends)
+
+    def batch(
+        self,
+        model: Surrogate,
+        starts: Floats,
+        values: Mapping[str, Floats],
+        inputs: Floats,
+        reduced: Floats,
+        bounds: Floats,
+    ) -> Flags:
+        return self._packed_for(model).batch(self._weights(values), inputs, reduced, bounds)
 
     def richer(self, model: Surrogate, parameters: Parameters) -> Richer:
         outputs = Spread((self.output_matrix,), self.tails[:, 1:])
@@ -71,20 +92,37 @@ class SummedCertificate(Certificate):
         last = f"it is certified for {self.horizon} steps. Learn with a longer `horizon`"
         return [(self.horizon + 1, last), *leaves_range(model, inputs, self.input_range, step, why)]
 
-    def packed(self, parameters: Parameters, embedding: Matrix, separation: Matrix) -> "Summed":
-        """The gap is y − `embedding` z, and `separation`, unless it is empty, gives its norm."""
-        from romcert.model.linear_kernels import Stepping, Summed, norm_panels, panels, wide
+    @abstractmethod
+    def _gap(self, model: Surrogate) -> tuple[Matrix, Matrix]:
+        """The gap is y less the first times z. The second, unless it is empty, gives its norm."""
 
-        return Summed(
-            Stepping.of(self._form(parameters).around(self.base_input), self.input_range),
-            panels(embedding),
-            norm_panels(separation),
-            wide(self.output_matrix),
-            np.array(self.tails, order="C"),
-            self.swings.copy(),
-            len(embedding),
-            int(self.horizon),
-        )
+    def _weights(self, values: Mapping[str, Floats | float]) -> Floats:
+        """Of the terms of the richer model's readout."""
+        return self.rich.weights(values) if isinstance(self.rich, Filters) else np.empty(0)
+
+    def _packed_for(self, model: Surrogate) -> "Packed":
+        if model not in self._packed:
+            from romcert.model.certificates.summed_tracker import Packed  # it loads Numba
+
+            form = self._form({each.name: each.low for each in self.rich.parameters})
+            readout = self.rich.readout if isinstance(self.rich, Filters) else form.readout
+            embedding, separation = self._gap(model)
+            self._packed[model] = Packed(
+                form.around(self.base_input),
+                readout,
+                embedding,
+                separation,
+                self.output_matrix,
+                self.tails,
+                self.swings,
+                self.input_range,
+                self.horizon,
+            )
+        return self._packed[model]
+
+    @cached_property
+    def _packed(self) -> dict[Surrogate, "Packed"]:
+        return {}
 
     def to_tree(self) -> Tree:
         own = {
@@ -116,21 +154,3 @@ def activities(inputs: Matrix, before: Vector, swings: Vector) -> Vector:
     """At the start, where the input was `before`, and after each of the `inputs`."""
     changes = np.diff(inputs, axis=0, prepend=before[None]) / swings
     return np.asarray(np.sqrt(np.append(1.0, np.vecdot(changes, changes)).cumsum()))
-
-
-class SummedTracker(CompiledTracker):
-    def __init__(self, certificate: SummedCertificate, model: Surrogate, known: "Summed") -> None:
-        from romcert.model.linear_kernels import bare, summed
-
-        super().__init__(model)
-        self._certificate, self._known, self._kernel = certificate, bare(known), summed
-        self.state = known.stepping.state(np.zeros(known.stepping.order), known.rank, model.rank)
-
-    def follow(self, state: Matrix, inputs: Matrix, reduced: Matrix, bounds: Matrix) -> bool:
-        return self._kernel(self._known, state, inputs, reduced, bounds)
-
-    def fill(self, bounds: Matrix, inputs: Matrix, reduced: Matrix) -> list[End]:
-        inputs, reduced = np.ascontiguousarray(inputs), np.ascontiguousarray(reduced)
-        if self.follow(self.state, inputs, reduced, bounds):
-            return []
-        return self._certificate.ends(self.model, inputs, self.step) + self.overflow(bounds)

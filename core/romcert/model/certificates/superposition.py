@@ -7,21 +7,15 @@ the delivered model's x = reference + W T z, each entry and output errs by at mo
 """
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 from romcert import limits
-from romcert.arrays import Matrix, Parameters, Vector
+from romcert.arrays import Matrix
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
-from romcert.model.certificates.base import Tracker
 from romcert.model.certificates.spread import Spread
-from romcert.model.certificates.summed import SummedCertificate, SummedTracker
+from romcert.model.certificates.summed import SummedCertificate
 from romcert.model.dynamics import read_dynamics
 from romcert.model.surrogate import Surrogate
-
-if TYPE_CHECKING:
-    from romcert.model.linear_kernels import Summed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,9 +40,6 @@ class SuperpositionCertificate(SummedCertificate):
             f"If the solver is linear and the same at every time in this range, {found}, then for "
             "every input in scope the error is at most the bound at every step."
         )
-
-    def tracker(self, model: Surrogate, start: Vector, parameters: Parameters) -> Tracker:
-        return SummedTracker(self, model, self._packed)
 
     def spread(self, model: Surrogate) -> Spread:
         return Spread((self.rich_basis,), self.entry_tails)
@@ -77,6 +68,5 @@ class SuperpositionCertificate(SummedCertificate):
             **cls.read_common(tree, model, size, 2),
         )
 
-    @cached_property
-    def _packed(self) -> "Summed":
-        return self.packed({}, self.embedding, self.separation)
+    def _gap(self, model: Surrogate) -> tuple[Matrix, Matrix]:
+        return self.embedding, self.separation

@@ -56,7 +56,7 @@ class RichModel:
 
     def tail_of(self, sources: Vector, first: float = 0.0) -> Vector:
         """Of a run that starts so far from W y₀. It is infinite where the growth is not known."""
-        from romcert.model.dynamics.kernels import accumulate
+        from romcert.model.certificates.linear_kernels import accumulate
 
         growth, tail = self.growth, np.append(first, np.full(len(sources), np.inf))
         sums, feedback = np.full(len(growth.rates), first), self.relative_noise

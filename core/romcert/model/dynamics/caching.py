@@ -1,23 +1,41 @@
-"""Load compiled loops from Numba's cache without starting its compiler.
+"""How loops are compiled, and loaded from Numba's cache without starting its compiler.
 
 Before it reads the cache, Numba imports all that it can compile, and SciPy with that. This takes
 as long as the rest of a short program, and finished machine code needs only the allocator.
+
+Most loops are given their memory. Without Numba's allocator they compile in half the time, and
+count no references.
 """
 
+import zlib
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core.caching import FunctionCache
 from numba.core.runtime.nrt import rtsys
+from numba.extending import register_jitable
 
 Loop = TypeVar("Loop", bound=Callable[..., Any])
+Known = TypeVar("Known", bound=tuple[Any, ...])
+
+_NAMES: Counter[tuple[str, str]] = Counter()
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _Cache(FunctionCache):
+    _cache_file: Any
     _load_overload: Any
     _save_overload: Any
+
+    def __init__(self, loop: Callable[..., Any]) -> None:
+        cast(Any, super()).__init__(loop)
+        # Numba watches only the loop's own file, and not those of the parts that it is made of.
+        self._cache_file._source_stamp = self._cache_file._source_stamp, _shared_source()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
@@ -30,9 +48,45 @@ class _Cache(FunctionCache):
             self._save_overload(signature, compiled)
 
 
-def compiled(loop: Loop) -> Loop:
+@cache
+def _shared_source() -> int:
+    folder = Path(__file__).parent
+    sources = [each.read_bytes() for each in sorted(folder.parent.glob("*/*.py"))]
+    parts = [each for each in sources if b"\n@inlined" in each or b"\n@_by_literal" in each]
+    return zlib.crc32(b"".join(parts))
+
+
+def compiled(loop: Loop, allocates: bool = False) -> Loop:
     """Like `njit(cache=True, nogil=True)`. With no folder to write in, each process compiles."""
-    dispatcher: Any = njit(nogil=True)(loop)
+    dispatcher: Any = cast(Any, njit)(nogil=True, _nrt=allocates, **_OPTIONS)(loop)
     with suppress(RuntimeError):
-        dispatcher._cache = cast(Any, _Cache)(loop)
+        dispatcher._cache = _Cache(loop)
     return cast(Loop, dispatcher)
+
+
+def allocating(loop: Loop) -> Loop:
+    """The same for a loop that makes arrays."""
+    return compiled(loop, allocates=True)
+
+
+def called(part: Loop) -> Loop:
+    """For a large part of compiled loops."""
+    return _part(part, inline=False)
+
+
+def inlined(part: Loop) -> Loop:
+    """For a small one."""
+    return _part(part, inline=True)
+
+
+def _part(part: Loop, inline: bool) -> Loop:
+    # Loops that other processes have cached are linked by name, so each closure needs its own.
+    _NAMES[name := (part.__module__, part.__qualname__)] += 1
+    part.__qualname__ += f"_{_NAMES[name]}"
+    register: Any = register_jitable
+    return cast(Loop, register(_nrt=False, forceinline=inline, **_OPTIONS)(part))
+
+
+def bare(known: Known) -> Known:
+    """As plain tuples, whose types Numba finds in half the time. The loops unpack them."""
+    return cast(Known, tuple(bare(each) if isinstance(each, tuple) else each for each in known))

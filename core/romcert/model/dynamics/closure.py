@@ -1,5 +1,6 @@
 """Dynamics that cannot diverge: a stable affine step, and a bounded term for all that it misses."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -9,9 +10,9 @@ import numpy as np
 from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
-from romcert.model.dynamics.base import Dynamics, survived
+from romcert.model.dynamics.base import Dynamics, Stepper
 from romcert.model.dynamics.polynomial import Operators
-from romcert.model.parameters import Parameter, variables_of
+from romcert.model.parameters import Parameter, designs_of, variables_of
 
 if TYPE_CHECKING:
     from romcert.model.dynamics.stepping import Loops
@@ -60,10 +61,22 @@ class Closure(Dynamics):
     def advance(
         self, start: Floats, inputs: Floats, dt: float, past: Matrix | None = None
     ) -> Floats:
-        if self.parameters:
-            return self.at().advance(start, inputs, dt, past)
-        history = np.empty(0) if past is None else past.ravel()
-        return survived(self._loops.simulate(start, inputs, history))
+        return self.run({}, start, inputs, dt, past)
+
+    def run(
+        self,
+        values: Mapping[str, Floats],
+        start: Floats,
+        inputs: Floats,
+        dt: float,
+        past: Matrix | None = None,
+    ) -> Floats:
+        return self._loops.simulate(start, inputs, past, designs_of(self.parameters, values))
+
+    def stepper(
+        self, values: Parameters, start: Vector, dt: float, past: Matrix | None = None
+    ) -> Stepper:
+        return self._loops.stepper(start, past, variables_of(self.parameters, values))
 
     def remember(self, past: Matrix, steps: Matrix) -> Matrix:
         if len(steps) and not len(past):
@@ -93,4 +106,4 @@ class Closure(Dynamics):
         from romcert.model.dynamics.stepping import ClosureLoops  # it loads Numba
 
         closure = self.embedding, self.centres, self.weights
-        return ClosureLoops(self.affine.dense, *closure, self.base_input)
+        return ClosureLoops(self.affine.dense, self.lag, *closure, self.base_input)

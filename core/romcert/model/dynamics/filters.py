@@ -1,19 +1,24 @@
 """Linear dynamics over a range of parameters, which are stable at every value by construction."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from romcert import limits
-from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, shaped
+from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector, shaped
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
-from romcert.model.dynamics.base import Dynamics
+from romcert.model.dynamics.base import Dynamics, Stepper
 from romcert.model.dynamics.monomials import Monomials
 from romcert.model.dynamics.polynomial import Operators
 from romcert.model.dynamics.startup import Startup
-from romcert.model.parameters import Parameter, variables_of
+from romcert.model.parameters import Parameter, designs_of, variables_of
+
+if TYPE_CHECKING:
+    from romcert.model.dynamics.stepping import Loops
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +54,31 @@ class Filters(Dynamics):
     def advance(
         self, start: Floats, inputs: Floats, dt: float, past: Matrix | None = None
     ) -> Floats:
-        (readout,) = self.at().readout
-        return np.asarray(self._filtered(inputs, past) @ readout.T)
+        return self.run({}, start, inputs, dt, past)
+
+    def run(
+        self,
+        values: Mapping[str, Floats],
+        start: Floats,
+        inputs: Floats,
+        dt: float,
+        past: Matrix | None = None,
+    ) -> Floats:
+        return self._loops.simulate(self._state(past), inputs, past, self.weights(values))
+
+    def stepper(
+        self, values: Parameters, start: Vector, dt: float, past: Matrix | None = None
+    ) -> Stepper:
+        return self._loops.stepper(self._state(past), past, self.weights(values))
+
+    def weights(self, values: Mapping[str, Floats | float]) -> Floats:
+        """Of each term of the readout."""
+        return self.powers(designs_of(self.parameters, values))
 
     def remember(self, past: Matrix, steps: Matrix) -> Matrix:
         """y, which sums up all earlier steps: once, or beside the input of each start-up step."""
         inputs = steps[:, self.readout.shape[1] :]
-        latest = self._filtered(inputs, past)[-1:]
+        latest = self.bank.advance(self._state(past), inputs, 0.0, past)[-1:]
         if not self.bank.lag:
             return latest
         first = np.vstack([*past[:, self.order :], inputs])[: self.bank.lag]
@@ -104,12 +127,26 @@ class Filters(Dynamics):
         kind = Startup if table_of_bank.has("base_input") else Operators
         bank = kind.read(table_of_bank, max(1, order))
         step = bank.operators if isinstance(bank, Startup) else bank
-        if not order or step.degree > 1 or step.parameters or step.lag or step.continuous:
+        if (
+            not order
+            or step.degree > 1
+            or step.parameters
+            or step.lag
+            or step.continuous
+            or step.theta
+        ):
             raise tree.fault("bank", "must be a plain affine step that fits the readout")
         return cls(bank, powers, readout, bank.input_size, parameters)
 
-    def _filtered(self, inputs: Floats, past: Matrix | None) -> Floats:
+    def _state(self, past: Matrix | None) -> Vector:
         if past is None or not len(past):
-            return self.bank.advance(np.zeros(self.order), inputs, 0.0)
-        state = shaped(past[0, : self.order], "The filters' state", self.order)
-        return self.bank.advance(state, inputs, 0.0, past if self.bank.lag else None)
+            return np.zeros(self.order)
+        return shaped(past[0, : self.order], "The filters' state", self.order)
+
+    @cached_property
+    def _loops(self) -> "Loops":
+        from romcert.model.dynamics.stepping import AffineLoops  # it loads Numba
+
+        if isinstance(bank := self.bank, Startup):
+            return AffineLoops(bank.operators.dense, bank.base_input, bank.lag, self.readout)
+        return AffineLoops(bank.dense, np.zeros(self.input_size), 0, self.readout)

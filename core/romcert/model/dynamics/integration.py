@@ -8,9 +8,16 @@ import scipy.integrate
 
 from romcert.arrays import Floats, Indices, Matrix, Vector
 from romcert.errors import Diverged, InvalidInput
-from romcert.model.dynamics import kernels, runge_kutta
-from romcert.model.dynamics.runge_kutta import STAGES, TOLERANCE
-from romcert.model.dynamics.stepping import allocated, in_blocks, padded
+from romcert.model.dynamics import kernels, newton, runge_kutta
+from romcert.model.dynamics.base import loop_array
+from romcert.model.dynamics.batches import in_parts
+from romcert.model.dynamics.caching import bare
+from romcert.model.dynamics.kernels import BLOCK, Polynomial
+from romcert.model.dynamics.lanes import WIDTH
+from romcert.model.dynamics.panels import LOW
+from romcert.model.dynamics.runge_kutta import SPARE, STAGES, TOLERANCE
+from romcert.model.dynamics.stepping import allocated, block_rows
+from romcert.model.dynamics.vectors import aligned_zeros, region_size
 
 EXPLICIT, STIFF = ("RK45", "RK23", "DOP853"), ("LSODA", "BDF", "Radau")
 METHODS = ("auto", *EXPLICIT, *STIFF)
@@ -20,45 +27,59 @@ class Integrator:
     """For the rate with these `dense` coefficients, whose features `runs` multiply out."""
 
     def __init__(self, dense: Matrix, runs: Indices) -> None:
-        self._dense, self._padded, self._runs = dense, padded(dense), runs
+        self._dense, self._rows, self._runs = dense, block_rows(dense), runs
+        self._polynomial = bare(Polynomial.of(dense, runs, 0))
+        self._height, self._size = (
+            max(LOW, len(dense) + -len(dense) % WIDTH),
+            region_size(*dense.shape),
+        )
 
     def at(self, times: Vector, start: Floats, inputs: Floats, dt: float, method: str) -> Floats:
         """z at `times`, for one run or a batch. Any `method` but "auto" is one of SciPy's."""
         if method not in METHODS:
             raise InvalidInput(f"There is no integrator {method!r}. Choose from {METHODS}.")
-        reduced = allocated(start, (*inputs.shape[:-2], len(times), len(self._dense)))
-        given = (
-            self._padded,
-            self._runs,
-            _tableau(),
-            float(dt),
-            np.array(times),
-        )
+        reduced = allocated(*inputs.shape[:-2], len(times), len(self._dense))
+        reduced[..., 0, :], inputs = start, loop_array(inputs)
+        signals, runs = (inputs, reduced) if inputs.ndim > 2 else (inputs[None], reduced[None])
 
-        def fill(signals: Floats, block: Floats) -> None:
-            starts = block[:, 0].copy()
-            if method != "auto" or not runge_kutta.integrate(*given, signals, block):
-                name = "LSODA" if method == "auto" else method
-                for run, first, signal in zip(block, starts, signals, strict=True):
-                    run[:] = self._by_scipy(times, first, signal, dt, name)
+        def fill(part: slice) -> bool:
+            own, found = signals[part], runs[part]
+            # A block costs the same however few runs it holds, so a few go one by one.
+            size = BLOCK if len(own) >= BLOCK // 2 else 1
+            for first in range(0, len(own), size):
+                self._fill(
+                    times, dt, method, own[first : first + size], found[first : first + size]
+                )
+            return True
 
-        in_blocks(fill, inputs, reduced, kernels.BLOCK)
+        in_parts(fill, len(runs), inputs.shape[-2] * STAGES * self._dense.size)
         return reduced
+
+    def _fill(self, times: Vector, dt: float, method: str, inputs: Floats, block: Floats) -> None:
+        """From the start in the first row of each run."""
+        starts, width = block[:, 0].copy(), 1 if len(block) == 1 else BLOCK
+        height = self._height if width == 1 else len(self._rows) * BLOCK
+        given = self._polynomial, self._rows, self._runs, _tableau(), float(dt), loop_array(times)
+        scratch = aligned_zeros(self._size * width), aligned_zeros(STAGES + SPARE, height)
+        if method != "auto" or not runge_kutta.integrate(*given, *scratch, inputs, block):
+            name = "LSODA" if method == "auto" else method
+            for run, first, signal in zip(block, starts, inputs, strict=True):
+                run[:] = self._by_scipy(times, first, signal, dt, name)
 
     @np.errstate(all="ignore")
     def _by_scipy(
         self, times: Vector, start: Vector, inputs: Matrix, dt: float, method: str
     ) -> Matrix:
-        n, features = len(start), np.ones(self._padded.shape[1] + kernels.SHORT)
+        n, features = len(start), np.ones(self._size)
 
         def rate(_: float, z: Vector) -> Vector:
             features[1 : 1 + n] = z
-            kernels.evaluate(self._padded, self._runs, features, out := np.empty(len(self._padded)))
+            kernels.value(self._polynomial, features, out := np.empty(self._height))
             return out[:n]
 
         def slope(t: float, z: Vector) -> Matrix:
             rate(t, z)
-            return kernels.jacobian(self._dense, self._runs, features)
+            return newton.jacobian(self._dense, self._runs, features)
 
         # An integrator must not step across a jump of the input.
         jumps = 1 + np.flatnonzero(np.diff(inputs, axis=0).any(axis=1))

@@ -1,249 +1,183 @@
-"""The compiled loops. They trust their shapes and indices, which `Operators` has checked.
+"""The compiled loops of a polynomial. They trust the shapes and indices that `Operators` checks.
 
-Indices are unsigned where it matters, or Numba tests each for a negative value.
+Its features are 1, z, u, the past, the parameters, and then the higher monomials.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-from numba import njit
 
 from romcert.arrays import Floats, Indices, Matrix, Vector
-from romcert.model.dynamics.caching import compiled
-from romcert.model.dynamics.lanes import WIDTH, load, store, total, zeros
+from romcert.model.dynamics.caching import compiled, inlined
+from romcert.model.dynamics.lanes import WIDTH, Row, load, onwards, row, store, zeros
+from romcert.model.dynamics.panels import Panels, multiply_pairs, panels
+from romcert.model.dynamics.vectors import add, copy, finite
 
+FEATURES, CHANGE = range(2)
+"""The first regions of a run's state."""
 NEWTON_ITERATIONS = 40
 """Newton's method needs under ten if a solution is near. The rest is for a poor first guess."""
-RENEWAL = 100
-"""Iterations that take as long as a new Jacobian and its inverse."""
 ROWS = 5
-"""Rows of a product in flight. With more, their sums would not fit in sixteen registers."""
+"""Rows of a block's product in flight. With more, their sums would not fit in sixteen registers."""
 BLOCK = 2 * WIDTH
-"""Runs that step side by side."""
+"""Runs that step side by side, with a lane for each feature."""
 SHORT = 4
 """Monomials to multiply out at once. Most runs of the schedule are short."""
 
 
-@compiled
-def aligned_zeros(size: int) -> Vector:
-    """Starting on a cache line, so that no lane lies across two."""
-    memory = np.zeros(size + 8)
-    return memory[-np.int64(memory.ctypes.data) // 8 % 8 :][:size]
+class Polynomial(NamedTuple):
+    """For one run. Each monomial is the product of two features, and only those are stored."""
+
+    coefficients: Panels
+    runs: Indices
+    """Those of its `Schedule` that give such features."""
+    lag: int
+
+    @classmethod
+    def of(cls, dense: Matrix, runs: Indices, lag: int) -> "Polynomial":
+        """With these coefficients of the features that `runs` multiply out."""
+        pairs = np.zeros((dense.shape[1], 2), np.int64)
+        pairs[:, 0] = np.arange(len(pairs))
+        for target, source, length, factor in runs.tolist():
+            pairs[target : target + length] = factor
+            pairs[target : target + length, 0] = range(source, source + length)
+        needed = runs[:, 0] < (runs[:, 1] + runs[:, 2]).max(initial=0)
+        return cls(panels(dense, pairs), runs[needed], lag)
 
 
-@njit(inline="always")
-def _multiply_out(features: Vector, runs: Indices) -> None:
+@inlined
+def multiply_out(features: Row, runs: Indices) -> None:
     """Fill in the higher monomials. A run spills into the next, and the last into spare entries."""
-    for run in range(len(runs)):
-        target, source, factor = runs[run, 0], runs[run, 1], features[np.uint64(runs[run, 3])]
-        for j in range(0, runs[run, 2], SHORT):
-            store(features, target + j, load(features, source + j, SHORT) * factor)
+    for index in range(len(runs)):
+        run = row(runs, index)
+        target, source, factor = (
+            onwards(features, run[0]),
+            onwards(features, run[1]),
+            features[run[3]],
+        )
+        for j in range(0, run[2], SHORT):
+            store(target, j, load(source, j, SHORT) * factor)
 
 
-@njit(inline="always")
-def _multiply_out_block(features: Vector, runs: Indices) -> None:
-    """The same where each feature is `BLOCK` neighbouring values."""
-    for run in range(len(runs)):
-        target, source = runs[run, 0] * BLOCK, runs[run, 1] * BLOCK
-        factor = load(features, runs[run, 3] * BLOCK, BLOCK)
-        for j in range(0, runs[run, 2] * BLOCK, BLOCK):
-            store(features, target + j, load(features, source + j, BLOCK) * factor)
-
-
-@njit(inline="always")
-def multiply(padded: Matrix, row: int, features: Vector, out: Vector) -> None:
-    """`ROWS` entries of `out = padded @ features`."""
-    columns = padded.shape[1]
-    a = b = c = d = e = zeros(WIDTH)
-    for j in range(0, columns, WIDTH):
-        x, at = load(features, j, WIDTH), row * columns + j
-        a += x * load(padded, at, WIDTH)
-        b += x * load(padded, at + columns, WIDTH)
-        c += x * load(padded, at + 2 * columns, WIDTH)
-        d += x * load(padded, at + 3 * columns, WIDTH)
-        e += x * load(padded, at + 4 * columns, WIDTH)
-    for i, entry in enumerate((total(a), total(b), total(c), total(d), total(e))):
-        out[np.uint64(row + i)] = entry
-
-
-@njit(inline="always")
-def multiply_block(padded: Matrix, row: int, features: Vector, out: Vector) -> None:
-    """The same where each entry of `features` and `out` is `BLOCK` neighbouring values."""
-    a = b = c = d = e = zeros(BLOCK)
-    for j in range(padded.shape[1]):
-        x = load(features, j * BLOCK, BLOCK)
-        a += x * padded[row, j]
-        b += x * padded[row + 1, j]
-        c += x * padded[row + 2, j]
-        d += x * padded[row + 3, j]
-        e += x * padded[row + 4, j]
-    for i, entry in enumerate((a, b, c, d, e)):
-        store(out, (row + i) * BLOCK, entry)
+@inlined
+def evaluate(known: Polynomial, features: Row, out: Row, turn: int) -> None:
+    """P, at the variables that `features` starts with. Both have the size of a region."""
+    coefficients, runs, _ = known
+    multiply_out(features, runs)
+    multiply_pairs(coefficients, 0, features, out, turn)
 
 
 @compiled
-def evaluate(padded: Matrix, runs: Indices, features: Vector, out: Vector) -> None:
-    """P, at the variables that `features` starts with. It needs `SHORT` spare entries."""
-    _multiply_out(features, runs)
-    for row in range(0, len(padded), ROWS):
-        multiply(padded, row, features, out)
+def value(known: Polynomial, features: Vector, out: Vector) -> None:
+    evaluate(known, row(features, 0), row(out, 0), 0)
 
 
-@njit(inline="always")
-def evaluate_block(padded: Matrix, runs: Indices, features: Vector, out: Vector) -> None:
-    _multiply_out_block(features, runs)
-    for row in range(0, len(padded), ROWS):
-        multiply_block(padded, row, features, out)
-
-
-@njit(inline="always")
-def age(features: Floats, first: int, block: int, lag: int) -> None:
+@inlined
+def age(variables: Row, block: int, lag: int) -> None:
     """Move each of the newest `lag` blocks of variables one step into the past."""
-    for i in range(first + block * lag - 1, first - 1, -1):
-        features[np.uint64(i + block)] = features[np.uint64(i)]
+    for back in range(lag, 0, -1):
+        copy(onwards(variables, (back - 1) * block), onwards(variables, back * block), block)
+
+
+@inlined
+def hold(state: Floats, run: int, inputs: Floats, reduced: Floats, k: int) -> None:
+    """Put the input of step k among a run's variables."""
+    copy(row(inputs, run, k), row(state, run, FEATURES, 1 + reduced.shape[2]), inputs.shape[2])
+
+
+@inlined
+def move(state: Floats, run: int, lag: int, inputs: Floats, reduced: Floats, k: int) -> None:
+    """End that step by its change, and write the new z."""
+    z, n = row(state, run, FEATURES, 1), reduced.shape[2]
+    age(z, n + inputs.shape[2], lag)
+    add(z, row(state, run, CHANGE), n)
+    copy(z, row(reduced, run, k + 1), n)
+
+
+@inlined
+def show_starts(state: Floats, reduced: Floats) -> None:
+    for run in range(len(state)):
+        copy(row(state, run, FEATURES, 1), row(reduced, run), reduced.shape[2])
+
+
+@inlined
+def ended_well(inputs: Floats, reduced: Floats) -> bool:
+    """A NaN or an infinity stays in z. A session's input is new, and may enter no term."""
+    (count, steps, p), sound = inputs.shape, True
+    for run in range(count):
+        sound &= finite(row(reduced, run, steps), reduced.shape[2])
+        sound &= finite(row(inputs, run, steps - 1), p if steps else 0)
+    return sound
 
 
 @compiled
-def explicit(
-    padded: Matrix, runs: Indices, lag: int, past: Vector, inputs: Matrix, reduced: Matrix
-) -> None:
-    """Fill `reduced[1:]` from `reduced[0]`. `padded` has multiples of `ROWS` and `WIDTH`."""
-    (rows, columns), n, p = padded.shape, reduced.shape[1], inputs.shape[1]
-    features, change = aligned_zeros(columns + SHORT), np.zeros(rows)
-    features[0] = 1
-    for i in range(n):
-        features[1 + i] = reduced[0, i]
-    for i in range(len(past)):
-        features[1 + n + p + i] = past[i]
-    for k in range(len(inputs)):
-        for i in range(p):
-            features[np.uint64(1 + n + i)] = inputs[k, i]
-        _multiply_out(features, runs)
-        for row in range(0, rows, ROWS):
-            # Every other step starts with the last rows, which are still in the cache.
-            multiply(padded, rows - ROWS - row if k % 2 else row, features, change)
-        age(features, 1, n + p, lag)
-        for i in range(n):
-            features[1 + i] += change[i]
-            reduced[k + 1, i] = features[1 + i]
+def explicit(known: Polynomial, state: Floats, inputs: Floats, reduced: Floats) -> bool:
+    """Fill `reduced`, and say whether all is finite."""
+    _, _, lag = known
+    show_starts(state, reduced)
+    for run in range(len(state)):
+        for k in range(inputs.shape[1]):
+            hold(state, run, inputs, reduced, k)
+            evaluate(known, row(state, run, FEATURES), row(state, run, CHANGE), k)
+            move(state, run, lag, inputs, reduced, k)
+    return ended_well(inputs, reduced)
+
+
+@inlined
+def evaluate_block(rows: Matrix, runs: Indices, features: Row, out: Row) -> None:
+    """`evaluate`, where each entry is `BLOCK` neighbouring values. P has a multiple of `ROWS`."""
+    for index in range(len(runs)):
+        run = row(runs, index)
+        target, source = onwards(features, run[0] * BLOCK), onwards(features, run[1] * BLOCK)
+        factor = load(features, run[3] * BLOCK, BLOCK)
+        for j in range(0, run[2] * BLOCK, BLOCK):
+            store(target, j, load(source, j, BLOCK) * factor)
+    for top in range(0, len(rows), ROWS):
+        a = b = c = d = e = zeros(BLOCK)
+        for j in range(rows.shape[1]):
+            x = load(features, j * BLOCK, BLOCK)
+            a += x * row(rows, top)[j]
+            b += x * row(rows, top + 1)[j]
+            c += x * row(rows, top + 2)[j]
+            d += x * row(rows, top + 3)[j]
+            e += x * row(rows, top + 4)[j]
+        store(out, top * BLOCK, a)
+        store(out, (top + 1) * BLOCK, b)
+        store(out, (top + 2) * BLOCK, c)
+        store(out, (top + 3) * BLOCK, d)
+        store(out, (top + 4) * BLOCK, e)
+
+
+@inlined
+def spaced_copy(source: Row, step: int, target: Row, gap: int, size: int) -> None:
+    """`target[::gap] = source[::step]`, for so many entries."""
+    for i in range(size):
+        target[i * gap] = source[i * step]
 
 
 @compiled
-def explicit_batch(
-    padded: Matrix, runs: Indices, lag: int, inputs: Floats, reduced: Floats
-) -> None:
-    """The same for up to `BLOCK` runs at once."""
-    (rows, columns), (count, steps, p), n = padded.shape, inputs.shape, reduced.shape[2]
-    flat, change = aligned_zeros(columns * BLOCK), aligned_zeros(rows * BLOCK)
-    features = flat.reshape((-1, BLOCK))
-    features[0] = 1
-    features[1 : 1 + n, :count] = reduced[:, 0].T
-    for k in range(steps):
-        for run in range(count):
-            for i in range(p):
-                features[1 + n + i, run] = inputs[run, k, i]
-        evaluate_block(padded, runs, flat, change)
-        age(flat, BLOCK, (n + p) * BLOCK, lag)
-        for at in range(0, n * BLOCK, BLOCK):
-            store(flat, BLOCK + at, load(flat, BLOCK + at, BLOCK) + load(change, at, BLOCK))
-        for run in range(count):
-            for i in range(n):
-                reduced[run, k + 1, i] = features[1 + i, run]
-
-
-@compiled
-def jacobian(dense: Matrix, runs: Indices, features: Vector) -> Matrix:
-    """∂P/∂z at filled `features`, by the chain rule backwards through the runs."""
-    weights, n = dense.T.copy(), len(dense)
-    for run in range(len(runs) - 1, -1, -1):
-        target, source, length, factor = runs[run]
-        for j in range(length):
-            for i in range(n):
-                weights[source + j, i] += weights[target + j, i] * features[factor]
-                weights[factor, i] += weights[target + j, i] * features[source + j]
-    return weights[1 : 1 + n].T.copy()
-
-
-@compiled
-def _renew(inverse: Matrix, slope: Matrix) -> bool:
-    """False if the `slope` has no inverse."""
-    if not np.isfinite(slope).all() or np.linalg.slogdet(slope)[0] == 0:
-        return False
-    inverse[: len(slope), : len(slope)] = np.linalg.inv(slope)
-    return True
-
-
-@compiled
-def implicit(
-    dense: Matrix,
-    padded: Matrix,
-    runs: Indices,
-    lag: int,
-    theta: float,
-    past: Vector,
-    inputs: Matrix,
-    reduced: Matrix,
-) -> None:
-    """Solve each step by Newton's method. From a step with no solution on, `reduced` is NaN."""
-    (rows, columns), n, p = padded.shape, reduced.shape[1], inputs.shape[1]
-    width = rows + -rows % WIDTH
-    features, inverse = (
-        aligned_zeros(columns + SHORT),
-        aligned_zeros(rows * width).reshape(rows, -1),
-    )
-    change, defect, correction = aligned_zeros(3 * width).reshape((3, width))
-    features[0], stale, wasted = 1, True, 0
-    features[1 + n + p :][: len(past)] = past
-    for k in range(len(inputs)):
-        for i in range(p):
-            features[1 + n + i] = inputs[k, i]
-        previous = np.inf
-        for iteration in range(NEWTON_ITERATIONS + 1):
-            for i in range(n):
-                features[1 + i] = reduced[k, i] + theta * change[i]
-            evaluate(padded, runs, features, defect)
-            fresh, solvable = stale, iteration < NEWTON_ITERATIONS
-            if fresh and solvable:
-                slope = np.eye(n) - theta * jacobian(dense, runs, features)
-                solvable, wasted = _renew(inverse, slope), 0
-            if not solvable:
-                reduced[k + 1 :] = np.nan
-                return
-            for i in range(n):
-                defect[i] -= change[i]
-            for row in range(0, rows, ROWS):
-                multiply(inverse, row, defect, correction)
-            size = level = 0.0
-            for i in range(n):
-                change[i] += correction[i]
-                size, level = size + abs(correction[i]), level + abs(reduced[k, i]) + abs(change[i])
-            # What is left is about the correction times the rate at which they shrink.
-            left = size * min(1.0, size / previous) if iteration else size
-            # Round-off ends the convergence of an ill-conditioned step early.
-            if left <= 1e-14 * level or (fresh and previous / 2 <= size <= 1e-9 * level):
-                break
-            stale, previous = not size < previous / 8, size
-        # An old Jacobian costs iterations. It is renewed when those have cost as much as that does.
-        wasted += max(0, iteration - 2)
-        stale = wasted > RENEWAL
-        for i in range(n):
-            features[1 + i] = reduced[k, i]
-            reduced[k + 1, i] = reduced[k, i] + change[i]
-        age(features, 1, n + p, lag)
-
-
-@compiled
-def accumulate(
-    sources: Vector, rates: Vector, weights: Vector, feedback: float, sums: Vector, tail: Vector
-) -> None:
-    """Convolve `sources` with γ_l = Σ weights × rates^l, as positive recursions in `sums`.
-
-    Source j grows by `feedback × (tail[j] + tail[j + 1])`. This fills `tail[1:]`.
-    """
-    margin = 1 - feedback * sum(weights)  # NumPy's sum would import SciPy, by way of Numba
-    for j in range(len(sources)):
-        total = 0.0
-        for i in range(len(rates)):
-            sums[i] = rates[i] * sums[i] + sources[j] + feedback * tail[j]
-            total += weights[i] * sums[i]
-        tail[j + 1] = total / margin if margin > 0 else np.inf
-        for i in range(len(rates)):
-            sums[i] += feedback * tail[j + 1]
+def explicit_blocks(
+    known: tuple[Matrix, Indices, int, int],
+    scratch: Floats,
+    state: Floats,
+    inputs: Floats,
+    reduced: Floats,
+) -> bool:
+    """`explicit` for whole blocks, in which each coefficient is loaded once."""
+    rows, runs, lag, variables = known
+    (_, steps, p), n = inputs.shape, reduced.shape[2]
+    features, change = row(scratch, FEATURES), row(scratch, CHANGE)
+    z, u = onwards(features, BLOCK), onwards(features, (1 + n) * BLOCK)
+    show_starts(state, reduced)
+    for first in range(0, len(state), BLOCK):
+        for lane in range(BLOCK):
+            spaced_copy(row(state, first + lane), 1, onwards(features, lane), BLOCK, 1 + variables)
+        for k in range(steps):
+            for lane in range(BLOCK):
+                spaced_copy(row(inputs, first + lane, k), 1, onwards(u, lane), BLOCK, p)
+            evaluate_block(rows, runs, features, change)
+            age(z, (n + p) * BLOCK, lag)
+            add(z, change, n * BLOCK)
+            for lane in range(BLOCK):
+                spaced_copy(onwards(z, lane), BLOCK, row(reduced, first + lane, k + 1), 1, n)
+    return ended_well(inputs, reduced)

@@ -56,7 +56,8 @@ class Monomials:
 
     def __call__(self, values: Floats) -> Floats:
         """(..., variables) -> (..., terms)."""
-        padded = np.concatenate([values, np.ones((*values.shape[:-1], 1))], axis=-1)
+        padded = np.empty((*values.shape[:-1], values.shape[-1] + 1))
+        padded[..., :-1], padded[..., -1] = values, 1
         product = padded[..., self.table[:, 0]]
         for factors in self.table.T[1:]:
             product *= padded[..., factors]

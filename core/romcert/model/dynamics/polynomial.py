@@ -1,5 +1,6 @@
 """The reduced dynamics: one polynomial P, whatever the degree, memory and parameters."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -11,13 +12,16 @@ from romcert.arrays import NO_PARAMETERS, Floats, Indices, Matrix, Parameters, V
 from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
-from romcert.model.dynamics.base import Dynamics, survived
+from romcert.model.dynamics.base import Dynamics, PlainStepper, Stepper
 from romcert.model.dynamics.monomials import Monomials, Term, graded
-from romcert.model.parameters import Parameter, variables_of
+from romcert.model.parameters import Parameter, designs_of, variables_of
 
 if TYPE_CHECKING:
     from romcert.model.dynamics.integration import Integrator
     from romcert.model.dynamics.stepping import Loops
+
+FOLDING = 1_000_000
+"""Products that take as long as it does to fold the parameters into the coefficients."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,8 @@ class Operators(Dynamics):
     parameters: tuple[Parameter, ...] = ()
     theta: float = 0.0
     continuous: bool = False
+    sampled: bool = False
+    """Its inputs are samples of smooth signals: without a past, they were at their first value."""
 
     @classmethod
     def affine(cls, linear: Matrix, input: Matrix, constant: Vector) -> "Operators":
@@ -104,6 +110,31 @@ class Operators(Dynamics):
             return self.simulate(start, inputs, past)
         return self.between_steps(start, inputs, dt, dt * np.arange(inputs.shape[-2] + 1.0), "auto")
 
+    def run(
+        self,
+        values: Mapping[str, Floats],
+        start: Floats,
+        inputs: Floats,
+        dt: float,
+        past: Matrix | None = None,
+    ) -> Floats:
+        """For short runs, the parameters stay variables of the polynomial."""
+        if not (values or self.parameters):
+            return self.advance(start, inputs, dt, past)
+        designs, steps = designs_of(self.parameters, values), inputs.shape[-2] + 1
+        steps *= len(inputs) if inputs.ndim > 2 and designs.ndim < 2 else 1
+        if self.continuous or steps * self.coefficients.size > FOLDING:
+            return super().run(values, start, inputs, dt, past)
+        return self._loops.simulate(start, inputs, past, designs)
+
+    def stepper(
+        self, values: Parameters, start: Vector, dt: float, past: Matrix | None = None
+    ) -> Stepper:
+        fixed = self.at(values)
+        if self.continuous and fixed.degree > 1:
+            return PlainStepper(fixed, start, dt)
+        return (fixed.stepwise(dt) if self.continuous else fixed)._loops.stepper(start, past)
+
     def between_steps(
         self, start: Floats, inputs: Floats, dt: float, times: Vector, method: str
     ) -> Floats:
@@ -128,8 +159,7 @@ class Operators(Dynamics):
         """`advance`, for discrete operators."""
         if self.parameters:
             return self.at().simulate(start, inputs, past)
-        reduced = self._loops.simulate(start, inputs, np.empty(0) if past is None else past.ravel())
-        return survived(reduced, "has no solution" if self.theta else "overflows")
+        return self._loops.simulate(start, inputs, past)
 
     @cached_property
     def dense(self) -> Matrix:
@@ -146,6 +176,7 @@ class Operators(Dynamics):
             "lag": self.lag,
             "theta": self.theta,
             "continuous": self.continuous,
+            **({"sampled": True} if self.sampled else {}),
             "parameters": [asdict(parameter) for parameter in self.parameters],
             "terms": self.monomials.table,
             "coefficients": self.coefficients,
@@ -166,14 +197,21 @@ class Operators(Dynamics):
         theta, continuous = tree.number("theta", 0, 1), tree.value("continuous", bool)
         if continuous and (theta or lag):
             raise tree.fault("continuous", "excludes theta and lag")
+        if (sampled := tree.has("sampled") and tree.value("sampled", bool)) and not lag:
+            raise tree.fault("sampled", "needs a lag")
         coefficients = tree.array("coefficients", rank, len(monomials))
-        return cls(monomials, coefficients, input_size, lag, parameters, theta, continuous)
+        return cls(monomials, coefficients, input_size, lag, parameters, theta, continuous, sampled)
 
     @cached_property
     def _loops(self) -> "Loops":
-        from romcert.model.dynamics.stepping import PolynomialLoops  # it loads Numba
+        from romcert.model.dynamics import stepping  # it loads Numba
 
-        return PolynomialLoops(self.dense, self.monomials.schedule.runs, self.lag, self.theta)
+        form = self.dense, self.monomials.schedule.runs, self.input_size, self.lag, self.sampled
+        if self.theta:
+            return stepping.ImplicitLoops(*form, self.theta)
+        if self.degree > 1 or self.lag or self.parameters:
+            return stepping.PolynomialLoops(*form)
+        return stepping.AffineLoops(self.dense, np.zeros(self.input_size))
 
     @cached_property
     def _integrator(self) -> "Integrator":

@@ -4,38 +4,38 @@ One run, or a block of them, takes the same steps. Entry i of run r lies at `i *
 """
 
 import numpy as np
-from numba import njit
 
 from romcert.arrays import Floats, Indices, Matrix, Vector
-from romcert.model.dynamics.caching import compiled
-from romcert.model.dynamics.kernels import BLOCK, SHORT, aligned_zeros, evaluate, evaluate_block
-from romcert.model.dynamics.lanes import WIDTH, load, store, zeros
+from romcert.model.dynamics.caching import compiled, inlined
+from romcert.model.dynamics.kernels import BLOCK, Polynomial, evaluate, evaluate_block, spaced_copy
+from romcert.model.dynamics.lanes import WIDTH, Row, load, onwards, row, store, zeros
+from romcert.model.dynamics.vectors import add
 
 TOLERANCE = 1e-9
 """Far below the error of any reduced model, and still within reach of every integrator."""
 MOST_STEPS = 100
 """For each step of the model, on average. A stiff integrator in Python is as fast from here on."""
-STAGES = 12
+STAGES, SPARE = 12, 4
 
 
-@njit(inline="always")
-def _combine(weights: Vector, count: int, rates: Matrix, factor: float, out: Vector) -> None:
+@inlined
+def _combine(weights: Row, count: int, rates: Matrix, factor: float, out: Row) -> None:
     """`out = factor * weights[:count] @ rates[:count]`."""
     size = rates.shape[1]
     for at in range(0, size, WIDTH):
         total = zeros(WIDTH)
         for stage in range(count):
-            total += load(rates, stage * size + at, WIDTH) * weights[np.uint64(stage)]
+            total += load(row(rates, stage), at, WIDTH) * weights[stage]
         store(out, at, total * factor)
 
 
-@njit(inline="always")
-def _excess(fine: Vector, coarse: Vector, z: Vector, change: Vector, width: int) -> float:
+@inlined
+def _excess(fine: Row, coarse: Row, z: Row, change: Row, n: int, width: int) -> float:
     """The error ÷ the tolerance in the worst run, from the estimates of orders 5 and 3."""
     worst = 0.0
     for run in range(width):
         size = squares = rough = 0.0
-        for i in range(run, len(z), width):
+        for i in range(run, n * width, width):
             size = max(size, abs(z[i]), abs(change[i]))
             squares, rough = squares + fine[i] ** 2, rough + coarse[i] ** 2
         if squares != 0:
@@ -46,29 +46,31 @@ def _excess(fine: Vector, coarse: Vector, z: Vector, change: Vector, width: int)
 
 @compiled
 def integrate(
-    padded: Matrix,
+    polynomial: Polynomial,
+    rows: Matrix,
     runs: Indices,
     tableau: Matrix,
     dt: float,
     times: Vector,
+    scratch: Vector,
+    rates: Matrix,
     inputs: Floats,
     reduced: Floats,
 ) -> bool:
     """Fill `reduced` from the start in its first row. False if the model is stiff, or diverges.
 
     The rows of `tableau` are the weights of each stage, of the result, and of the two estimates.
+    `scratch` is for the features. `rates` has a row for each stage, and `SPARE` more.
     """
     (count, steps, p), n = inputs.shape, reduced.shape[2]
     width = 1 if count == 1 else BLOCK
-    size = len(padded) * width + -len(padded) * width % WIDTH
-    features = aligned_zeros(padded.shape[1] * width + SHORT)
-    rates = aligned_zeros(STAGES * size).reshape((STAGES, size))
-    z, change, fine, coarse = aligned_zeros(4 * size).reshape((4, size))
-    features[:width] = 1
+    features, z, change = row(scratch, 0), row(rates, STAGES), row(rates, STAGES + 1)
+    fine, coarse = row(rates, STAGES + 2), row(rates, STAGES + 3)
     for lane in range(width):  # spare lanes repeat a run, so that they hold up no step
-        z[lane : n * width : width] = reduced[lane % count, 0]
+        features[lane] = 1.0
+        spaced_copy(row(reduced, lane % count), 1, onwards(z, lane), width, n)
     k, now, longest, credit = 0, 0.0, dt, 10 * MOST_STEPS
-    for row, time in enumerate(times):
+    for moment, time in enumerate(times):
         while now < time:
             if k + 1 < steps and now >= (k + 1) * dt:
                 k, credit = k + 1, credit + MOST_STEPS
@@ -79,27 +81,25 @@ def integrate(
             if (credit := credit - 1) < 0 or now + h == now:
                 return False
             for lane in range(width):
-                for i in range(p):
-                    features[(1 + n + i) * width + lane] = inputs[lane % count, k, i]
+                held = onwards(features, (1 + n) * width + lane)
+                spaced_copy(row(inputs, lane % count, k), 1, held, width, p)
             for stage in range(STAGES):
-                _combine(tableau[stage], stage, rates, h, change)
+                _combine(row(tableau, stage), stage, rates, h, change)
                 for i in range(n * width):
-                    features[np.uint64(width + i)] = z[i] + change[i]
+                    features[width + i] = z[i] + change[i]
                 if width == 1:
-                    evaluate(padded, runs, features, rates[stage])
+                    evaluate(polynomial, features, row(rates, stage), 0)
                 else:
-                    evaluate_block(padded, runs, features, rates[stage])
-            for at, out in enumerate((change, fine, coarse)):
-                _combine(tableau[STAGES + at], STAGES, rates, h, out)
-            excess = _excess(fine, coarse, z, change, width)
+                    evaluate_block(rows, runs, features, row(rates, stage))
+            for at in range(3):  # the change, and its two estimates
+                _combine(row(tableau, STAGES + at), STAGES, rates, h, row(rates, STAGES + 1 + at))
+            excess = _excess(fine, coarse, z, change, n, width)
             # The usual rule. A step that was cut short says nothing against a longer one.
             wanted = h * min(10.0, max(0.2, 0.9 / np.sqrt(np.sqrt(np.sqrt(excess + 1e-30)))))
             longest = wanted if excess > 1 or h > longest / 2 else max(wanted, longest)
             if excess <= 1:
                 now = end if parts == 1 else now + h
-                for i in range(size):
-                    z[i] += change[i]
+                add(z, change, n * width)
         for run in range(count):
-            for i in range(n):
-                reduced[run, row, i] = z[i * width + run]
+            spaced_copy(onwards(z, run), width, row(reduced, run, moment), 1, n)
     return True

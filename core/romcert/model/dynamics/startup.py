@@ -1,16 +1,20 @@
 """Linear dynamics whose first steps are special, as those of a multistep scheme are."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
-from romcert.model.dynamics.base import Dynamics
+from romcert.model.dynamics.base import Dynamics, Stepper
 from romcert.model.dynamics.polynomial import Operators
 from romcert.model.parameters import Parameter
+
+if TYPE_CHECKING:
+    from romcert.model.dynamics.stepping import Loops
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,16 +43,18 @@ class Startup(Dynamics):
         return f"{self.operators.description}, with {self.lag} start-up step(s)"
 
     def at(self, values: Parameters = NO_PARAMETERS) -> Self:
-        return replace(self, operators=self.operators.at(values), parameters=())
+        fixed = self.operators.at(values)
+        return replace(self, operators=fixed, parameters=()) if self.parameters else self
 
     def advance(
         self, start: Floats, inputs: Floats, dt: float, past: Matrix | None = None
     ) -> Floats:
-        known = 0 if past is None else len(past)
-        if past is not None:
-            inputs = np.vstack([past[:, len(start) :], inputs])
-        blocks = in_blocks(inputs - self.base_input, self.lag)
-        return self.operators.simulate(start, blocks[..., known:, :])
+        return (self.at() if self.parameters else self)._loops.simulate(start, inputs, past)
+
+    def stepper(
+        self, values: Parameters, start: Vector, dt: float, past: Matrix | None = None
+    ) -> Stepper:
+        return self.at(values)._loops.stepper(start, past)
 
     def remember(self, past: Matrix, steps: Matrix) -> Matrix:
         """The first steps, not the latest."""
@@ -60,10 +66,18 @@ class Startup(Dynamics):
     @classmethod
     def read(cls, tree: Reader, rank: int) -> Self:
         operators, base = Operators.read(tree, rank), tree.array("base_input", "inputs")
-        plain = not (operators.continuous or operators.lag)
+        plain = not (
+            operators.continuous or operators.lag or operators.theta or operators.degree > 1
+        )
         if not (plain and 0 < len(base) < operators.input_size) or operators.input_size % len(base):
             raise tree.fault("base_input", "does not fit the operators")
         return cls.of(operators, base)
+
+    @cached_property
+    def _loops(self) -> "Loops":
+        from romcert.model.dynamics.stepping import AffineLoops  # it loads Numba
+
+        return AffineLoops(self.operators.dense, self.base_input, self.lag)
 
 
 def in_blocks(changes: Floats, lag: int) -> Floats:

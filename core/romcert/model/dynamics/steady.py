@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property
 from typing import NoReturn, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector
 from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
-from romcert.model.dynamics.base import Dynamics
+from romcert.model.dynamics.base import Dynamics, loop_array
 from romcert.model.parameters import Parameter
 
 NO_TIME = "A steady model has no time. Call `predict(parameters=...)`."
@@ -59,7 +59,24 @@ class Kernel:
 
     def __call__(self, a: Matrix, b: Matrix) -> Matrix:
         """(q, d), (m, d) -> (q, m)."""
-        return self.offset + reduce(np.multiply, self.factors(a, b), self.envelope(a, b))
+        return self.towards(b)(a)
+
+    def towards(self, centres: Matrix) -> Callable[[Matrix], Matrix]:
+        """The same for any a, with these for b."""
+        from romcert.model.dynamics.exponential import TILE  # it loads Numba
+        from romcert.model.dynamics.steady_kernels import covariances
+        from romcert.model.dynamics.vectors import padded
+
+        settings = np.array([*self.shares.T, self.lengths, self.tilts]).T.copy()
+        columns = padded(centres.T, TILE), padded(np.exp(centres @ self.tilts), TILE)
+        known = [*PROFILES].index(self.profile.name), settings, float(self.offset), *columns
+
+        def between(points: Matrix) -> Matrix:
+            found = np.empty((len(points), len(columns[1])))
+            covariances(known, loop_array(points), found)
+            return found[:, : len(centres)]
+
+        return between
 
     def envelope(self, a: Matrix, b: Matrix) -> Matrix:
         return np.outer(np.exp(a @ self.tilts), np.exp(b @ self.tilts))
@@ -106,11 +123,21 @@ class SteadyMap(Dynamics):
     def description(self) -> str:
         return f"steady, by a {self.kernel.profile.name} kernel on {len(self.centres)} solves"
 
+    @cached_property
+    def covariances(self) -> Callable[[Matrix], Matrix]:
+        """Between points and the centres."""
+        return self.kernel.towards(self.centres)
+
     def at(self, values: Parameters = NO_PARAMETERS) -> NoReturn:
         raise InvalidInput(NO_TIME)
 
     def advance(
         self, start: Floats, inputs: Floats, dt: float, past: Matrix | None = None
+    ) -> NoReturn:
+        raise InvalidInput(NO_TIME)
+
+    def stepper(
+        self, values: Parameters, start: Vector, dt: float, past: Matrix | None = None
     ) -> NoReturn:
         raise InvalidInput(NO_TIME)
 

@@ -9,6 +9,7 @@ from romcert.arrays import Floats, Indices, Matrix, Vector
 from romcert.learning.aims import Aim, Reached
 from romcert.learning.noise import SAFETY
 from romcert.learning.oracle import Oracle
+from romcert.learning.parametric.mixes import Mixes
 from romcert.learning.planning import Stage
 from romcert.learning.problem import Problem
 from romcert.learning.responses.assembly import largest_norm
@@ -35,15 +36,15 @@ class Site:
     """A whole run there that stirs all inputs, if one was made for the fit."""
 
     def responses(self, problem: Problem, entries: Indices | slice = slice(None)) -> Responses:
-        courses = self.courses @ with_outputs(problem, self.shapes)[:, entries]
-        blocks = np.split(courses[1:], 1 + startup_steps(problem, courses))
-        return Responses(
-            problem.base_input,
-            problem.input_swing,
-            with_outputs(problem, problem.reference)[entries] + courses[0],
-            tuple(each[:, : problem.horizon + 1 - step] for step, each in enumerate(blocks)),
-            self.rounding[entries],
-        )
+        return self.mixes(problem).of(entries)
+
+    def mixes(self, problem: Problem) -> Mixes:
+        blocks = np.split(self.courses[1:], 1 + startup_steps(problem, self.courses))
+        steps = tuple(each[:, : problem.horizon + 1 - step] for step, each in enumerate(blocks))
+        exact = np.zeros(len(self.shapes))
+        few = Responses(problem.base_input, problem.input_swing, self.courses[0], steps, exact)
+        shapes, start = (with_outputs(problem, each) for each in (self.shapes, problem.reference))
+        return Mixes(few, shapes, start, self.rounding)
 
 
 class Source(ABC):
@@ -110,7 +111,7 @@ class Source(ABC):
         charged as if a run stayed on it, unless its `dwell` is known.
         """
         test = Test(f"{name} at {where(site.values)}", run, dwell or longest_dwell(self.problem))
-        found = noise_of(site.responses(self.problem), [test], self.problem.size)
+        found = noise_of(site.mixes(self.problem), [test], self.problem.size)
         self.noise = np.maximum(self.noise, found)
 
 

@@ -69,3 +69,11 @@ def test_stated_terms_hold_for_a_linear_solver_with_memory():
 def test_a_negative_value_gets_one_plain_sentence(name):
     with pytest.raises(romcert.InvalidInput, match=rf'^Invalid job. {name}: give a [^.]*"auto".$'):
         romcert.learn(rod(), inputs=[np.ones(9)], **{name: -1})
+
+
+@pytest.mark.parametrize("aim", [{"output_tolerance": 0.03}, {"tolerance": 0.2}])
+def test_a_job_that_meets_its_own_aim_pays_for_no_second_route(aim):
+    job = {"horizon": 60, "input_range": (0, 1), "outputs": np.eye(1, rod().info.state_size), **aim}
+    model, alone = (romcert.learn(rod(), route=each, **job) for each in ("auto", "reprojection"))
+    assert model.provenance["ranks"]["bound"][model.rank - 1] > 0.01
+    assert model.provenance["stages"] == alone.provenance["stages"]

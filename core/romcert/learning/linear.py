@@ -95,7 +95,11 @@ class LinearRoute(Route):
         """It misses its aim or, at a rank that the job chose, its bound is mostly slack."""
         if outcome.refusal(self._problem) or outcome.loose:
             return True
-        return not outcome.sized(self._problem) and outcome.share > POOR
+        if outcome.sized(self._problem):
+            return False
+        if outcome.aim.excess(outcome.reached) <= 1:  # a job may ask for less, or only for outputs
+            return outcome.reached.state > outcome.aim.motion.state
+        return outcome.share > POOR
 
     def _is_better(self, second: Outcome, first: Outcome) -> bool:
         refused = [each.refusal(self._problem) is not None for each in (first, second)]

@@ -1,11 +1,12 @@
 """Where the runs in a certificate's scope can go, and so where to test the solver."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from romcert.arrays import Indices, Matrix, Vector
+from romcert.arrays import Floats, Indices, Matrix, Vector
 from romcert.learning.affine.compression import compress
 from romcert.learning.affine.draft import DraftRun
 from romcert.learning.affine.evidence import Evidence
@@ -14,10 +15,12 @@ from romcert.learning.affine.krylov import Krylov
 from romcert.learning.affine.powers import FEWEST_TIMES, responses_at, spaced_times
 from romcert.linalg import lengths
 from romcert.model.dynamics.polynomial import Operators
-from romcert.model.outputs import row_chunks
+from romcert.scratch import spans
 
 WORK = 2e10
 """Operations to spend on the extremes, about a second. Beyond them, steps are sampled."""
+BAND, ROWS = 512, 256
+"""Entries, and rows of them, that are worked on at once: 1 MB, which stays in the cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,20 +55,8 @@ class Sketch:
         held, times = np.tile(middle, (problem.horizon, 1)), self._times(len(half) + len(starts))
         centres = np.stack([self.run(DraftRun(held, start))[times] for start in starts], axis=1)
         impulses = responses_at(rich.linear, rich.input * half, times)
-
-        low, high = extremes = np.zeros((2, problem.size))
-        spread = np.zeros(problem.size)
-        middles, pushes = (
-            self._entries(each.reshape(-1, rich.rank)) for each in (centres, impulses)
-        )
-        for width in np.diff(times, append=times[-1]):
-            for _ in starts:
-                centre = next(middles)
-                np.minimum(low, centre - spread, out=low)
-                np.maximum(high, centre + spread, out=high)
-            for _ in half:
-                spread += width * np.abs(next(pushes))
-        return extremes
+        impulses *= np.diff(times, append=times[-1])[:, None, None]
+        return self._by_entry(partial(_extremes, centres, impulses))
 
     def hardest(self, input_range: Matrix, entry: int, side: int) -> DraftRun:
         """The run from the reference that ends with this entry at its lowest (0) or highest (1)."""
@@ -81,21 +72,17 @@ class Sketch:
 
     def extent(self, runs: list[DraftRun]) -> Matrix:
         """The same along these runs alone."""
-        low, high = extremes = np.zeros((2, self.krylov.problem.size))
-        for run in runs:
-            for entries in self._entries(self.run(run)[self._times(len(runs))]):
-                np.minimum(low, entries, out=low)
-                np.maximum(high, entries, out=high)
-        return extremes
+        states = np.vstack([self.run(run)[self._times(len(runs))] for run in runs])[:, None]
+        return self._by_entry(partial(_extremes, states, states[:, :0]))
 
     def _times(self, runs: int) -> Indices:
         problem = self.krylov.problem
         affordable = max(FEWEST_TIMES, int(WORK / (runs * len(self.basis) * problem.size)))
         return spaced_times(problem.horizon, affordable)
 
-    def _entries(self, coordinates: Matrix) -> Iterator[Vector]:
-        for rows in row_chunks(coordinates, self.krylov.problem.size):
-            yield from self.changes(rows)
+    def _by_entry(self, measure: Callable[[Matrix], Matrix]) -> Matrix:
+        shapes = self.krylov.changes(self.basis.T)
+        return np.hstack([measure(shapes[:, band]) for band in spans(shapes.shape[1], BAND)])
 
     def near_rest(self, inputs: Matrix, distances: Vector) -> Iterator[tuple[Matrix, Vector]]:
         """For each input: changes at these distances from its steady state, on the slowest way.
@@ -110,3 +97,21 @@ class Sketch:
         for held in inputs:
             steady = settle @ (rich.constant + rich.input @ (held - base))
             yield self.krylov.changes(steady - offsets), held
+
+
+def _extremes(centres: Floats, impulses: Floats, shapes: Matrix) -> Matrix:
+    """Of each entry: any of the centres at a time, ± the magnitudes of all impulses before it."""
+    low, high = extremes = np.zeros((2, width := shapes.shape[1]))
+    swept = np.zeros(width)
+
+    def entries(coordinates: Floats) -> Floats:
+        rows = coordinates.reshape(-1, len(shapes)) @ shapes
+        return rows.reshape(*coordinates.shape[:2], width)
+
+    for times in spans(len(centres), 1 + ROWS // (centres.shape[1] + impulses.shape[1])):
+        middles, pushes = entries(centres[times]), np.abs(entries(impulses[times])).sum(axis=1)
+        spreads = np.vstack([swept, pushes]).cumsum(axis=0)
+        np.minimum(low, (middles.min(axis=1) - spreads[:-1]).min(axis=0), out=low)
+        np.maximum(high, (middles.max(axis=1) + spreads[:-1]).max(axis=0), out=high)
+        swept = spreads[-1]
+    return extremes

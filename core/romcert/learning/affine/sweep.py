@@ -26,7 +26,6 @@ from romcert.learning.affine.design import (
     sample_size,
     side_levels,
 )
-from romcert.learning.affine.design import LEVELS as LEVELS
 from romcert.learning.affine.domain import Domain
 from romcert.learning.affine.draft import DraftRun
 from romcert.learning.affine.growth import HUGE

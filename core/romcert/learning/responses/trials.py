@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from romcert.arrays import Matrix
-from romcert.learning.affine.sweep import LEVELS
+from romcert.learning.affine.design import LEVELS
 from romcert.learning.oracle import Oracle
 from romcert.learning.problem import Problem
 from romcert.learning.responses import signals

@@ -1,6 +1,6 @@
 """What learning a linear solver costs as its inputs grow many."""
 
-import resource
+import os
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 import romcert
 from benchmarks.table import Row
+from benchmarks.usage import peak
 
 
 def heated_rod(size, inputs):
@@ -31,7 +32,7 @@ def cost(size, inputs, horizon):
         romcert.learn(heated_rod(10, 1), horizon=10, **options)  # for the imports
         start = time.process_time()
         romcert.learn(heated_rod(size, inputs), horizon=horizon, **options)
-    return time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    return time.process_time() - start, peak(os.getpid()) / 1e9
 
 
 def alone(*sizes):

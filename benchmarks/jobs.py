@@ -3,6 +3,7 @@
 Times are processor seconds of all processes, less the solver's own. It reads Linux's /proc.
 """
 
+import os
 import tempfile
 import time
 import warnings
@@ -84,10 +85,10 @@ JOBS = (
 
 
 @contextmanager
-def metered(tally, *others):
-    """Of this process and the families of the `others`, apart from the solver."""
+def metered(tally):
+    """Of this process and all that it has started, apart from the solver."""
     cost, counts = {}, np.memmap(tally, float, "r+")
-    counts[:], usage, started = 0, Usage(*others), time.perf_counter()
+    counts[:], usage, started = 0, Usage(os.getpid()), time.perf_counter()
     yield cost
     cost |= {"waited": time.perf_counter() - started, "own": usage.seconds - counts[1]}
     cost |= {"solver": counts[1], "calls": int(counts[0]), "memory": usage.growth}
@@ -149,7 +150,7 @@ def in_process(job, tally):
     return cost | {"steps": getattr(result, "provenance", {}).get("steps")}
 
 
-def elsewhere(job, tally, lab, server, client):
+def elsewhere(job, tally, lab, client):
     """The cost through each interface that needs a worker."""
     worker = lab.made_by(f"{ROOT}/benchmarks/wall.py:wall", tally=tally, **job.solver)
     solver = client.add_solver(worker.url)
@@ -157,7 +158,7 @@ def elsewhere(job, tally, lab, server, client):
     if job.typed:
         ways["command"] = prepared_command(job, client, solver, lab.folder)
     for name, work in ways.items():
-        with metered(tally, server.popen.pid, worker.popen.pid) as cost:
+        with metered(tally) as cost:
             work()
         yield name, cost
     client.delete_solver(solver)
@@ -174,7 +175,7 @@ def measure(jobs=JOBS):
     with (
         tempfile.TemporaryDirectory() as folder,
         Lab(folder) as lab,
-        Client((server := lab.coordinator(OPENBLAS_NUM_THREADS="1")).url, token=TOKEN) as client,
+        Client(lab.coordinator(OPENBLAS_NUM_THREADS="1").url, token=TOKEN) as client,
         threadpool_limits(1),
         warnings.catch_warnings(action="ignore"),
     ):
@@ -185,6 +186,6 @@ def measure(jobs=JOBS):
             with ProcessPoolExecutor(1, get_context("fork")) as pool:
                 here = pool.submit(in_process, job, tally).result()
             yield row(str(job), here, *[f"{here['steps'] or 0:,} steps"] * bool(here["steps"]))
-            for name, cost in elsewhere(job, tally, lab, server, client) if job.served else ():
+            for name, cost in elsewhere(job, tally, lab, client) if job.served else ():
                 ratio = (cost["own"] + cost["solver"]) / (here["own"] + here["solver"])
                 yield row(f"The same by the {name}", cost, f"{ratio:.1f} times that in process")

@@ -1,21 +1,20 @@
 """The implicit pipe with a million unknowns, through the service. It reads Linux's /proc."""
 
-import os
-import re
 import tempfile
-from pathlib import Path
+
+import psutil
 
 from benchmarks.table import Row
+from benchmarks.usage import Usage, peak
 from romcert_client import Client
 from romcert_solvers import examples
-from tests.support.processes import TOKEN, Lab, descendants
+from tests.support.processes import TOKEN, Lab
 
 
-def usage(pid):
-    """Processor seconds so far, and the peak of resident memory in bytes."""
-    fields = Path(f"/proc/{pid}/stat").read_text().split()
-    peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK"), 1024 * int(peak[1])
+def attempts(server):
+    """The processes in which its runner does jobs."""
+    family = psutil.Process(server.popen.pid).children(recursive=True)
+    return [each.pid for each in family if "romcert_server.attempt" in each.cmdline()]
 
 
 def learn(size):
@@ -27,14 +26,12 @@ def learn(size):
         )
         with Client(server.url, token=TOKEN) as client:
             client.check(client.add_solver(lab.rod().url))
-            (runner,) = descendants(server.popen.pid)
-            before = usage(runner)[0]
-            solver = client.add_solver(worker.url)
+            solver, usage = client.add_solver(worker.url), Usage(*attempts(server))
             model = client.learn(solver, inputs=inputs, rank=12, affine=True).wait()
-            seconds, memory = usage(runner)
+            seconds, memory = usage.seconds, max(map(peak, attempts(server)))
     assert model.certificate.kind == "probabilistic"
     return (
-        seconds - before,
+        seconds,
         memory,
         8 * model.provenance["krylov_vectors"] * model.state_size,
         model.provenance["steps"],

@@ -1,6 +1,5 @@
 """The processor time and memory of whole families of processes. It reads Linux's /proc."""
 
-import os
 import re
 from pathlib import Path
 
@@ -8,10 +7,10 @@ import psutil
 
 
 class Usage:
-    """Since it was made: of this process, and of the `others` with their descendants."""
+    """Since it was made: of these processes, with their descendants."""
 
-    def __init__(self, *others):
-        self._others = [*map(psutil.Process, others)]
+    def __init__(self, *pids):
+        self._heads = [*map(psutil.Process, pids)]
         for each in self._members():
             Path(f"/proc/{each.pid}/clear_refs").write_text("5")  # forgets the peak so far
         self._resident = {each.pid: peak(each.pid) for each in self._members()}
@@ -27,8 +26,7 @@ class Usage:
         return max(peak(each.pid) - self._resident.get(each.pid, 0) for each in self._members())
 
     def _members(self):
-        families = ([each, *each.children(recursive=True)] for each in self._others)
-        return [psutil.Process(os.getpid()), *(each for family in families for each in family)]
+        return {each for head in self._heads for each in [head, *head.children(recursive=True)]}
 
     def _seconds(self):
         """With those of the children that have ended."""

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 import romcert
-from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters
+from romcert.arrays import Floats, Matrix, Parameters
 from romcert.errors import InvalidInput, SolverError
 from romcert.solver import FunctionSolver
 from romcert_solvers.stepping import require_parameters, stepping
@@ -74,9 +74,9 @@ class LinearSystem:
                 total.update(np.ascontiguousarray(part, np.float64).data)
         return total.hexdigest()[:16]
 
-    def step_matrices(self, parameters: Parameters = NO_PARAMETERS) -> tuple[Matrix, Matrix]:
+    def step_matrices(self) -> tuple[Matrix, Matrix]:
         """The dense (N, N) and (N, p) matrices of one step, found without the stepper's LU."""
-        left, right, load = (matrix.toarray() for matrix in self._discretised(parameters))
+        left, right, load = (matrix.toarray() for matrix in self._discretised({}))
         both = np.linalg.solve(left, np.hstack([right, load])).astype(np.float64, copy=False)
         return both[:, : len(left)], both[:, len(left) :]
 

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 import romcert
 from romcert.export.unfolding import unfolded
+from tests.support.checks import reloaded
 from tests.support.networks import BOX, HORIZON, INFO, SIZE, worst_ratio
 
 LINKS = np.diff(np.eye(SIZE), axis=0)
@@ -37,13 +38,6 @@ def test_it_gets_the_bound_for_every_input(model):
 
 
 def test_files_sessions_batches_and_exports_keep_the_start(model, tmp_path):
-    model.save(tmp_path / "model.npz")
-    loaded, run = romcert.load(tmp_path / "model.npz"), model.predict(INPUTS, parameters=DESIGN)
-    session = loaded.session(parameters=DESIGN)
-    moments = [session.now, *map(session.step, INPUTS)]
-    assert_allclose([each.outputs for each in moments], run.outputs, atol=1e-9)
-    assert_allclose([each.output_bound for each in moments], run.output_bound, atol=1e-9)
-    batch = loaded.predict([INPUTS / 2, INPUTS], parameters=DESIGN)
-    assert_allclose(batch.error_bound[1], run.error_bound, atol=1e-9)
+    loaded, run = reloaded(model, tmp_path / "model.npz", INPUTS, DESIGN)
     exported = unfolded(loaded).predict(INPUTS, parameters=DESIGN)
     assert_allclose(exported.outputs, run.outputs, atol=1e-9)

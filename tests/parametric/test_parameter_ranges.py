@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 import romcert
 from romcert.export import export, to_scipy
 from romcert.model import Model
+from tests.support.checks import reloaded
 from tests.support.networks import BOX, HORIZON, INFO, network, run_of, solver_of, worst_ratio
 
 RANGES = {"k": (0.1, 10), "h": (0.5, 1.5)}
@@ -63,15 +64,9 @@ def test_it_is_stable_at_every_value(model):
 
 @pytest.mark.parametrize("suffix", ["npz", "json"])
 def test_files_sessions_and_batches_repeat_a_prediction(model, suffix, tmp_path):
-    model.save(path := tmp_path / f"model.{suffix}")
-    loaded, run = romcert.load(path), model.predict(INPUTS, parameters=DESIGN)
-    session = loaded.session(parameters=DESIGN)
-    moments = [session.now, *map(session.step, INPUTS)]
-    assert_allclose([each.outputs for each in moments], run.outputs, atol=1e-9)
-    assert_allclose([each.output_bound for each in moments], run.output_bound, atol=1e-9)
-    for k in (0.37, [5, 0.37]):
-        batch = loaded.predict([INPUTS / 2, INPUTS], parameters=DESIGN | {"k": k})
-        assert_allclose(batch.error_bound[1], run.error_bound, atol=1e-9)
+    loaded, run = reloaded(model, tmp_path / f"model.{suffix}", INPUTS, DESIGN)
+    batch = loaded.predict([INPUTS / 2, INPUTS], parameters=DESIGN | {"k": [5, DESIGN["k"]]})
+    assert_allclose(batch.error_bound[1], run.error_bound, atol=1e-9)
 
 
 @pytest.mark.parametrize("key", ["tails", "rich", "output_matrix"])

@@ -1,6 +1,7 @@
 """Answers found without the model, to compare it with."""
 
 import numpy as np
+from numpy.testing import assert_allclose
 
 import romcert
 
@@ -70,3 +71,16 @@ def galerkin(solver, basis, inputs, **parameters):
 
 def relative(found, wanted):
     return np.linalg.norm(found - wanted) / np.linalg.norm(wanted)
+
+
+def reloaded(model, path, inputs, design):
+    """The model from a file, once its session and its batch have repeated the first one's run."""
+    model.save(path)
+    loaded, run = romcert.load(path), model.predict(inputs, parameters=design)
+    session = loaded.session(parameters=design)
+    moments = [session.now, *map(session.step, inputs)]
+    assert_allclose([each.outputs for each in moments], run.outputs, atol=1e-9)
+    assert_allclose([each.output_bound for each in moments], run.output_bound, atol=1e-9)
+    batch = loaded.predict([inputs / 2, inputs], parameters=design)
+    assert_allclose(batch.error_bound[1], run.error_bound, atol=1e-9)
+    return loaded, run

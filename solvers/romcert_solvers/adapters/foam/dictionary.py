@@ -173,8 +173,8 @@ class FoamFile:
         limits.within(MOST_WORK, self._work, f"The number of words in {self.top.name}")
 
 
-def read_dictionary(path: Path, case: Path | None = None) -> Dictionary:
-    return FoamFile(path, case).read()
+def read_dictionary(path: Path) -> Dictionary:
+    return FoamFile(path).read()
 
 
 def bare(words: list[str]) -> list[str]:

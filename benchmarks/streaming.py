@@ -73,7 +73,7 @@ def _memory(who, peak, size):
 
 
 def here(size=SIZE, decimals=4):
-    """Seven printed digits, whose noise makes the model as large as it gets."""
+    """The solver prints seven digits."""
     with tempfile.TemporaryDirectory() as folder:
         job = size, decimals, Path(folder) / "model.npz"
         seconds, peak = _apart(_learn_here, *job)

@@ -60,6 +60,16 @@ def release(table: Table) -> None:
         table.close()
 
 
+@contextmanager
+def released_on_failure(table: Table) -> Iterator[None]:
+    """An error refers to it for as long as the error is kept, and the next try needs the room."""
+    try:
+        yield
+    except BaseException:
+        release(table)
+        raise
+
+
 class ScratchFile:
     """A `Table` that is written by rows and mostly read by columns, so it lies in upright panels.
 
@@ -154,7 +164,7 @@ class Scratch:
     """
 
     def __init__(self, folder: Path | None = None) -> None:
-        self.folder, self._files = folder, weakref.WeakSet[ScratchFile]()
+        self.folder, self._files = folder, list[weakref.ref[ScratchFile]]()
 
     @classmethod
     def holding(cls, values: int) -> Self:
@@ -174,24 +184,22 @@ class Scratch:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for file in [*self._files]:
-            file.close()
+        for each in self._files:
+            if (file := each()) is not None:
+                file.close()
 
     def empty(self, rows: int, columns: int) -> Matrix | ScratchFile:
         if self.folder is None or not rows:
             return np.empty((rows, columns))
-        self._files.add(file := ScratchFile(self.folder, rows, columns))
+        self._files.append(weakref.ref(file := ScratchFile(self.folder, rows, columns)))
         return file
 
     def filled(self, rows: int, columns: int, blocks: Iterable[Matrix]) -> Matrix | ScratchFile:
         """With these blocks of rows in turn. Each is copied before the next is asked for."""
         table, row = self.empty(rows, columns), 0
-        try:
+        with released_on_failure(table):
             for block in blocks if self.folder is None else regrouped(blocks, columns):
                 table[row : (row := row + len(block))] = block
-        except BaseException:
-            release(table)
-            raise
         return table
 
 

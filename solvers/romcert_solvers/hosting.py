@@ -20,7 +20,7 @@ from typing import Any
 
 from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.errors import SolverUnreachable
-from romcert.scratch import MEMORY, NoRoom, Scratch, ScratchFile, Table
+from romcert.scratch import MEMORY, NoRoom, Scratch, ScratchFile, Table, released_on_failure
 from romcert.solver import WHOLE, Answering, Solver, answer_rows
 from romcert.wire.info import SolverInfo
 from romcert.wire.problem import Problem
@@ -64,7 +64,8 @@ class HostedSolver(Answering):
         self, method: str, state: Vector, inputs: Matrix, values: Parameters, scratch: Scratch
     ) -> Table:
         run = scratch.empty(answer_rows(method, len(inputs)), self.info.state_size)
-        self._ask(method, state, inputs, values, _Reply(run))
+        with released_on_failure(run):
+            self._ask(method, state, inputs, values, _Reply(run))
         return run
 
     def _ask(

@@ -1,6 +1,8 @@
 """Whole runs, of solvers that have only their own start or keep a history."""
 
+import gc
 import io
+import weakref
 from contextlib import ExitStack
 from itertools import pairwise
 
@@ -20,6 +22,7 @@ from romcert.solver import OWN_START
 from romcert.wire.queries import NPY
 from romcert_server import entries, replies
 from romcert_server.attempt.journal import RemoteJournal
+from romcert_server.attempt.link import Link
 from romcert_server.pool import Pool
 from romcert_server.remote import RemoteWorker
 from tests.support.processes import ROOT, run_cli, until
@@ -219,3 +222,22 @@ def test_a_run_that_depends_on_its_length_is_not_taken_for_another_solver():
     witness = Witness.of_run(*query, answers)
     assert witness.repeated_by(adaptive)
     assert not witness.repeated_by(lambda query: multistep().run(query[2]))
+
+
+def test_a_band_is_freed_as_soon_as_it_is_delivered():
+    """Otherwise a whole run would pile up between two collections of garbage."""
+
+    class Coordinator(httpx.BaseTransport):
+        def handle_request(self, request):
+            return httpx.Response(200, content=iter([b""]))
+
+    link, band = Link("http://127.0.0.1", "token", "ticket"), np.zeros(9)
+    link._http = httpx.Client(base_url="http://127.0.0.1", transport=Coordinator())
+    alive, body = weakref.ref(band), [band.view(np.uint8).data]
+    gc.disable()
+    try:
+        link.call("POST", "answers", body)
+        del band, body
+        assert alive() is None
+    finally:
+        gc.enable()

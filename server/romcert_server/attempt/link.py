@@ -86,6 +86,8 @@ class Link:
             reply = self._http.send(request)
         except httpx.TransportError as error:
             raise _Restarting(f"It is unreachable: {network.cause_of(error)}.") from error
+        # A reply and its stream refer to each other, which would keep both bodies in memory.
+        reply.stream = httpx.ByteStream(b"")
         if reply.is_success:
             return reply.content
         if reply.status_code in RESTARTING:

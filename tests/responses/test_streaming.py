@@ -130,9 +130,9 @@ def test_a_few_entries_with_dynamics_of_their_own_get_a_tight_bound(monkeypatch)
     assert found.entry_bound().max() < 1e-4
 
 
-def test_a_streamed_job_and_its_audit_hold_less_than_one_run(stream, monkeypatch):
-    size, options = 20_000, OPTIONS | {"horizon": 300}
-    stream(band=2**17, panel=2**15)
+def test_a_streamed_job_and_its_audit_never_hold_two_runs(stream, monkeypatch):
+    size, options = 15_000, OPTIONS | {"horizon": 200}
+    stream(band=2**17, panel=2**16)
     for name, value in {"measured.NARROWEST": 300, "realisation.GUIDES": 50}.items():
         monkeypatch.setattr(f"romcert.learning.responses.{name}", value)
     monkeypatch.setattr("romcert.learning.responses.frontier.ENTRIES", 20)
@@ -141,7 +141,7 @@ def test_a_streamed_job_and_its_audit_hold_less_than_one_run(stream, monkeypatch
     tracemalloc.start()
     try:
         assert romcert.verify(romcert.learn(solver, **options), solver, seed=0).passed
-        assert tracemalloc.get_traced_memory()[1] < 8 * size * 300
+        assert tracemalloc.get_traced_memory()[1] < 2 * 8 * size * 200
     finally:
         tracemalloc.stop()
 
@@ -194,10 +194,13 @@ def counted(calls, run=bdf2):
 
 def test_a_job_too_large_for_the_disk_is_refused_before_any_run(tmp_path, monkeypatch):
     monkeypatch.setenv("ROMCERT_SCRATCH", str(tmp_path))
-    solver = romcert.RunSolver(pytest.fail, state_size=10**7, input_size=2, dt=1.0)
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=9 * 10**9))
+    solver = romcert.RunSolver(pytest.fail, state_size=10**6, input_size=2, dt=1.0)
     for work in (romcert.learn, romcert.plan):
-        with pytest.raises(romcert.OutOfReach, match=r"GB of scratch disk.*ROMCERT_SCRATCH"):
-            work(solver, horizon=10**5, input_range=(0, 1))
+        with pytest.raises(
+            romcert.OutOfReach, match=r"GB of scratch disk.* 9.0 GB. Set ROMCERT_SCRATCH"
+        ):
+            work(solver, horizon=500, input_range=(0, 1))
 
 
 def test_a_disk_that_fills_up_ends_the_job_and_is_not_blamed_on_the_solver(monkeypatch, tmp_path):

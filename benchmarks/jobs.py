@@ -64,9 +64,8 @@ JOBS = (
     Job("plan", SMALL, **EVERYWHERE),
     Job("plan", HUGE, LONG, 10, served=True),
     Job("learn", SMALL, **EVERYWHERE),
-    Job("learn", SMALL, LONG, 10, served=True),
+    Job("learn", SMALL, LONG, 10),
     Job("learn", LARGE, served=True),
-    Job("learn", LARGE, inputs=10),
     Job("learn", LARGE, LONG),
     Job("learn", HUGE),
     Job("output_tolerance", LARGE, inputs=10, options={"output_tolerance": 1e-3}),
@@ -180,7 +179,9 @@ def measure(jobs=JOBS):
         warnings.catch_warnings(action="ignore"),
     ):
         np.zeros(2).tofile(tally := Path(folder) / "tally")
-        romcert.learn(wall(tally, 12, horizon=5))  # for the imports, here and in the runner
+        # For the imports and the compiled loops, here and in the runner.
+        for solver in wall(tally, 12, horizon=5), wall(tally, 12, horizon=STEADY, parameters=1):
+            romcert.verify(romcert.learn(solver), solver)
         client.learn(client.add_solver(lab.rod().url), horizon=5, input_range=(0, 1)).wait()
         for job in jobs:
             with ProcessPoolExecutor(1, get_context("fork")) as pool:

@@ -3,6 +3,7 @@
 import io
 import os
 import shutil
+import signal
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -45,8 +46,14 @@ def test_a_full_disk_fails_the_job_and_cancel_delete_and_retry_work(disk, lab, h
             client.learn(client.add_solver(slow.url), inputs=[INPUT]),
         )
         until(lambda: slow.rows)
+        # A full disk takes a new job only until some other write has freed the reserve.
+        worker.popen.send_signal(signal.SIGSTOP)
+        try:
+            job = client.learn(solver, inputs=[INPUT], rank=4).cancel()
+        finally:
+            worker.popen.send_signal(signal.SIGCONT)
         filler = fill(disk)
-        job = client.learn(solver, inputs=[INPUT], rank=4)
+        job.retry()
         for _ in range(2):
             with pytest.raises(api.StorageFull, match="disk is full"):
                 job.wait(100)

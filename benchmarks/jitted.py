@@ -1,26 +1,32 @@
 """Every kind of model, against the same model as a jitted JAX scan, and against diffrax.
 
 JAX works in double precision, its compilation is not counted, and it gets the fastest of several
-formulations. Both sides go from a NumPy signal to the reduced states, and must agree.
+formulations. Both sides go from NumPy arrays to the reduced states, and must agree.
 """
 
-from functools import partial
+from dataclasses import dataclass, replace
 
-import diffrax
 import jax
-import jax.numpy as jnp
 import numpy as np
+from scipy.linalg import block_diag
 
+from benchmarks import scans
 from benchmarks.table import Row, seconds
+from romcert.learning.polynomial import terms
+from romcert.lifts.builtin import Quadratic
 from romcert.model import Model
-from romcert.model.dynamics import Closure
+from romcert.model.dynamics import Closure, Operators, SteadyMap
+from romcert.model.dynamics.filters import Filters
+from romcert.model.dynamics.startup import Startup
+from romcert.model.dynamics.steady import GAUSSIAN, MATERN, Kernel
 from romcert.model.frame import Frame
+from romcert.model.parameters import Parameter
 from romcert.system import System, named
 from tests.support.models import random_operators
 
-jax.config.update("jax_enable_x64", True)
-
-RUNS, BATCH_STEPS, SINGLE_STEPS = 1000, 100, 5000
+USUAL = {"one run": (5000,), "1,000 runs": (1000, 100)}
+"""The runs and steps of each row."""
+DESIGNS = {"one design": (5000,), "1,000 designs": (1000, 100)}
 POLYNOMIALS = {
     "Linear, n = 12": {"rank": 12, "degree": 1},
     "Linear, n = 60": {"rank": 60, "degree": 1},
@@ -30,129 +36,145 @@ POLYNOMIALS = {
     "Memory of 8 steps, n = 10": {"rank": 10, "lag": 8},
     "Implicit, n = 14": {"rank": 14, "theta": 0.5},
 }
+OTHER_SIZES = [
+    (1, 3, 1, (10**6,)),
+    (1, 7, 5, (20,)),
+    (1, 17, 40, (13, 1000)),
+    (1, 41, 5, (2, 5000)),
+    (1, 7, 1, (5000, 20)),
+    (2, 3, 1, (5000, 20)),
+    (2, 7, 5, (20,)),
+    (2, 7, 1, (2, 5000)),
+    (2, 17, 5, (13, 1000)),
+    (2, 41, 1, (1000,)),
+]
+"""The degree, rank, inputs, and runs and steps."""
 
 
-def formulations(operators):
-    """Of the polynomial: by picking the factors of each term, and by outer products."""
-    table, coefficients = operators.monomials.table, operators.coefficients
-    variables = operators.monomials.variables
+@dataclass
+class Case:
+    name: str
+    model: Model
+    peers: list
+    shapes: dict
+    peer: str = "JAX"
+    error: float = 1e-11
 
-    def picked(v):
-        return coefficients @ jnp.append(v, 1.0)[table].prod(axis=1)
+    def arguments(self, shape, rng):
+        """For the peers, and for `predict`."""
+        model, batch = self.model, shape[:-1]
+        signal, options = rng.uniform(-1, 1, (*shape, model.input_size)), {"bound": False}
+        if model.frame.lift is not None:
+            options["initial_state"] = setting = rng.uniform(-0.1, 0.1, (*batch, model.state_size))
+        elif names := [each.name for each in model.dynamics.parameters]:
+            setting = rng.uniform(1, 2, (*batch, len(names)))
+            columns = setting.T if batch else setting.tolist()
+            options["parameters"] = dict(zip(names, columns, strict=True))
+        else:
+            setting = None
+        signal = None if model.system.steady else signal
+        return (signal, setting), options | {"inputs": signal}
 
-    degrees = (table >= 0).sum(axis=1)
-    linear = np.zeros((len(coefficients), variables + 1))
-    linear[:, table[degrees <= 1, 0]] = coefficients[:, degrees <= 1]
-    tensors, size = {}, operators.rank + operators.input_size
-    for degree in range(2, degrees.max() + 1):
-        tensors[degree] = np.zeros((len(coefficients), size**degree))
-        places = np.ravel_multi_index(table[degrees == degree, :degree].T, [size] * degree)
-        tensors[degree][:, places] = coefficients[:, degrees == degree]
-
-    def outer(v):
-        total, power = linear[:, :-1] @ v + linear[:, -1], v[:size]
-        for tensor in tensors.values():
-            power = jnp.outer(power, v[:size]).ravel()
-            total += tensor @ power
-        return total
-
-    return [picked, outer] if tensors else [outer]
-
-
-def solved(rate, theta, z, u):
-    """The change of an implicit step, by Newton's method with one Jacobian."""
-
-    def defect(change):
-        return change - rate(jnp.append(z + theta * change, u))
-
-    factors = jax.scipy.linalg.lu_factor(jax.jacfwd(defect)(0 * z))
-
-    def improve(known):
-        correction = jax.scipy.linalg.lu_solve(factors, defect(known[0]))
-        return known[0] - correction, jnp.abs(correction).max()
-
-    return jax.lax.while_loop(lambda known: known[1] > 1e-13, improve, (0 * z, 1.0))[0]
-
-
-def scan(rate, operators):
-    def step(known, u):
-        z, past = known
-        variables = jnp.concatenate([z, u, past])
-        theta = operators.theta
-        z += solved(rate, theta, z, u) if theta else rate(variables)
-        return (z, variables[: len(past)]), z
-
-    start = np.zeros(operators.rank), np.zeros(operators.lag * (operators.rank + 2))
-    return lambda signal: jax.lax.scan(step, start, signal)[1]
+    def row(self, runs, shape):
+        given, options = self.arguments(shape, np.random.default_rng(2))
+        ours, theirs = self.model.predict(**options).reduced[..., -shape[-1] :, :], []
+        repeats = 3 if np.prod(shape) > 100 else 200
+        for each in self.peers:
+            jitted = jax.jit(jax.vmap(each) if len(shape) > 1 else each)
+            if np.abs(jitted(*given) - ours).max() <= self.error * np.abs(ours).max():
+                theirs.append(
+                    (seconds(lambda f=jitted: np.asarray(f(*given)), repeats - 1), jitted)
+                )
+        best = min(theirs, key=lambda each: each[0])[1]
+        sides = lambda: np.asarray(best(*given)), lambda: self.model.predict(**options)
+        peer, own = np.min([[seconds(each, repeats) for each in sides] for _ in range(2)], axis=0)
+        detail = (
+            f"{1e6 * own / np.prod(shape):.3f} µs a step" if repeats == 3 else f"{1e6 * own:.0f} µs"
+        )
+        return Row(f"{self.name}, {runs}", peer / own, f"× {self.peer}", 2, detail=detail)
 
 
-def with_closure(rank, centres):
-    rng, affine = np.random.default_rng(0), random_operators(rank, degree=1)
-    embedding = rng.standard_normal((rank + 2, rank + 2)) / rank
-    points, weights = rng.standard_normal((centres, rank + 2)), rng.standard_normal((rank, centres))
-    closure = Closure.of(affine, embedding, points, weights / centres, np.zeros(2))
-    (linear,) = formulations(affine)
-
-    def rate(v):
-        x = embedding @ v
-        r = jnp.sqrt(jnp.maximum((points**2).sum(axis=1) - 2 * points @ x + x @ x, 0))
-        return linear(v) + closure.weights @ ((1 + r + r * r / 3) * jnp.exp(-r))
-
-    return with_dynamics(closure, rank), [scan(rate, affine)]
-
-
-def with_dynamics(dynamics, rank):
-    frame, system = Frame(np.zeros(rank), np.eye(rank)), System(0.25, named((), 2, "input"))
+def model_of(dynamics, rank, dt=0.25):
+    frame = Frame(np.zeros(rank), np.eye(rank))
+    system = System(dt, named((), dynamics.input_size, "input"))
     return Model("random", system, frame, dynamics, frame.reference)
 
 
-def integrators(operators, dt):
-    """Adaptive and fixed steps, each with the tolerance or the step that reaches 1e-8."""
-
-    def run(rate, solver, parts, signal):
-        term = diffrax.ODETerm(lambda _, z, u: rate(jnp.append(z, u)))
-        control = diffrax.ConstantStepSize() if parts else diffrax.PIDController(1e-9, 1e-9)
-
-        def step(z, u):
-            found = diffrax.diffeqsolve(
-                term, solver, 0, dt, dt / (parts or 1), z, u, stepsize_controller=control,
-                throw=False, adjoint=diffrax.ForwardMode(),
-            )  # fmt: skip
-            return found.ys[0], found.ys[0]
-
-        return jax.lax.scan(step, np.zeros(operators.rank), signal)[1]
-
-    choices = (diffrax.Tsit5(), 1), (diffrax.Dopri8(), 1), (diffrax.Tsit5(), 0)
-    return [partial(run, rate, *each) for rate in formulations(operators) for each in choices]
+def ranges(count):
+    return tuple(Parameter(f"mu{index}", 1, 2) for index in range(count))
 
 
-def compared(name, model, peers, peer="JAX", error=1e-11):
-    rng = np.random.default_rng(2)
-    for runs, shape in ("one run", (SINGLE_STEPS, 2)), ("1,000 runs", (RUNS, BATCH_STEPS, 2)):
-        signal = rng.uniform(-1, 1, shape)
-        ours, theirs = model.predict(signal, bound=False).reduced[..., 1:, :], []
-        for each in peers:
-            jitted = jax.jit(jax.vmap(each) if len(shape) == 3 else each)
-            if np.abs(jitted(signal) - ours).max() <= error * np.abs(ours).max():
-                theirs.append(seconds(lambda f=jitted, u=signal: np.asarray(f(u)), 2))
-        own = seconds(lambda u=signal: model.predict(u, bound=False))
-        detail = f"{2e6 * own / signal.size:.3f} µs a step"
-        yield Row(f"{name}, {runs}", min(theirs) / own, f"× {peer}", 2, detail=detail)
+def polynomial(name, shapes=USUAL, **form):
+    operators = random_operators(**form)
+    return Case(name, model_of(operators, operators.rank), scans.polynomial(operators), shapes)
+
+
+def closure(rank, centres):
+    rng, affine = np.random.default_rng(0), random_operators(rank, degree=1)
+    embedding = rng.standard_normal((rank + 2, rank + 2)) / rank
+    points, weights = rng.standard_normal((centres, rank + 2)), rng.standard_normal((rank, centres))
+    found = Closure.of(affine, embedding, points, weights / centres, np.zeros(2))
+    name = f"Closure on {centres} centres, n = {rank}"
+    return Case(name, model_of(found, rank), scans.closure(found), USUAL)
+
+
+def start_up():
+    found = Startup.of(random_operators(12, 6, degree=1), np.array([0.3, -0.2]))
+    return Case("Two start-up steps, n = 12", model_of(found, 12), scans.start_up(found), USUAL)
+
+
+def filters():
+    """As a job gives them: the same filters for the drift and for each input."""
+    one, rng = random_operators(16, 0, degree=1), np.random.default_rng(0)
+    linear, fed = (block_diag(*[each] * 3) for each in (one.linear, one.constant[:, None]))
+    powers = terms.complete(2, 3)
+    bank, readout = Operators.affine(linear, fed[:, 1:], fed[:, 0]), rng.random((10, 8, 48))
+    found = Filters(bank, powers, readout, 2, ranges(2))
+    name = "Parametric linear, n = 8 from 48 filters"
+    return Case(name, model_of(found, 8), scans.filters(found, one.linear), DESIGNS)
+
+
+def parametric():
+    found = random_operators(10, parameters=ranges(2))
+    return Case(
+        "Parametric quadratic, n = 10", model_of(found, 10), scans.parametric(found), DESIGNS
+    )
+
+
+def lifted():
+    basis = np.linalg.qr(np.random.default_rng(0).standard_normal((400, 10)))[0]
+    frame = Frame(np.zeros(400), basis, lift=Quadratic())
+    model = replace(model_of(random_operators(10), 10), frame=frame, initial_state=np.zeros(200))
+    return Case("Lifted quadratic, n = 10 from 200 states", model, scans.lifted(model), USUAL)
+
+
+def steady(profile, count, solves):
+    rng = np.random.default_rng(0)
+    shares, lengths = rng.dirichlet(np.ones(3), count), rng.uniform(0.5, 2, count)
+    kernel = Kernel(profile, shares, lengths, rng.uniform(-1, 1, count), 1.0, 1e-9)
+    centres, weights = rng.uniform(-1, 1, (solves, count)), rng.standard_normal((solves, 8))
+    found = SteadyMap(ranges(count), kernel, centres, weights)
+    name = f"Steady, {count} parameters on {solves} solves"
+    shapes = dict(zip(DESIGNS, [(1,), (1000, 1)], strict=True))
+    return Case(name, model_of(found, 8, 0.0), scans.steady(found), shapes)
+
+
+def continuous(name, degree):
+    model = model_of(random_operators(10, degree=degree, continuous=True), 10)
+    peers = scans.integrators(model.operators, model.dt)
+    return Case(f"Continuous {name}, n = 10", model, peers, USUAL, "diffrax", 1e-8)
 
 
 def cases():
-    for name, form in POLYNOMIALS.items():
-        operators = random_operators(**form)
-        peers = [scan(rate, operators) for rate in formulations(operators)]
-        yield name, with_dynamics(operators, operators.rank), peers
-    for rank, centres in (12, 128), (30, 512):
-        yield f"Closure on {centres} centres, n = {rank}", *with_closure(rank, centres)
-    for name, degree in ("linear", 1), ("quadratic", 2):
-        operators = random_operators(10, degree=degree, continuous=True)
-        model = with_dynamics(operators, 10)
-        yield f"Continuous {name}, n = 10", model, integrators(operators, model.dt), "diffrax", 1e-8
+    yield from (polynomial(name, **form) for name, form in POLYNOMIALS.items())
+    yield from (closure(12, 128), closure(30, 512), start_up(), filters(), parametric(), lifted())
+    yield from (steady(GAUSSIAN, 3, 130), steady(MATERN, 8, 300))
+    yield from (continuous("linear", 1), continuous("quadratic", 2))
+    for degree, rank, inputs, shape in OTHER_SIZES:
+        name = f"Degree {degree}, n = {rank}, {inputs} input(s)"
+        shapes = {" runs of ".join(f"{count:,}" for count in shape) + " steps": shape}
+        yield polynomial(name, shapes, rank=rank, inputs=inputs, degree=degree)
 
 
 def measure():
-    for case in cases():
-        yield from compared(*case)
+    return (case.row(*each) for case in cases() for each in case.shapes.items())

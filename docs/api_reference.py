@@ -41,7 +41,7 @@ DESCRIBED_ELSEWHERE = {
     "SolverInfo": "worker-protocol.md#optional-keys",
 } | dict.fromkeys(("Chirp", "RandomFamily", "Sine", "Step"), "jobs.md#declared-signals")
 INTERNAL = {
-    "Certificate": "inputs known_inputs norm tracker spread richer cover between_steps",
+    "Certificate": "inputs known_inputs norm tracker batch spread richer cover between_steps",
     "Extremes": "model subjects peaks ranges",
     "Model": "frame dynamics outputs past start observe entries",
     "Report": "replacing",

@@ -134,3 +134,28 @@ def test_a_batch_has_the_statistical_bounds_and_the_ends_of_its_runs():
     apart = known.companion.frame.expand(rich) - alone[0].states()
     wanted = np.column_stack([np.linalg.norm(apart, axis=1), np.abs(apart[:, :2])])
     assert_allclose(known.companion.distances(model, alone[0].reduced, rich), wanted, atol=1e-10)
+
+
+@pytest.mark.parametrize(("order", "inputs"), [(1, 0), (3, 1), (7, 2), (12, 5), (45, 1), (45, 0)])
+@pytest.mark.parametrize("lag", [0, 2])
+def test_long_predictions_leap_and_give_the_states_of_single_steps(order, inputs, lag):
+    rng, lag = np.random.default_rng(order), lag * bool(inputs)
+    step, base = sparse_step(rng, order, inputs * (lag + 1)), 300 + rng.random(inputs)
+    bank, start = Startup.of(step, base) if lag else step, rng.random(order)
+    readout = rng.standard_normal((2, 4, order))
+    filters = Filters(bank, Monomials(1, ((), (0,))), readout, inputs, RANGE)
+    signals = base + rng.random((6, 1237, inputs))
+    blocks = in_blocks(signals[-1] - base, lag) if lag else signals[-1]
+    wanted = stepped(step, start, blocks)
+    within = {"atol": 1e-10 * np.abs(wanted).max()}
+    assert_allclose(bank.run({}, start, signals, 1.0)[-1], wanted, **within)
+    assert_allclose(bank.run({}, start, signals[-1], 1.0), wanted, **within)
+    mixed = stepped(step, 0 * start, blocks) @ (readout[0] + readout[1] / 2).T
+    assert_allclose(filters.run({"h": 2.5}, np.zeros(4), signals[-1], 1.0), mixed, **within)
+
+
+@pytest.mark.parametrize("order", [2, 45])
+def test_a_prediction_that_leaps_names_the_step_that_overflows(order):
+    doubling = Operators.affine(2 * np.eye(order), np.ones((order, 1)), np.zeros(order))
+    with pytest.raises(romcert.Diverged, match="step 1024 "):
+        doubling.run({}, np.ones(order), np.zeros((2000, 1)), 1.0)

@@ -98,7 +98,7 @@ class Session:
         held = real(inputs, "inputs")
         if (held.shape or (1,)) != self._held.shape:
             held = shaped(np.atleast_1d(held), "inputs", self._held.size)
-        self._held[...] = held
+        self._held[:] = held
         self._stepper.fill(self._inputs, self._reduced)
         if self._tracker is not None:
             self._tracker.write(self._inputs, self._reduced, self._bounds)

@@ -74,9 +74,8 @@ def _points(parameters: Sequence[Parameter], values: Mapping[str, ArrayLike]) ->
         name: float(cast(float, at)) for name, at in values.items() if isinstance(at, NUMBERS)
     }
     if len(numbers) < len(values) or not all(map(math.isfinite, numbers.values())):
-        sets = parameter_sets(parameters, values)
-        points = variables(parameters, np.atleast_2d(sets))
-        return points if sets.ndim > 1 else points[0]
+        designs = designs_of(parameters, _columns(parameters, values))
+        return designs[..., [each.low < each.high for each in parameters]].clip(-1, 1)
     # An optimiser asks for one set at a time, and arrays would take most of that time.
     found = zip(parameters, designs_of(parameters, numbers).tolist(), strict=True)
     return np.array([min(1.0, max(-1.0, at)) for each, at in found if each.low < each.high])
@@ -84,6 +83,10 @@ def _points(parameters: Sequence[Parameter], values: Mapping[str, ArrayLike]) ->
 
 def parameter_sets(parameters: Sequence[Parameter], values: Mapping[str, ArrayLike]) -> Floats:
     """One value for each parameter, or a row of them for each set."""
+    return np.stack(np.broadcast_arrays(*_columns(parameters, values).values()), axis=-1)
+
+
+def _columns(parameters: Sequence[Parameter], values: Mapping[str, ArrayLike]) -> dict[str, Floats]:
     require_named(parameters, values)
     columns = {each.name: finite(values.get(each.name, each.low), each.name) for each in parameters}
     lists = {name: column.shape for name, column in columns.items() if column.ndim}
@@ -91,7 +94,7 @@ def parameter_sets(parameters: Sequence[Parameter], values: Mapping[str, ArrayLi
         found = ", ".join(f"{name} has shape {shape}" for name, shape in lists.items())
         raise InvalidInput(f"Give each parameter one value, or one for each set: {found}.")
     limits.within(limits.BATCH, max(lists.values(), default=(1,))[0], "The number of sets")
-    return np.stack(np.broadcast_arrays(*columns.values()), axis=-1)
+    return columns
 
 
 def variables(parameters: Sequence[Parameter], sets: Matrix) -> Matrix:

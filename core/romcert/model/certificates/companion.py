@@ -43,13 +43,14 @@ class Companion:
     def measurer(self, model: Surrogate, runs: int) -> Callable[[Floats, Floats, Floats], None]:
         """It writes the same for a batch of so many runs into its last argument."""
         from romcert.model.certificates.statistical_kernels import REGIONS, distances
+        from romcert.model.dynamics.caching import pinned
 
         if self.separation is None:
             return partial(self._through_lift, model)
         if model not in self._known:
             self._known[model] = self._laid_out(model)
         known, size = self._known[model]
-        return partial(distances, known, np.zeros((runs, REGIONS, size)))
+        return pinned(distances, known, np.zeros((runs, REGIONS, size)))
 
     def stepper(self, start: Vector, parameters: Parameters, dt: float) -> Stepper:
         return self.dynamics.stepper(parameters, self.frame.compress(start), dt)

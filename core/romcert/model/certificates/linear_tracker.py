@@ -22,7 +22,7 @@ from romcert.model.certificates.linear_kernels import (
 from romcert.model.certificates.two_level import CHUNK, Position, RichModel
 from romcert.model.dynamics.affine_kernels import NUMBERS, VARIABLES, Stepping, on_variables
 from romcert.model.dynamics.batches import in_parts
-from romcert.model.dynamics.caching import bare
+from romcert.model.dynamics.caching import bare, pinned
 from romcert.model.dynamics.panels import panels
 from romcert.model.dynamics.vectors import padded, region_size
 from romcert.model.surrogate import Surrogate
@@ -130,13 +130,13 @@ class LinearTracker(Tracker):
     ) -> None:
         super().__init__(model)
         self._certificate, self._first_unswept = certificate, unswept
-        self._known, self._state = packed.known, packed.state(1, start)
+        self._state = packed.state(1, start)
+        self._follow = pinned(kernels.two_level, packed.known, unswept, self._state)
         self._width = self.columns + len(start.coordinates) + 2
 
     def fill(self, inputs: Floats, reduced: Floats, bounds: Floats) -> list[End]:
         if bounds.shape[2] > self.columns or self.step + inputs.shape[1] < self._first_unswept:
-            known, state = self._known, self._state
-            if kernels.two_level(known, self._first_unswept, state, inputs, reduced, bounds):
+            if self._follow(inputs, reduced, bounds):
                 return []
             ends = self._untested(bounds[0], reduced[0], self.step)
         else:
@@ -150,9 +150,7 @@ class LinearTracker(Tracker):
         for begin in range(0, max(inputs.shape[1], 1), CHUNK):
             held, own = inputs[:, begin : begin + CHUNK], reduced[:, begin : begin + CHUNK + 1]
             found = details[:, : own.shape[1]]
-            plain = kernels.two_level(
-                self._known, self._first_unswept, self._state, held, own, found
-            )
+            plain = self._follow(held, own, found)
             bounds[:, begin : begin + CHUNK + 1] = found[..., : self.columns]
             if ends := [] if plain else self._untested(found[0], own[0], self.step + begin):
                 return ends

@@ -5,7 +5,6 @@ It is the distance of the model from its companion, and allowances for the compa
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -69,6 +68,7 @@ class Shape:
         """For so many runs, which go on piece by piece. It takes their inputs, and turns the
         distances at the latest step and after each input into the shape times these `factors`."""
         from romcert.model.certificates import statistical_kernels as kernels  # it loads Numba
+        from romcert.model.dynamics.caching import pinned
 
         unrest, base = self.unrest, self.unrest.base_input
         arrays = self.least_means, unrest.scales, unrest.decays, unrest.gains, factors
@@ -78,7 +78,7 @@ class Shape:
             1,
             base,
         )
-        return partial(kernels.shapes, known, state)
+        return pinned(kernels.shapes, known, state)
 
     def to_tree(self) -> Tree:
         unrest = dict(vars(self.unrest)) if len(self.unrest.decays) else None

@@ -17,7 +17,7 @@ from romcert.model.certificates.ranges import Ranges
 from romcert.model.certificates.shape import Shape
 from romcert.model.dynamics.affine_kernels import NUMBERS
 from romcert.model.dynamics.batches import in_parts, share
-from romcert.model.dynamics.caching import bare
+from romcert.model.dynamics.caching import bare, pinned
 from romcert.model.dynamics.panels import panels
 from romcert.model.dynamics.vectors import aligned_zeros, padded, region_size
 from romcert.model.outputs import CHUNK_VALUES
@@ -135,12 +135,13 @@ class StatisticalTracker(Tracker):
         first, self._ends = packed.begin(start, values)
         self._packed, self._watched, self._last = packed, packed.watch.state(1), min(self._ends)[0]
         self._companion = packed.companion.dynamics.stepper(values, first, model.dt)
+        self._watch = pinned(kernels.watch, packed.watch.known, self._watched)
         self._measure = packed.companion.measurer(model, 1)
         self._shape = packed.shape.shaper(packed.factors, 1)
 
     def fill(self, inputs: Floats, reduced: Floats, bounds: Floats) -> list[End]:
         packed, ends, rows = self._packed, [], reduced.shape[1]
-        if not kernels.watch(packed.watch.known, self._watched, inputs, reduced):
+        if not self._watch(inputs, reduced):
             ends = [*self._ends, packed.watch.end(self._watched)]
         elif self.step + rows > self._last:
             ends = self._ends

@@ -12,7 +12,7 @@ from romcert.model.certificates.doubts import DOUBTED
 from romcert.model.certificates.summed_kernels import REGIONS, Summed, summed
 from romcert.model.dynamics.affine_kernels import NUMBERS, Stepping
 from romcert.model.dynamics.batches import in_parts, share
-from romcert.model.dynamics.caching import bare
+from romcert.model.dynamics.caching import bare, pinned
 from romcert.model.dynamics.panels import mixed, panels
 from romcert.model.dynamics.vectors import region_size
 from romcert.model.linear_form import LinearForm
@@ -83,9 +83,9 @@ class SummedTracker(Tracker):
 
     def __init__(self, model: Surrogate, packed: Packed, weights: Vector, ends: Ends) -> None:
         super().__init__(model)
-        (self._known, self._state), self._ends = packed.begin(1, weights), ends
+        self._follow, self._ends = pinned(summed, *packed.begin(1, weights)), ends
 
     def fill(self, inputs: Floats, reduced: Floats, bounds: Floats) -> list[End]:
-        if summed(self._known, self._state, inputs, reduced, bounds):
+        if self._follow(inputs, reduced, bounds):
             return []
         return self._ends(self.model, inputs[0], self.step) + self.overflow(bounds[0])

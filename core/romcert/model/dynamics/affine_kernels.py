@@ -54,6 +54,14 @@ class Stepping(NamedTuple):
         return state
 
 
+class Affine(NamedTuple):
+    stepping: Stepping
+    readout: Panels
+    leap: Panels
+    """It gives s after each but the last of so many `steps`, and then its change in all."""
+    steps: int
+
+
 def on_variables(factors: Floats, order: int) -> Floats:
     """From the factors of `[1, s, v]`."""
     parts = padded(factors[..., 1 : 1 + order]), factors[..., :1], factors[..., 1 + order :]
@@ -81,24 +89,45 @@ def hold(stepping: Stepping, state: Floats, run: int, held: Row) -> bool:
     return inside
 
 
+@inlined
+def _leap(
+    known: Affine, state: Floats, first: int, inputs: Floats, reduced: Floats, k: int
+) -> None:
+    """The inputs of all its steps take the place of the last block."""
+    (_, _, lag, order), _, leap, steps = known
+    count, between = inputs.shape[2], (steps - 1) * order
+    last = order + -order % WIDTH + 1 + lag * count
+    for run in group(state, first):
+        copy(row(inputs, run, k), row(state, run, VARIABLES, last), steps * count)
+    multiply(leap, state, first, VARIABLES, CHANGE, 0)
+    for run in group(state, first):
+        add(row(state, run, VARIABLES), row(state, run, CHANGE, between), order)
+        copy(row(state, run, CHANGE), row(reduced, run, k + 1), between)
+
+
 @compiled
-def advance(known: tuple[Stepping, Panels], state: Floats, inputs: Floats, reduced: Floats) -> bool:
+def advance(known: Affine, state: Floats, inputs: Floats, reduced: Floats) -> bool:
     """Fill `reduced` with s or, if the readout has rows, with `readout @ s`. Is all finite?"""
-    stepping, readout = known
-    (change, _, _, order), (_, rows, n) = stepping, reduced.shape
+    stepping, readout, _, leap = known
+    (change, _, lag, order), (_, rows, n) = stepping, reduced.shape
     shown, sound = CHANGE if len(readout[0]) else VARIABLES, True
     for first in range(0, len(state), GROUP):
-        for k in range(rows):
+        k = 0
+        while k < rows:
             if shown == CHANGE:
                 multiply(readout, state, first, VARIABLES, CHANGE, 0)
             for run in group(state, first):
                 copy(row(state, run, shown), row(reduced, run, k), n)
-                if k + 1 < rows:
+            if leap > 1 and lag <= k < rows - leap:
+                _leap(known, state, first, inputs, reduced, k)
+                k += leap - 1
+            elif k + 1 < rows:
+                for run in group(state, first):
                     sound &= hold(stepping, state, run, row(inputs, run, k))
-                else:
-                    sound &= finite(row(reduced, run, k), n)
-            if k + 1 < rows:
                 multiply(change, state, first, VARIABLES, CHANGE, k)
                 for run in group(state, first):
                     add(row(state, run, VARIABLES), row(state, run, CHANGE), order)
+            k += 1
+        for run in group(state, first):
+            sound &= finite(row(reduced, run, rows - 1), n)
     return sound

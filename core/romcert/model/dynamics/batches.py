@@ -6,8 +6,8 @@ from collections.abc import Callable
 from romcert.arrays import Floats
 
 CORES = os.cpu_count() or 1
-THREAD_WORK = 4_000_000
-"""Products that take about 200 µs: twice as long as it takes to start a thread."""
+THREAD_WORK = 8_000_000
+"""Products that take about 400 µs, which repays the start of a thread."""
 PART, PART_VALUES = 128, 2**17
 """The most runs of one call, and the most values in their states, which are 1 MB."""
 UNIT = 16

@@ -11,19 +11,22 @@ import zlib
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.core.caching import FunctionCache
 from numba.core.runtime.nrt import rtsys
 from numba.extending import register_jitable
 
 Loop = TypeVar("Loop", bound=Callable[..., Any])
+Answer = TypeVar("Answer")
 Known = TypeVar("Known", bound=tuple[Any, ...])
 
 _NAMES: Counter[tuple[str, str]] = Counter()
+_ENTRIES: dict[Any, Callable[..., Any]] = {}
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -85,6 +88,19 @@ def _part(part: Loop, inline: bool) -> Loop:
     part.__qualname__ += f"_{_NAMES[name]}"
     register: Any = register_jitable
     return cast(Loop, register(_nrt=False, forceinline=inline, **_OPTIONS)(part))
+
+
+def pinned(loop: Callable[..., Answer], *first: Any) -> Callable[..., Answer]:
+    """The loop with its first arguments, which have the same types for all models.
+
+    The others must be batches, as `loop_array` gives them. Finding their types again at each call
+    would take a quarter of a session's step.
+    """
+    if loop not in _ENTRIES:
+        dispatcher: Any = loop
+        batches = [np.empty((1, 1, 1))] * (dispatcher.py_func.__code__.co_argcount - len(first))
+        _ENTRIES[loop] = dispatcher.compile(tuple(map(dispatcher.typeof_pyval, (*first, *batches))))
+    return partial(_ENTRIES[loop], *first)
 
 
 def bare(known: Known) -> Known:

@@ -10,7 +10,7 @@ from romcert.model.dynamics import exponential
 from romcert.model.dynamics.caching import compiled, inlined
 from romcert.model.dynamics.exponential import TILE
 from romcert.model.dynamics.kernels import CHANGE, FEATURES, ended_well, hold, move, show_starts
-from romcert.model.dynamics.lanes import Row, load, row, store
+from romcert.model.dynamics.lanes import Row, load, root, row, store
 from romcert.model.dynamics.panels import GROUP, Panels, group, multiply
 from romcert.model.dynamics.vectors import add, dot
 
@@ -34,7 +34,7 @@ class Closed(NamedTuple):
 @inlined
 def _matern(squares: Row, count: int) -> None:
     for at in range(0, count, TILE):
-        store(squares, at, exponential.matern(load(squares, at, TILE)))
+        store(squares, at, exponential.matern(root(abs(load(squares, at, TILE)))))
 
 
 @compiled

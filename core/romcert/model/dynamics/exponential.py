@@ -6,10 +6,10 @@ from typing import Any
 from numpy.polynomial import Chebyshev, Polynomial
 
 from romcert.model.dynamics.caching import inlined
-from romcert.model.dynamics.lanes import WIDTH, as_exponent, clipped, root
+from romcert.model.dynamics.lanes import WIDTH, as_exponent, clipped
 
-TILE = 4 * WIDTH
-"""Values in flight. Four registers, with two sums each, hide the latency of a chain of products."""
+TILE = 2 * WIDTH
+"""Values in flight. The sums of more would not fit in sixteen registers."""
 FARTHEST = 200.0
 """exp(−r) is below 1e-80 from here on. Much farther, its products would be slow subnormals."""
 ROUNDER = 1.5 * 2**52 + 1023
@@ -17,16 +17,14 @@ ROUNDER = 1.5 * 2**52 + 1023
 OCTAVES = -1 / math.log(2)
 
 
-def _series() -> tuple[tuple[float, float], ...]:
-    """Of 2^x, to round-off within ± 1/2: pairs of an even and an odd power, the highest first."""
+def _series() -> tuple[float, ...]:
+    """Of 2^x, to round-off within ± 1/2."""
     taylor = Polynomial([math.log(2) ** power / math.factorial(power) for power in range(14)])
     shortened = taylor.convert(domain=[-0.5, 0.5], kind=Chebyshev).cutdeg(11)
-    pairs = shortened.convert(kind=Polynomial).coef.reshape(-1, 2)
-    return tuple((float(even), float(odd)) for even, odd in pairs[::-1])
+    return tuple(shortened.convert(kind=Polynomial).coef.tolist())
 
 
-HIGHEST, *_lower = _series()
-LOWER = tuple(_lower)
+C = _series()
 
 
 @inlined
@@ -34,16 +32,14 @@ def decay(r: Any) -> Any:
     """exp(−r), for r from 0 to `FARTHEST`."""
     rounded = r * OCTAVES + ROUNDER
     x = r * OCTAVES - (rounded - ROUNDER)
-    square = x * x
-    evens, odds = square * HIGHEST[0] + LOWER[0][0], square * HIGHEST[1] + LOWER[0][1]
-    for even, odd in LOWER[1:]:
-        evens, odds = evens * square + even, odds * square + odd
+    y = x * x
+    evens = ((((y * C[10] + C[8]) * y + C[6]) * y + C[4]) * y + C[2]) * y + C[0]
+    odds = ((((y * C[11] + C[9]) * y + C[7]) * y + C[5]) * y + C[3]) * y + C[1]
     return (odds * x + evens) * as_exponent(rounded)
 
 
 @inlined
-def matern(squares: Any) -> Any:
-    """(1 + r + r² / 3) exp(−r), from r²."""
-    squares = clipped(squares, 0.0, FARTHEST * FARTHEST)
-    distances = root(squares)
-    return (squares * (1 / 3) + (distances + 1.0)) * decay(distances)
+def matern(distances: Any) -> Any:
+    """(1 + r + r² / 3) exp(−r)."""
+    r = clipped(distances, 0.0, FARTHEST)
+    return ((r * (1 / 3) + 1.0) * r + 1.0) * decay(r)

@@ -64,7 +64,7 @@ class Filters(Dynamics):
         dt: float,
         past: Matrix | None = None,
     ) -> Floats:
-        return self._loops.simulate(self._state(past), inputs, past, self.weights(values))
+        return self._loops.predict(self._state(past), inputs, past, self.weights(values))
 
     def stepper(
         self, values: Parameters, start: Vector, dt: float, past: Matrix | None = None
@@ -145,7 +145,7 @@ class Filters(Dynamics):
 
     @cached_property
     def _loops(self) -> "Loops":
-        from romcert.model.dynamics.stepping import AffineLoops  # it loads Numba
+        from romcert.model.dynamics.affine_loops import AffineLoops  # it loads Numba
 
         if isinstance(bank := self.bank, Startup):
             return AffineLoops(bank.operators.dense, bank.base_input, bank.lag, self.readout)

@@ -14,9 +14,8 @@ from romcert.model.dynamics.batches import in_parts
 from romcert.model.dynamics.caching import bare
 from romcert.model.dynamics.kernels import BLOCK, Polynomial
 from romcert.model.dynamics.lanes import WIDTH
-from romcert.model.dynamics.panels import LOW
 from romcert.model.dynamics.runge_kutta import SPARE, STAGES, TOLERANCE
-from romcert.model.dynamics.stepping import allocated, block_rows
+from romcert.model.dynamics.stepping import allocated
 from romcert.model.dynamics.vectors import aligned_zeros, region_size
 
 EXPLICIT, STIFF = ("RK45", "RK23", "DOP853"), ("LSODA", "BDF", "Radau")
@@ -27,12 +26,9 @@ class Integrator:
     """For the rate with these `dense` coefficients, whose features `runs` multiply out."""
 
     def __init__(self, dense: Matrix, runs: Indices) -> None:
-        self._dense, self._rows, self._runs = dense, block_rows(dense), runs
+        self._dense, self._runs, self._size = dense, runs, region_size(dense.shape[1])
         self._polynomial = bare(Polynomial.of(dense, runs, 0))
-        self._height, self._size = (
-            max(LOW, len(dense) + -len(dense) % WIDTH),
-            region_size(*dense.shape),
-        )
+        self._height = len(self._polynomial[0])
 
     def at(self, times: Vector, start: Floats, inputs: Floats, dt: float, method: str) -> Floats:
         """z at `times`, for one run or a batch. Any `method` but "auto" is one of SciPy's."""
@@ -58,8 +54,8 @@ class Integrator:
     def _fill(self, times: Vector, dt: float, method: str, inputs: Floats, block: Floats) -> None:
         """From the start in the first row of each run."""
         starts, width = block[:, 0].copy(), 1 if len(block) == 1 else BLOCK
-        height = self._height if width == 1 else len(self._rows) * BLOCK
-        given = self._polynomial, self._rows, self._runs, _tableau(), float(dt), loop_array(times)
+        height = self._height * width + -self._height * width % WIDTH
+        given = self._polynomial, _tableau(), float(dt), loop_array(times)
         scratch = aligned_zeros(self._size * width), aligned_zeros(STAGES + SPARE, height)
         if method != "auto" or not runge_kutta.integrate(*given, *scratch, inputs, block):
             name = "LSODA" if method == "auto" else method

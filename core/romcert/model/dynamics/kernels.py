@@ -5,20 +5,17 @@ Its features are 1, z, u, the past, the parameters, and then the higher monomial
 
 from typing import NamedTuple
 
-import numpy as np
-
 from romcert.arrays import Floats, Indices, Matrix, Vector
 from romcert.model.dynamics.caching import compiled, inlined
-from romcert.model.dynamics.lanes import WIDTH, Row, load, onwards, row, store, zeros
-from romcert.model.dynamics.panels import Panels, multiply_pairs, panels
-from romcert.model.dynamics.vectors import add, copy, finite
+from romcert.model.dynamics.lanes import WIDTH, Row, load, onwards, row, store, total, zeros
+from romcert.model.dynamics.vectors import add, aligned_zeros, copy, finite
 
 FEATURES, CHANGE = range(2)
 """The first regions of a run's state."""
 NEWTON_ITERATIONS = 40
 """Newton's method needs under ten if a solution is near. The rest is for a poor first guess."""
 ROWS = 5
-"""Rows of a block's product in flight. With more, their sums would not fit in sixteen registers."""
+"""Rows of a product in flight. With more, their sums would not fit in sixteen registers."""
 BLOCK = 2 * WIDTH
 """Runs that step side by side, with a lane for each feature."""
 SHORT = 4
@@ -26,23 +23,20 @@ SHORT = 4
 
 
 class Polynomial(NamedTuple):
-    """For one run. Each monomial is the product of two features, and only those are stored."""
+    """Its matrix is wide, so it goes row by row, and not in `panels`."""
 
-    coefficients: Panels
+    rows: Matrix
+    """The coefficients, with zeros up to multiples of `ROWS` and `WIDTH`."""
     runs: Indices
-    """Those of its `Schedule` that give such features."""
+    """Of its `Schedule`."""
     lag: int
 
     @classmethod
     def of(cls, dense: Matrix, runs: Indices, lag: int) -> "Polynomial":
-        """With these coefficients of the features that `runs` multiply out."""
-        pairs = np.zeros((dense.shape[1], 2), np.int64)
-        pairs[:, 0] = np.arange(len(pairs))
-        for target, source, length, factor in runs.tolist():
-            pairs[target : target + length] = factor
-            pairs[target : target + length, 0] = range(source, source + length)
-        needed = runs[:, 0] < (runs[:, 1] + runs[:, 2]).max(initial=0)
-        return cls(panels(dense, pairs), runs[needed], lag)
+        height, width = dense.shape
+        rows = aligned_zeros(height + -height % ROWS, width + -width % WIDTH)
+        rows[:height, :width] = dense
+        return cls(rows, runs, lag)
 
 
 @inlined
@@ -61,10 +55,24 @@ def multiply_out(features: Row, runs: Indices) -> None:
 
 @inlined
 def evaluate(known: Polynomial, features: Row, out: Row, turn: int) -> None:
-    """P, at the variables that `features` starts with. Both have the size of a region."""
-    coefficients, runs, _ = known
+    """P, at the variables that `features` starts with. Both have the size of a region.
+
+    Odd turns start with the last rows, which are still in the cache.
+    """
+    rows, runs, _ = known
     multiply_out(features, runs)
-    multiply_pairs(coefficients, 0, features, out, turn)
+    for forwards in range(0, len(rows), ROWS):
+        top = len(rows) - ROWS - forwards if turn & 1 else forwards
+        a = b = c = d = e = zeros(WIDTH)
+        for j in range(0, rows.shape[1], WIDTH):
+            x = load(features, j, WIDTH)
+            a += x * load(row(rows, top), j, WIDTH)
+            b += x * load(row(rows, top + 1), j, WIDTH)
+            c += x * load(row(rows, top + 2), j, WIDTH)
+            d += x * load(row(rows, top + 3), j, WIDTH)
+            e += x * load(row(rows, top + 4), j, WIDTH)
+        out[top], out[top + 1], out[top + 2] = total(a), total(b), total(c)
+        out[top + 3], out[top + 4] = total(d), total(e)
 
 
 @compiled
@@ -124,8 +132,9 @@ def explicit(known: Polynomial, state: Floats, inputs: Floats, reduced: Floats) 
 
 
 @inlined
-def evaluate_block(rows: Matrix, runs: Indices, features: Row, out: Row) -> None:
-    """`evaluate`, where each entry is `BLOCK` neighbouring values. P has a multiple of `ROWS`."""
+def evaluate_block(known: Polynomial, features: Row, out: Row) -> None:
+    """`evaluate`, where each entry is `BLOCK` neighbouring values."""
+    rows, runs, _ = known
     for index in range(len(runs)):
         run = row(runs, index)
         target, source = onwards(features, run[0] * BLOCK), onwards(features, run[1] * BLOCK)
@@ -157,25 +166,25 @@ def spaced_copy(source: Row, step: int, target: Row, gap: int, size: int) -> Non
 
 @compiled
 def explicit_blocks(
-    known: tuple[Matrix, Indices, int, int],
+    known: Polynomial,
     scratch: Floats,
     state: Floats,
     inputs: Floats,
     reduced: Floats,
 ) -> bool:
     """`explicit` for whole blocks, in which each coefficient is loaded once."""
-    rows, runs, lag, variables = known
+    rows, _, lag = known
     (_, steps, p), n = inputs.shape, reduced.shape[2]
     features, change = row(scratch, FEATURES), row(scratch, CHANGE)
     z, u = onwards(features, BLOCK), onwards(features, (1 + n) * BLOCK)
     show_starts(state, reduced)
     for first in range(0, len(state), BLOCK):
         for lane in range(BLOCK):
-            spaced_copy(row(state, first + lane), 1, onwards(features, lane), BLOCK, 1 + variables)
+            spaced_copy(row(state, first + lane), 1, onwards(features, lane), BLOCK, rows.shape[1])
         for k in range(steps):
             for lane in range(BLOCK):
                 spaced_copy(row(inputs, first + lane, k), 1, onwards(u, lane), BLOCK, p)
-            evaluate_block(rows, runs, features, change)
+            evaluate_block(known, features, change)
             age(z, (n + p) * BLOCK, lag)
             add(z, change, n * BLOCK)
             for lane in range(BLOCK):

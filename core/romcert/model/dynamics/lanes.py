@@ -63,6 +63,8 @@ def zeros(_: Any, width: Any) -> Any:
 @_compiled
 def row(_: Any, array: Any, *indices: Any) -> Any:
     """`array[indices].ravel()`, as a bare `Row`."""
+    if array.layout != "C":
+        return None
 
     def generate(context: Any, builder: Any, _: Any, given: Any) -> Any:
         whole, place = context.make_array(array)(context, builder, given[0]), cgutils.intp_t(0)

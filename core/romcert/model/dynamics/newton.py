@@ -84,11 +84,11 @@ def _correct(n: int, state: Floats, run: int) -> tuple[float, float]:
 
 @allocating
 def implicit(
-    known: tuple[Polynomial, Matrix, Indices, float], state: Floats, inputs: Floats, reduced: Floats
+    known: tuple[Polynomial, Matrix, float], state: Floats, inputs: Floats, reduced: Floats
 ) -> bool:
     """As `explicit`. From a step with no solution on, `reduced` is NaN."""
-    polynomial, dense, runs, theta = known
-    (_, _, lag), n = polynomial, reduced.shape[2]
+    polynomial, dense, theta = known
+    (_, runs, lag), n = polynomial, reduced.shape[2]
     show_starts(state, reduced)
     for run in range(len(state)):
         z, start, numbers = (

@@ -5,12 +5,12 @@ columns in which it is not zero, so triangles, blocks and identities cost what t
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from romcert.arrays import Floats, Indices, Matrix
+from romcert.arrays import Floats, Matrix
 from romcert.model.dynamics.caching import called, inlined
 from romcert.model.dynamics.lanes import WIDTH, Row, load, onwards, row, store, zeros
 from romcert.model.dynamics.vectors import aligned_zeros
@@ -29,17 +29,16 @@ Panels: TypeAlias = tuple[Plan, Matrix]
 """The plan, and a row of values: one for all runs, or one for each."""
 
 
-def panels(matrix: Floats, pairs: Indices | None = None) -> Panels:
-    """Of a matrix, or of a stack of them. `multiply_pairs` needs `pairs`, (columns, 2)."""
+def panels(matrix: Floats) -> Panels:
+    """Of a matrix, or of a stack of them."""
     stack = matrix[None] if matrix.ndim == 2 else matrix
     heights, used = _heights(stack.shape[1]), np.asarray(stack.any(axis=0))
-    width = (stack.shape[2] + GROUP) * (1 if pairs is None else 2)
+    width = stack.shape[2] + GROUP
     plan, top, size, blocks = np.zeros((len(heights), COLUMNS + width), np.int32), 0, 0, []
     for panel, height in zip(plan, heights, strict=True):
         columns = np.flatnonzero(used[top : top + height].any(axis=0))
-        indices = columns if pairs is None else pairs[columns].ravel()
         panel[:COLUMNS] = top, height, len(columns), size
-        panel[COLUMNS : COLUMNS + len(indices)] = indices
+        panel[COLUMNS : COLUMNS + len(columns)] = columns
         blocks.append(stack[:, top : top + height, columns].swapaxes(1, 2))
         top, size = top + height, size + (len(columns) + -len(columns) % GROUP) * height
     values = aligned_zeros(len(stack), size)
@@ -61,31 +60,18 @@ def _heights(rows: int) -> list[int]:
     return [TALL] * ((lanes - 2 * low) // 3) + [LOW] * low
 
 
-@inlined
-def _entry(x: Row, columns: Row, j: int) -> Any:
-    return x[columns[j]]
-
-
-@inlined
-def _pair(x: Row, columns: Row, j: int) -> Any:
-    return x[columns[2 * j]] * x[columns[2 * j + 1]]
-
-
-def _for_one(height: int, indices: int) -> Callable[[Row, Row, Row, Row, bool], None]:
-    """Each column has this many indices: 1 or 2."""
-    factor = _entry if indices == 1 else _pair
-
+def _for_one(height: int) -> Callable[[Row, Row, Row, Row, bool], None]:
     def multiply(panel: Row, values: Row, x: Row, out: Row, backwards: bool) -> None:
         a = b = c = d = zeros(height)
         j, step = ((panel[COUNT] - 1) & -GROUP, -GROUP) if backwards else (0, GROUP)
         four = onwards(values, panel[VALUES] + j * height)
-        columns = onwards(panel, COLUMNS + j * indices)
+        columns = onwards(panel, COLUMNS + j)
         for _ in range(0, panel[COUNT], GROUP):
-            a += load(four, 0, height) * factor(x, columns, 0)
-            b += load(four, height, height) * factor(x, columns, 1)
-            c += load(four, 2 * height, height) * factor(x, columns, 2)
-            d += load(four, 3 * height, height) * factor(x, columns, 3)
-            four, columns = onwards(four, step * height), onwards(columns, step * indices)
+            a += load(four, 0, height) * x[columns[0]]
+            b += load(four, height, height) * x[columns[1]]
+            c += load(four, 2 * height, height) * x[columns[2]]
+            d += load(four, 3 * height, height) * x[columns[3]]
+            four, columns = onwards(four, step * height), onwards(columns, step)
         store(out, panel[TOP], (a + b) + (c + d))
 
     return inlined(multiply)
@@ -109,31 +95,20 @@ def _for_group(height: int) -> Callable[[Row, Row, Row, Row, int], None]:
     return inlined(multiply)
 
 
-def _one_run(indices: int) -> Callable[[Panels, int, Row, Row, int], None]:
-    tall, low = _for_one(TALL, indices), _for_one(LOW, indices)
-
-    @called
-    def each(plan: Row, count: int, width: int, values: Row, x: Row, out: Row, back: bool) -> None:
-        for index in range(count):
-            panel = onwards(plan, width * (count - 1 - index if back else index))
-            if panel[HEIGHT] == TALL:
-                tall(panel, values, x, out, back)
-            else:
-                low(panel, values, x, out, back)
-
-    def multiply(matrix: Panels, run: int, x: Row, out: Row, turn: int) -> None:
-        plan, values = matrix
-        own, backwards = run if len(values) > 1 else 0, (values.shape[1] > CACHED) & (turn & 1 == 1)
-        each(row(plan, 0), len(plan), plan.shape[1], row(values, own), x, out, backwards)
-
-    return inlined(multiply)
-
-
-multiply_one = _one_run(1)
-"""`out = matrix @ x`. Odd turns start with the matrix's end, which is still in the cache."""
-multiply_pairs = _one_run(2)
-"""The same, where each column takes the product of a pair of entries of x."""
+_tall_for_one, _low_for_one = _for_one(TALL), _for_one(LOW)
 _tall_for_group, _low_for_group = _for_group(TALL), _for_group(LOW)
+
+
+@called
+def _multiply_one(
+    plan: Row, count: int, width: int, values: Row, x: Row, out: Row, backwards: bool
+) -> None:
+    for index in range(count):
+        panel = onwards(plan, width * (count - 1 - index if backwards else index))
+        if panel[HEIGHT] == TALL:
+            _tall_for_one(panel, values, x, out, backwards)
+        else:
+            _low_for_one(panel, values, x, out, backwards)
 
 
 @called
@@ -158,12 +133,20 @@ def group(state: Floats, first: int) -> range:
 def multiply(
     matrix: Panels, state: Floats, first: int, source: int, target: int, turn: int
 ) -> None:
-    """Region `target` = matrix @ region `source`, for the group from run `first`."""
+    """Region `target` = matrix @ region `source`, for the group from run `first`.
+
+    A single run's odd turns start with the matrix's end, which is still in the cache.
+    """
     plan, values = matrix
+    panels, count, width = row(plan, 0), len(plan), plan.shape[1]
     if len(values) == 1 and first + GROUP <= len(state):
         x, out = row(state, first, source), row(state, first, target)
-        stride = state.shape[1] * state.shape[2]
-        _multiply_group(row(plan, 0), len(plan), plan.shape[1], row(values, 0), x, out, stride)
+        _multiply_group(
+            panels, count, width, row(values, 0), x, out, state.shape[1] * state.shape[2]
+        )
         return
+    backwards = (values.shape[1] > CACHED) & (turn & 1 == 1)
     for run in group(state, first):
-        multiply_one(matrix, run, row(state, run, source), row(state, run, target), turn)
+        x, out = row(state, run, source), row(state, run, target)
+        own = row(values, run if len(values) > 1 else 0)
+        _multiply_one(panels, count, width, own, x, out, backwards)

@@ -119,8 +119,8 @@ class Operators(Dynamics):
         past: Matrix | None = None,
     ) -> Floats:
         """For short runs, the parameters stay variables of the polynomial."""
-        if not (values or self.parameters):
-            return self.advance(start, inputs, dt, past)
+        if not (values or self.parameters or self.continuous):
+            return self._loops.predict(start, inputs, past)
         designs, steps = designs_of(self.parameters, values), inputs.shape[-2] + 1
         steps *= len(inputs) if inputs.ndim > 2 and designs.ndim < 2 else 1
         if self.continuous or steps * self.coefficients.size > FOLDING:
@@ -140,7 +140,7 @@ class Operators(Dynamics):
     ) -> Floats:
         on_steps = np.array_equal(times, dt * np.arange(inputs.shape[-2] + 1.0))
         if self.degree <= 1 and on_steps and method == "auto":
-            return self.stepwise(dt).simulate(start, inputs)
+            return self.stepwise(dt).run({}, start, inputs, dt)
         return self._integrator.at(times, start, inputs, dt, method)
 
     def stepwise(self, dt: float) -> "Operators":
@@ -204,14 +204,14 @@ class Operators(Dynamics):
 
     @cached_property
     def _loops(self) -> "Loops":
-        from romcert.model.dynamics import stepping  # it loads Numba
+        from romcert.model.dynamics import affine_loops, stepping  # it loads Numba
 
         form = self.dense, self.monomials.schedule.runs, self.input_size, self.lag, self.sampled
         if self.theta:
             return stepping.ImplicitLoops(*form, self.theta)
         if self.degree > 1 or self.lag or self.parameters:
             return stepping.PolynomialLoops(*form)
-        return stepping.AffineLoops(self.dense, np.zeros(self.input_size))
+        return affine_loops.AffineLoops(self.dense, np.zeros(self.input_size))
 
     @cached_property
     def _integrator(self) -> "Integrator":

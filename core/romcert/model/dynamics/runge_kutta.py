@@ -5,7 +5,7 @@ One run, or a block of them, takes the same steps. Entry i of run r lies at `i *
 
 import numpy as np
 
-from romcert.arrays import Floats, Indices, Matrix, Vector
+from romcert.arrays import Floats, Matrix, Vector
 from romcert.model.dynamics.caching import compiled, inlined
 from romcert.model.dynamics.kernels import BLOCK, Polynomial, evaluate, evaluate_block, spaced_copy
 from romcert.model.dynamics.lanes import WIDTH, Row, load, onwards, row, store, zeros
@@ -47,8 +47,6 @@ def _excess(fine: Row, coarse: Row, z: Row, change: Row, n: int, width: int) -> 
 @compiled
 def integrate(
     polynomial: Polynomial,
-    rows: Matrix,
-    runs: Indices,
     tableau: Matrix,
     dt: float,
     times: Vector,
@@ -90,7 +88,7 @@ def integrate(
                 if width == 1:
                     evaluate(polynomial, features, row(rates, stage), 0)
                 else:
-                    evaluate_block(rows, runs, features, row(rates, stage))
+                    evaluate_block(polynomial, features, row(rates, stage))
             for at in range(3):  # the change, and its two estimates
                 _combine(row(tableau, STAGES + at), STAGES, rates, h, row(rates, STAGES + 1 + at))
             excess = _excess(fine, coarse, z, change, n, width)

@@ -49,7 +49,7 @@ class Startup(Dynamics):
     def advance(
         self, start: Floats, inputs: Floats, dt: float, past: Matrix | None = None
     ) -> Floats:
-        return (self.at() if self.parameters else self)._loops.simulate(start, inputs, past)
+        return (self.at() if self.parameters else self)._loops.predict(start, inputs, past)
 
     def stepper(
         self, values: Parameters, start: Vector, dt: float, past: Matrix | None = None
@@ -75,7 +75,7 @@ class Startup(Dynamics):
 
     @cached_property
     def _loops(self) -> "Loops":
-        from romcert.model.dynamics.stepping import AffineLoops  # it loads Numba
+        from romcert.model.dynamics.affine_loops import AffineLoops  # it loads Numba
 
         return AffineLoops(self.operators.dense, self.base_input, self.lag)
 

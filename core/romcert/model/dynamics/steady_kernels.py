@@ -13,10 +13,10 @@ GAUSSIAN, CAUCHY, MATERN = range(3)
 
 
 @inlined
-def _profile(which: int, squares: Any) -> Any:
+def _profile(which: int, apart: Any) -> Any:
     if which == GAUSSIAN:
-        return decay(clipped(squares * 0.5, 0.0, FARTHEST))
-    return 1.0 / (squares + 1.0) if which == CAUCHY else matern(squares)
+        return decay(clipped(apart * apart * 0.5, 0.0, FARTHEST))
+    return 1.0 / (apart * apart + 1.0) if which == CAUCHY else matern(abs(apart))
 
 
 @compiled
@@ -40,6 +40,6 @@ def covariances(
             constant, slope, curved, inverse = own[0], own[1] * point[i], own[2], 1 / own[3]
             for at in range(0, len(tilted), TILE):
                 apart = (load(row(centres, i), at, TILE) - point[i]) * inverse
-                bend = _profile(profile, apart * apart) * curved
+                bend = _profile(profile, apart) * curved
                 factor = load(row(centres, i), at, TILE) * slope + constant + bend
                 store(found, at, load(found, at, TILE) * factor + last)

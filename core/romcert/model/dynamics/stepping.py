@@ -3,23 +3,19 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from romcert import limits
 from romcert.arrays import Floats, Indices, Matrix, Vector
-from romcert.model.dynamics import affine_kernels, closure_kernels, kernels, newton
-from romcert.model.dynamics.affine_kernels import Stepping
+from romcert.model.dynamics import closure_kernels, kernels, newton
 from romcert.model.dynamics.base import NO_DESIGN, Stepper, loop_array, survived
 from romcert.model.dynamics.batches import in_parts, share
-from romcert.model.dynamics.caching import bare
-from romcert.model.dynamics.kernels import BLOCK, FEATURES, ROWS, Polynomial
-from romcert.model.dynamics.panels import mixed, panels
-from romcert.model.dynamics.vectors import aligned_zeros, padded, region_size
-
-NO_ROWS = panels(np.empty((0, 0)))
+from romcert.model.dynamics.caching import bare, pinned
+from romcert.model.dynamics.kernels import BLOCK, FEATURES, Polynomial
+from romcert.model.dynamics.panels import panels
+from romcert.model.dynamics.vectors import aligned_zeros, region_size
 
 
 def allocated(*shape: int) -> Floats:
@@ -70,6 +66,12 @@ class Loops(ABC):
             sound = in_parts(fill, len(inputs), steps * self.products, math.prod(self.shape))
         return reduced if sound else survived(reduced, self.failure)
 
+    def predict(
+        self, start: Floats, inputs: Floats, past: Matrix | None = None, design: Floats = NO_DESIGN
+    ) -> Floats:
+        """The same, where each step need not follow from the last to within its own round-off."""
+        return self.simulate(start, inputs, past, design)
+
     def stepper(self, start: Vector, past: Matrix | None, design: Vector = NO_DESIGN) -> Stepper:
         return LoopStepper(self, *self.begin(1, start, past, design), self._greets(past))
 
@@ -87,51 +89,18 @@ class Loops(ABC):
 
 class LoopStepper(Stepper):
     def __init__(self, loops: Loops, known: Any, state: Floats, greets: bool) -> None:
-        self.rank, self._loops, self._kernel, self._greets = loops.rank, loops, loops.kernel, greets
-        self._known, self._state, self._saved = known, state, np.empty_like(state)
+        self.rank, self._loops, self._greets = loops.rank, loops, greets
+        self._state, self._kernel = state, pinned(loops.kernel, known, state)
 
     def fill(self, inputs: Floats, reduced: Floats) -> None:
-        self._saved[...] = self._state
+        before = self._state.tobytes()  # the quickest copy
         if self._greets:
             self._loops.greet(self._state, inputs)
-        if not self._kernel(self._known, self._state, inputs, reduced):
-            self._state[...] = self._saved
+        if not self._kernel(inputs, reduced):
+            self._state.flat = np.frombuffer(before)
             self.refuse(inputs)
             survived(reduced[0], self._loops.failure)
         self._greets = self._greets and not inputs.shape[1]
-
-
-class AffineLoops(Loops):
-    """For an affine step of s. With a `readout`, (terms, n, order), the coordinates are a sum of
-    its terms times s, and a design holds their weights."""
-
-    kernel = staticmethod(affine_kernels.advance)
-
-    def __init__(
-        self, changes: Matrix, base: Vector, lag: int = 0, readout: Floats | None = None
-    ) -> None:
-        stepping = Stepping.of(changes, base, lag)
-        self.stepping, self._bare = stepping, bare(stepping)
-        self._readout = None if readout is None else panels(readout)
-        self.rank = stepping.order if readout is None else readout.shape[1]
-        self.products = stepping.change[1].size + 50 * self.rank  # writing z takes longer
-        self.shape = affine_kernels.CHANGE + 1, region_size(stepping.variables, self.rank)
-
-    def begin(
-        self, runs: int, start: Floats, past: Matrix | None, design: Floats
-    ) -> tuple[Any, Floats]:
-        """Each row of the `past` ends with the input of a start-up step that lies behind."""
-        stepping = self.stepping
-        state = stepping.state(runs, self.shape)
-        state[:, affine_kernels.VARIABLES, : stepping.order] = start
-        if past is not None and stepping.lag and len(past):
-            base = stepping.limits[:1]
-            blocks = np.diff(past[:, -base.size :], axis=0, prepend=base).ravel()
-            state[:, affine_kernels.VARIABLES, stepping.constant + 1 :][:, : blocks.size] = blocks
-            state[:, affine_kernels.NUMBERS, affine_kernels.STEP] = len(past)
-        if self._readout is None:
-            return (self._bare, NO_ROWS), state
-        return (self._bare, mixed(self._readout, design)), state
 
 
 class FeatureLoops(Loops):
@@ -181,28 +150,18 @@ class PolynomialLoops(FeatureLoops):
     ) -> None:
         super().__init__(len(dense), input_size, lag, sampled)
         self.known = bare(Polynomial.of(dense, runs, lag))
-        self._dense, self._runs, self._lag, self.products = dense, runs, lag, dense.size
+        self.products = dense.size
         self.shape = kernels.CHANGE + 1, region_size(dense.shape[1])
 
     def fill_many(self, known: Any, state: Floats, inputs: Floats, reduced: Floats) -> bool:
         whole, sound = len(state) - len(state) % BLOCK, True
         if whole:
-            variables = int(self._runs[0, 0]) if len(self._runs) else self._dense.shape[1]
-            scratch = aligned_zeros(2, BLOCK * (self.shape[1] + ROWS))
-            blocks = (self._rows, self._runs, self._lag, variables - 1), scratch, state[:whole]
-            sound = kernels.explicit_blocks(*blocks, inputs[:whole], reduced[:whole])
+            scratch = aligned_zeros(2, BLOCK * self.shape[1])
+            arrays = state[:whole], inputs[:whole], reduced[:whole]
+            sound = kernels.explicit_blocks(known, scratch, *arrays)
         if whole < len(state):
             sound &= self.kernel(known, state[whole:], inputs[whole:], reduced[whole:])
         return sound
-
-    @cached_property
-    def _rows(self) -> Matrix:
-        return block_rows(self._dense)
-
-
-def block_rows(dense: Matrix) -> Matrix:
-    """As `evaluate_block` takes them."""
-    return np.ascontiguousarray(padded(dense.T, ROWS).T)
 
 
 class ImplicitLoops(FeatureLoops):
@@ -213,7 +172,7 @@ class ImplicitLoops(FeatureLoops):
         self, dense: Matrix, runs: Indices, input_size: int, lag: int, sampled: bool, theta: float
     ) -> None:
         super().__init__(len(dense), input_size, lag, sampled)
-        self.known = bare(Polynomial.of(dense, runs, lag)), dense, runs, float(theta)
+        self.known = bare(Polynomial.of(dense, runs, lag)), dense, float(theta)
         self.products = 8 * dense.size
         self.shape = newton.INVERSE + self.rank + 1, region_size(dense.shape[1])
 

@@ -4,6 +4,7 @@ A loop keeps all that it knows of its runs in a `state`, (runs, regions, size), 
 call can go on. Each region holds one vector, and zeros after it, so that its last lane is whole.
 """
 
+import ctypes
 import math
 
 import numpy as np
@@ -16,7 +17,8 @@ from romcert.model.dynamics.lanes import WIDTH, Row, load, store, total, zeros
 def aligned_zeros(*shape: int) -> Floats:
     """Starting on a cache line, so that no lane lies across two."""
     memory = np.zeros(math.prod(shape) + 8)
-    return np.ndarray(shape, np.float64, memory, -memory.ctypes.data % 64)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))  # `memory.ctypes` is slower
+    return np.ndarray(shape, np.float64, memory, -address % 64)
 
 
 def padded(values: Floats, multiple: int = WIDTH) -> Floats:

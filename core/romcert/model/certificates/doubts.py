@@ -2,8 +2,8 @@
 
 from romcert.arrays import Floats
 from romcert.model.dynamics.affine_kernels import NUMBERS, STEP
-from romcert.model.dynamics.caching import inlined
 from romcert.model.dynamics.lanes import row
+from romcert.model.dynamics.parts import inlined
 
 DOUBTED = STEP + 1
 """Among a run's numbers."""

@@ -17,7 +17,7 @@ from romcert.model.dynamics.affine_kernels import (
     Stepping,
     hold,
 )
-from romcert.model.dynamics.caching import compiled, inlined
+from romcert.model.dynamics.caching import compiled
 from romcert.model.dynamics.lanes import (
     WIDTH,
     Row,
@@ -30,6 +30,7 @@ from romcert.model.dynamics.lanes import (
     zeros,
 )
 from romcert.model.dynamics.panels import GROUP, Panels, group, multiply
+from romcert.model.dynamics.parts import inlined
 from romcert.model.dynamics.vectors import add, copy, length, subtract
 
 TAIL, SIZE, SLACK, CHARGE = range(DOUBTED + 1, DOUBTED + 5)

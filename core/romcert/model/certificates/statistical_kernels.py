@@ -3,12 +3,15 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from romcert.arrays import Floats, Matrix, Vector
 from romcert.model.certificates.doubts import DOUBTED, require, trusted
 from romcert.model.dynamics.affine_kernels import NUMBERS, STEP, VARIABLES
-from romcert.model.dynamics.caching import compiled, inlined
+from romcert.model.dynamics.caching import compiled
 from romcert.model.dynamics.lanes import WIDTH, Row, clipped, load, onwards, row, total, zeros
 from romcert.model.dynamics.panels import GROUP, Panels, group, multiply
+from romcert.model.dynamics.parts import inlined
 from romcert.model.dynamics.vectors import copy, length
 
 VALUES, LATEST, HELD, REGIONS = range(VARIABLES + 1, VARIABLES + 5)
@@ -68,7 +71,7 @@ def _follow_inputs(state: Floats, run: int, held: Row, count: int, jumps: Row) -
 @inlined
 def _compare(limits: Floats, state: Floats, run: int) -> None:
     numbers, values = row(state, run, NUMBERS), row(state, run, VALUES)
-    stage, beyond = int(numbers[STEP]) if numbers[STEP] < 2 else 2, zeros(WIDTH)
+    stage, beyond = np.int64(numbers[STEP]) if numbers[STEP] < 2 else 2, zeros(WIDTH)
     low, high = row(limits, stage, 0), row(limits, stage, 1)
     for j in range(0, limits.shape[2], WIDTH):
         own = load(values, j, WIDTH)

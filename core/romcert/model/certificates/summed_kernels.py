@@ -8,9 +8,10 @@ import numpy as np
 from romcert.arrays import Floats, Matrix, Vector
 from romcert.model.certificates.doubts import DOUBTED, require, trust, trusted
 from romcert.model.dynamics.affine_kernels import CHANGE, NUMBERS, STEP, VARIABLES, Stepping, hold
-from romcert.model.dynamics.caching import compiled, inlined
+from romcert.model.dynamics.caching import compiled
 from romcert.model.dynamics.lanes import Row, onwards, row
 from romcert.model.dynamics.panels import GROUP, Panels, group, multiply
+from romcert.model.dynamics.parts import inlined
 from romcert.model.dynamics.vectors import add, copy, length, subtract
 
 CHANGES, PEAK = range(DOUBTED + 1, DOUBTED + 3)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from romcert.arrays import Floats, Matrix, Vector
-from romcert.model.dynamics.caching import compiled, inlined
+from romcert.model.dynamics.caching import compiled
 from romcert.model.dynamics.lanes import WIDTH, Row, onwards, row
 from romcert.model.dynamics.panels import GROUP, Panels, group, multiply, panels
+from romcert.model.dynamics.parts import inlined
 from romcert.model.dynamics.vectors import add, aligned_zeros, copy, finite, padded
 
 NUMBERS, VARIABLES, CHANGE = range(3)
@@ -77,7 +78,7 @@ def hold(stepping: Stepping, state: Floats, run: int, held: Row) -> bool:
         row(state, run, NUMBERS),
         row(state, run, VARIABLES, order + -order % WIDTH + 1),
     )
-    earlier, inside = count * (int(numbers[STEP]) if numbers[STEP] < lag else lag), True
+    earlier, inside = count * (np.int64(numbers[STEP]) if numbers[STEP] < lag else lag), True
     block = onwards(blocks, earlier)
     for i in range(count):
         inside &= (low[i] <= held[i]) & (held[i] <= high[i])

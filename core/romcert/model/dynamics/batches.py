@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from romcert.arrays import Floats
 
-CORES = os.cpu_count() or 1
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+"""Those that this process may use, which on a cluster are few of the machine's."""
 THREAD_WORK = 8_000_000
 """Products that take about 400 µs, which repays the start of a thread."""
 PART, PART_VALUES = 128, 2**17

@@ -8,7 +8,6 @@ count no references.
 """
 
 import zlib
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
@@ -19,13 +18,11 @@ import numpy as np
 from numba import njit
 from numba.core.caching import FunctionCache
 from numba.core.runtime.nrt import rtsys
-from numba.extending import register_jitable
 
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 Answer = TypeVar("Answer")
 Known = TypeVar("Known", bound=tuple[Any, ...])
 
-_NAMES: Counter[tuple[str, str]] = Counter()
 _ENTRIES: dict[Any, Callable[..., Any]] = {}
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -55,7 +52,7 @@ class _Cache(FunctionCache):
 def _shared_source() -> int:
     folder = Path(__file__).parent
     sources = [each.read_bytes() for each in sorted(folder.parent.glob("*/*.py"))]
-    parts = [each for each in sources if b"\n@inlined" in each or b"\n@_by_literal" in each]
+    parts = [each for each in sources if b"\n@inlined" in each or b"\nfrom numba" in each]
     return zlib.crc32(b"".join(parts))
 
 
@@ -70,24 +67,6 @@ def compiled(loop: Loop, allocates: bool = False) -> Loop:
 def allocating(loop: Loop) -> Loop:
     """The same for a loop that makes arrays."""
     return compiled(loop, allocates=True)
-
-
-def called(part: Loop) -> Loop:
-    """For a large part of compiled loops."""
-    return _part(part, inline=False)
-
-
-def inlined(part: Loop) -> Loop:
-    """For a small one."""
-    return _part(part, inline=True)
-
-
-def _part(part: Loop, inline: bool) -> Loop:
-    # Loops that other processes have cached are linked by name, so each closure needs its own.
-    _NAMES[name := (part.__module__, part.__qualname__)] += 1
-    part.__qualname__ += f"_{_NAMES[name]}"
-    register: Any = register_jitable
-    return cast(Loop, register(_nrt=False, forceinline=inline, **_OPTIONS)(part))
 
 
 def pinned(loop: Callable[..., Answer], *first: Any) -> Callable[..., Answer]:

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from romcert.arrays import Floats, Vector
 from romcert.model.dynamics import exponential
-from romcert.model.dynamics.caching import compiled, inlined
-from romcert.model.dynamics.exponential import TILE
+from romcert.model.dynamics.caching import compiled
 from romcert.model.dynamics.kernels import CHANGE, FEATURES, ended_well, hold, move, show_starts
-from romcert.model.dynamics.lanes import Row, load, root, row, store
+from romcert.model.dynamics.lanes import WIDTH, Row, load, root, row, store
 from romcert.model.dynamics.panels import GROUP, Panels, group, multiply
+from romcert.model.dynamics.parts import inlined
 from romcert.model.dynamics.vectors import add, dot
 
-__all__ = ["REGIONS", "TILE", "Closed", "advance", "matern"]
-
+TILE = WIDTH
+"""Values that `matern` takes at a time."""
 POINT, KERNELS, BEND, REGIONS = range(2, 6)
 """Further regions of a run's state, and the number of all."""
 

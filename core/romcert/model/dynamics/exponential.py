@@ -5,11 +5,9 @@ from typing import Any
 
 from numpy.polynomial import Chebyshev, Polynomial
 
-from romcert.model.dynamics.caching import inlined
-from romcert.model.dynamics.lanes import WIDTH, as_exponent, clipped
+from romcert.model.dynamics.lanes import as_exponent, clipped
+from romcert.model.dynamics.parts import inlined
 
-TILE = 2 * WIDTH
-"""Values in flight. The sums of more would not fit in sixteen registers."""
 FARTHEST = 200.0
 """exp(−r) is below 1e-80 from here on. Much farther, its products would be slow subnormals."""
 ROUNDER = 1.5 * 2**52 + 1023
@@ -21,7 +19,7 @@ def _series() -> tuple[float, ...]:
     """Of 2^x, to round-off within ± 1/2."""
     taylor = Polynomial([math.log(2) ** power / math.factorial(power) for power in range(14)])
     shortened = taylor.convert(domain=[-0.5, 0.5], kind=Chebyshev).cutdeg(11)
-    return tuple(shortened.convert(kind=Polynomial).coef.tolist())
+    return tuple(map(float, shortened.convert(kind=Polynomial).coef))
 
 
 C = _series()

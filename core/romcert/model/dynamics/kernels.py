@@ -6,8 +6,9 @@ Its features are 1, z, u, the past, the parameters, and then the higher monomial
 from typing import NamedTuple
 
 from romcert.arrays import Floats, Indices, Matrix, Vector
-from romcert.model.dynamics.caching import compiled, inlined
+from romcert.model.dynamics.caching import compiled
 from romcert.model.dynamics.lanes import WIDTH, Row, load, onwards, row, store, total, zeros
+from romcert.model.dynamics.parts import inlined
 from romcert.model.dynamics.vectors import add, aligned_zeros, copy, finite
 
 FEATURES, CHANGE = range(2)

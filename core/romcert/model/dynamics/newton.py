@@ -3,7 +3,7 @@
 import numpy as np
 
 from romcert.arrays import Floats, Indices, Matrix, Vector
-from romcert.model.dynamics.caching import allocating, inlined
+from romcert.model.dynamics.caching import allocating
 from romcert.model.dynamics.kernels import (
     CHANGE,
     FEATURES,
@@ -16,6 +16,7 @@ from romcert.model.dynamics.kernels import (
     show_starts,
 )
 from romcert.model.dynamics.lanes import WIDTH, load, row, store, total, zeros
+from romcert.model.dynamics.parts import inlined
 from romcert.model.dynamics.vectors import copy
 
 RENEWAL = 100

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from romcert.arrays import Floats, Matrix
-from romcert.model.dynamics.caching import called, inlined
 from romcert.model.dynamics.lanes import WIDTH, Row, load, onwards, row, store, zeros
+from romcert.model.dynamics.parts import called, inlined
 from romcert.model.dynamics.vectors import aligned_zeros
 
 GROUP = 4

@@ -6,9 +6,10 @@ One run, or a block of them, takes the same steps. Entry i of run r lies at `i *
 import numpy as np
 
 from romcert.arrays import Floats, Matrix, Vector
-from romcert.model.dynamics.caching import compiled, inlined
+from romcert.model.dynamics.caching import compiled
 from romcert.model.dynamics.kernels import BLOCK, Polynomial, evaluate, evaluate_block, spaced_copy
 from romcert.model.dynamics.lanes import WIDTH, Row, load, onwards, row, store, zeros
+from romcert.model.dynamics.parts import inlined
 from romcert.model.dynamics.vectors import add
 
 TOLERANCE = 1e-9

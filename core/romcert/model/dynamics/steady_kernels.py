@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 from romcert.arrays import Matrix, Vector
-from romcert.model.dynamics.caching import compiled, inlined
-from romcert.model.dynamics.exponential import FARTHEST, TILE, decay, matern
-from romcert.model.dynamics.lanes import clipped, load, row, store
+from romcert.model.dynamics.caching import compiled
+from romcert.model.dynamics.exponential import FARTHEST, decay, matern
+from romcert.model.dynamics.lanes import WIDTH, clipped, load, row, store
+from romcert.model.dynamics.parts import inlined
 
 GAUSSIAN, CAUCHY, MATERN = range(3)
 """In the order of `PROFILES`."""
@@ -23,7 +24,7 @@ def _profile(which: int, apart: Any) -> Any:
 def covariances(
     known: tuple[int, Matrix, float, Matrix, Vector], points: Matrix, out: Matrix
 ) -> None:
-    """Between each point and each centre, whose number is a multiple of `TILE`.
+    """Between each point and each centre, whose number is a multiple of `WIDTH`.
 
     Each parameter has a row of settings, and one of the centres. `tilted` is their exp(tilts · b).
     """
@@ -33,13 +34,13 @@ def covariances(
         for i in range(len(settings)):
             tilt += row(settings, i)[4] * point[i]
         envelope = math.exp(tilt)
-        for at in range(0, len(tilted), TILE):
-            store(found, at, load(row(tilted, 0), at, TILE) * envelope)
+        for at in range(0, len(tilted), WIDTH):
+            store(found, at, load(row(tilted, 0), at, WIDTH) * envelope)
         for i in range(len(settings)):
             own, last = row(settings, i), offset if i + 1 == len(settings) else 0.0
             constant, slope, curved, inverse = own[0], own[1] * point[i], own[2], 1 / own[3]
-            for at in range(0, len(tilted), TILE):
-                apart = (load(row(centres, i), at, TILE) - point[i]) * inverse
+            for at in range(0, len(tilted), WIDTH):
+                apart = (load(row(centres, i), at, WIDTH) - point[i]) * inverse
                 bend = _profile(profile, apart) * curved
-                factor = load(row(centres, i), at, TILE) * slope + constant + bend
-                store(found, at, load(found, at, TILE) * factor + last)
+                factor = load(row(centres, i), at, WIDTH) * slope + constant + bend
+                store(found, at, load(found, at, WIDTH) * factor + last)

@@ -97,7 +97,7 @@ class LoopStepper(Stepper):
         if self._greets:
             self._loops.greet(self._state, inputs)
         if not self._kernel(inputs, reduced):
-            self._state.flat = np.frombuffer(before)
+            self._state.flat[:] = np.frombuffer(before)
             self.refuse(inputs)
             survived(reduced[0], self._loops.failure)
         self._greets = self._greets and not inputs.shape[1]

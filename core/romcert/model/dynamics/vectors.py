@@ -10,14 +10,14 @@ import math
 import numpy as np
 
 from romcert.arrays import Floats
-from romcert.model.dynamics.caching import inlined
 from romcert.model.dynamics.lanes import WIDTH, Row, load, store, total, zeros
+from romcert.model.dynamics.parts import inlined
 
 
 def aligned_zeros(*shape: int) -> Floats:
     """Starting on a cache line, so that no lane lies across two."""
     memory = np.zeros(math.prod(shape) + 8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))  # `memory.ctypes` is slower
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))  # `memory.ctypes` is slower
     return np.ndarray(shape, np.float64, memory, -address % 64)
 
 

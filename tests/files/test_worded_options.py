@@ -121,3 +121,9 @@ def test_python_and_a_job_file_learn_the_same_model(tmp_path):
     )
     spec = JobFile.read(path).spec(tmp_path, board().info)
     assert (spec.horizon, spec.input_range.tolist()) == (6, BOX)
+
+
+def test_a_time_needs_a_step_forward():
+    for dt in "0 s", "-1e-300 s":
+        with pytest.raises(romcert.InvalidInput, match="steps in time"):
+            numbers(None, dt=dt, horizon="1e300 s")

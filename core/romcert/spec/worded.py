@@ -83,7 +83,7 @@ def _steps(text: str, dt: float, time: Quantity) -> float:
     count, unit = amounts.parsed(text)
     if unit in ("", "step", "steps"):
         return count
-    if not dt:
+    if dt <= 0:
         raise InvalidInput("A time needs a solver that steps in time, or snapshots with a `dt`.")
     duration = _time(text, time)
     return max(steps_over(duration, dt), 1) if duration > 0 else 0

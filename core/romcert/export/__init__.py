@@ -11,7 +11,13 @@ from romcert.errors import InvalidInput
 from romcert.export.c_source import c_source, note_on_bound, stepped_operators
 from romcert.export.fmu import archive
 from romcert.export.fmu.binaries import note_on_binaries
-from romcert.export.state_space import linear_operators, matlab, to_control, to_scipy
+from romcert.export.state_space import (
+    linear_operators,
+    matlab,
+    note_on_inputs,
+    to_control,
+    to_scipy,
+)
 from romcert.export.unfolding import note_on_no_bound
 from romcert.files import documents
 from romcert.files.atomic import replacing
@@ -68,7 +74,11 @@ FORMATS = {
     "fmi3.fmu": _fmu("FMU 3.0", 3),
     "c": _code("C", lambda model, name: c_source(model, name).encode()),
     "mat": Format(
-        "MAT", matlab, fixes_parameters=True, operators=linear_operators, notes=(note_on_no_bound,)
+        "MAT",
+        matlab,
+        fixes_parameters=True,
+        operators=linear_operators,
+        notes=(note_on_no_bound, note_on_inputs),
     ),
 }
 """By suffix. The command line, the HTTP API and the web page offer all that is here."""

@@ -31,6 +31,9 @@ class StateSpace:
     def of(cls, model: Model, parameters: Parameters) -> "StateSpace":
         model = unfolded(model)
         fixed, n, p = linear_operators(model).at(parameters), model.rank, model.input_size
+        if _takes_middles(model):
+            gains = fixed.input + fixed.delays[:, :, n:].sum(axis=0)
+            fixed = Operators.affine(fixed.linear, gains, fixed.constant)
         past = (n + p) * fixed.lag
         now = np.hstack([fixed.linear, fixed.input, *fixed.delays])
         step = np.vstack([now, np.eye(past, n + p + past)])
@@ -65,6 +68,19 @@ class StateSpace:
         return self.A, self.B, self.C, direct
 
 
+def note_on_inputs(model: Model) -> str | None:
+    note = "Give this system the inputs in the middle of each step, not those at its start."
+    return note if _takes_middles(model) else None
+
+
+def _takes_middles(model: Model) -> bool:
+    """Sampled inputs need a start that depends on the first of them, which no state space has.
+
+    Their memory only estimates the middle of each step, so the system takes that instead.
+    """
+    return isinstance(model.dynamics, Operators) and model.dynamics.sampled and model.past is None
+
+
 def linear_operators(model: Model) -> Operators:
     """A model that has none is refused."""
     found = unfolded(model).dynamics
@@ -73,6 +89,11 @@ def linear_operators(model: Model) -> Operators:
         raise InvalidInput(
             "A state-space export holds only linear models that are the same at every step; "
             f"this one is {kind}."
+        )
+    own = found.at({each.name: each.low for each in found.parameters})
+    if _takes_middles(model) and own.delays[:, :, : own.rank].any():
+        raise InvalidInput(
+            "A state-space export cannot hold a model of sampled inputs that also remembers states."
         )
     return found
 

@@ -177,6 +177,10 @@ int romcert_step(romcert_model *m, const double *inputs) {
     if (m->step < {{ startup.lag }}) memcpy(m->before, inputs, sizeof m->before);
 {% endif %}
     for (int i = 0; i < rc_p; i++) variables[rc_n + i] = {{ "m->blocks" if startup else "inputs" }}[i];
+{% if operators.sampled and model.past is none %}
+    for (int back = 1; !m->step && back <= rc_lag; back++) /* before the start, they were the same */
+        memcpy(variables + back * (rc_n + rc_p) + rc_n, inputs, sizeof(double) * rc_p);
+{% endif %}
     int failed = rc_change(m, change);
     memmove(variables + rc_n + rc_p, variables, sizeof(double) * (rc_n + rc_p) * rc_lag);
     for (int i = 0; i < rc_n; i++) {

@@ -115,6 +115,8 @@ def _bisect(
     """States of the rays at which the step is right, and the first state beyond each leap."""
     ends = np.array([[RAY_START] * len(rays), [ray.length for ray in rays]])
     defects = np.array([_defects(oracle, rays, stretches) for stretches in ends])
+    allowed = DEFECT_ALLOWANCE * largest_defect
+    starts_right = defects[0] <= allowed
 
     def leaping() -> Indices:
         """Never towards a state that the solver rejects (NaN): no run passes through it."""
@@ -128,14 +130,27 @@ def _bisect(
         # Inwards if a fifth of the rise lies there, so as to find where an end stop begins.
         inwards = 5 * found > 4 * defects[0, going] + defects[1, going]
         ends[1 * inwards, going], defects[1 * inwards, going] = middle, found
-    right = np.nonzero(defects <= DEFECT_ALLOWANCE * largest_defect)
+    right = np.nonzero(defects <= allowed)
     failed = {index: rays[index].at(ends[1, index]) for index in leaping()}
     passed = [
         rays[index].at(ends[side, index])
         for side, index in zip(*right, strict=True)
         if not (side and index in failed)
     ]
+    # On a steep and smooth rise, the halving has run far past the last state that is right.
+    overrun = [index for index in failed if starts_right[index] and defects[0, index] > allowed]
+    passed += _last_right(oracle, [rays[index] for index in overrun], ends[0, overrun], allowed)
     return np.reshape(passed, (-1, model.rank)), np.reshape([*failed.values()], (-1, model.rank))
+
+
+def _last_right(oracle: Oracle, rays: list[Ray], wrong: Vector, allowed: float) -> list[Vector]:
+    """On each ray, between its start and the `wrong` stretch."""
+    right = np.full(len(rays), RAY_START)
+    for _ in range(HALVINGS - 2):  # nothing is traced by these, so 3% of the way will do
+        middle = (right + wrong) / 2
+        passes = _defects(oracle, rays, middle) <= allowed
+        right, wrong = np.where(passes, middle, right), np.where(passes, wrong, middle)
+    return [ray.at(stretch) for ray, stretch in zip(rays, right, strict=True)]
 
 
 def _defects(oracle: Oracle, rays: list[Ray], stretches: Vector) -> Vector:

@@ -1,8 +1,8 @@
 """Learning from snapshots alone: the heat problems of opinf's tutorials, and a chaotic system.
 
 opinf gets the structure, basis size and regularisation that each tutorial chooses by hand. romcert
-gets the same states and no option. opinf predicts with the input as a function of time. romcert
-holds it for a step, so it gets the value in the middle of each.
+gets the same states and inputs, and no option. opinf predicts with the input as a function of time,
+and romcert with its samples at the start of each step.
 """
 
 import warnings
@@ -58,10 +58,9 @@ def new_inputs(training, tests):
     theirs = rom(opinf.ROM, basis, early, opinf.models.ContinuousModel("AB")).fit(
         data, inputs=signals
     )
-    middles = (t[:-1] + t[1:]) / 2
-    ours = romcert.learn(snapshots=data, inputs=[u(middles[:199]) for u in training], dt=t[1])
+    ours = romcert.learn(snapshots=data, inputs=signals, dt=t[1])
     for u in tests:
-        predicted = ours.predict(u(middles)).states().T
+        predicted = ours.predict(u(t[:-1])).states().T
         yield rod.run(rod.layers, t, u), predicted, theirs.predict(rod.layers, t, u, method="BDF")
 
 

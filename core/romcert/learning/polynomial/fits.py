@@ -11,7 +11,12 @@ from romcert.learning.polynomial import terms
 from romcert.learning.polynomial.frames import Projected
 from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.polynomial.recordings import spread
-from romcert.learning.polynomial.regression import BLOCK_ROWS, Regression
+from romcert.learning.polynomial.regression import (
+    BLOCK_ROWS,
+    Regression,
+    shared_scales,
+    with_delays,
+)
 from romcert.learning.polynomial.sampling import JITTER, Sampler, TrainingRegion
 from romcert.learning.polynomial.selection import Candidate
 from romcert.learning.polynomial.terms import Family
@@ -112,17 +117,13 @@ class Inference:
             states, steps = run.coordinates[:, : self.rank], len(run.inputs)
             padded = np.pad(np.hstack([states[:-1], run.inputs]), [(lag, 0), (0, 0)])
             setting = [each.variable(run.parameters[each.name]) for each in varied]
-            past = [padded[lag - back : lag - back + steps] for back in range(lag + 1)]
-            variables.append(np.hstack([*past, np.tile(setting, (steps, 1))]))
+            variables.append(np.hstack([with_delays(padded, lag), np.tile(setting, (steps, 1))]))
             changes.append(np.diff(states, axis=0))
         return np.vstack(variables), np.vstack(changes)
 
     def _regression(self, base: Monomials, variables: Matrix, goal: Matrix, lag: int) -> Regression:
-        """One scale for all modes, so that the ridge damps the small, poorly excited ones most."""
-        problem, rank = self.problem, self.rank
-        sizes = np.sqrt((variables[:, : rank + problem.input_size] ** 2).mean(axis=0))
-        sizes[:rank] = sizes[:rank].max()
-        scales = np.append(np.tile(sizes, lag + 1), np.ones(len(problem.varied)))
+        problem = self.problem
+        scales = shared_scales(variables, self.rank, problem.input_size, lag)
         return Regression(terms.times(base, _parameter_terms(problem)), variables, goal, scales)
 
 

@@ -8,8 +8,9 @@ import numpy as np
 from romcert.arrays import Matrix
 from romcert.learning.polynomial import terms
 from romcert.learning.polynomial.problem import PolynomialProblem
-from romcert.learning.polynomial.regression import Regression
+from romcert.learning.polynomial.regression import Regression, shared_scales, with_delays
 from romcert.learning.polynomial.terms import Family
+from romcert.learning.snapshots import sampled
 from romcert.learning.snapshots.folds import Fold, Study
 from romcert.learning.snapshots.stretches import Follower, Stretch
 from romcert.linalg import least_squares
@@ -31,6 +32,8 @@ class Shape:
     lag: int
     under_way: bool
     """The runs did not start at rest, so their first steps serve only as a history."""
+    sampled: bool = False
+    """The inputs were not held through each step, but sampled at its start."""
 
     @property
     def problem(self) -> PolynomialProblem:
@@ -69,6 +72,8 @@ class Fitter:
         coefficients = self.regression(fold, setting.theta).coefficients(setting.ridge)
         form = problem.input_size, self.shape.lag, problem.varied, setting.theta, problem.continuous
         operators = Operators(self._monomials, coefficients, *form)
+        if self.shape.sampled:
+            operators = self._in_samples.of(operators)
         return Follower(operators, problem.info.dt, self.shape.warm_up)
 
     def regression(self, fold: Fold, theta: float) -> Regression:
@@ -76,10 +81,7 @@ class Fitter:
             problem, rank = self.shape.problem, self.rank
             equations = zip(*(self._equations(each, theta) for each in fold.kept), strict=True)
             variables, goals = map(np.vstack, equations)
-            # One scale for all modes, so that the ridge damps the small, poorly excited ones most.
-            sizes = np.sqrt((variables[:, : rank + problem.input_size] ** 2).mean(axis=0))
-            sizes[:rank] = sizes[:rank].max()
-            scales = np.append(np.tile(sizes, self.shape.lag + 1), np.ones(len(problem.varied)))
+            scales = shared_scales(variables, rank, problem.input_size, self.shape.lag)
             rows = slice(None, None, -(-len(goals) // MOST_ROWS))
             found = Regression(self._monomials, variables[rows], goals[rows], scales)
             self._regressions[fold, theta] = found
@@ -94,7 +96,7 @@ class Fitter:
             np.tile(steps[0], (lag, 1)),
             np.diff(run.coordinates[: lag + 1, :rank], axis=0),
         )
-        variables = _with_delays(np.vstack([past, steps]), lag)
+        variables = with_delays(np.vstack([past, steps]), lag)
         variables[:, :rank] += operators.theta * changes
         missed = changes - operators.monomials(variables) @ operators.coefficients.T
         # Step k sees the state j + 1 steps before the start through the delay k + j + 1.
@@ -111,6 +113,10 @@ class Fitter:
         powers = terms.complete(len(problem.varied), shape.power)
         return terms.times(terms.with_delays(base, shape.lag), powers)
 
+    @cached_property
+    def _in_samples(self) -> sampled.Substitution:
+        return sampled.Substitution(self._monomials, self.rank, self.shape.problem.input_size)
+
     def _equations(self, stretch: Stretch, theta: float) -> tuple[Matrix, Matrix]:
         """The variables of `Operators` at each step, and what the polynomial should give there."""
         run, problem, rank, lag = stretch.run, self.shape.problem, self.rank, self.shape.lag
@@ -123,15 +129,11 @@ class Fitter:
                 run.coordinates[:, :rank],
                 slice(max(stretch.first, self.shape.warm_up), stretch.last),
             )
-            padded = np.pad(np.hstack([states[:-1], run.inputs]), [(lag, 0), (0, 0)])
-            variables, goals = _with_delays(padded, lag)[steps], np.diff(states, axis=0)[steps]
+            inputs = sampled.at_middles(run.inputs) if self.shape.sampled else run.inputs
+            padded = np.pad(np.hstack([states[:-1], inputs]), [(lag, 0), (0, 0)])
+            variables, goals = with_delays(padded, lag)[steps], np.diff(states, axis=0)[steps]
             # A difference is the rate at the middle of its step, to second order.
             variables[:, :rank] += (0.5 if problem.continuous else theta) * goals
             goals /= problem.info.dt if problem.continuous else 1
         setting = [each.variable(run.recording.parameters[each.name]) for each in problem.varied]
         return np.hstack([variables, np.tile(setting, (len(goals), 1))]), goals
-
-
-def _with_delays(steps: Matrix, lag: int) -> Matrix:
-    """Each row from row `lag` on, beside the `lag` rows before it, the latest first."""
-    return np.hstack([steps[lag - back : len(steps) - back] for back in range(lag + 1)])

@@ -35,9 +35,11 @@ PATIENCE = 3
 def best_trial(problem: PolynomialProblem) -> Trial:
     best = None
     for shape in _shapes(problem):
-        found = _best_of(shape, best)
-        if found and (best is None or _earns_its_place(found, best)):
-            best = found
+        best, before = _better(shape, best), best
+        # A shape that loses with held inputs can win with sampled ones only where those help.
+        promising = best is not before or (best and best.fitter.shape.sampled)
+        if best and promising and _may_be_sampled(problem, best):
+            best = _better(replace(shape, sampled=True), best)
         if best and _meets_aim(best):
             break
     if best is None:
@@ -45,6 +47,18 @@ def best_trial(problem: PolynomialProblem) -> Trial:
             "Every model diverges on the stored runs. Try another `rank`, `degree` or `ridge`."
         )
     return best
+
+
+def _better(shape: Shape, best: Trial | None) -> Trial | None:
+    found = _best_of(shape, best)
+    return found if found and (best is None or _earns_its_place(found, best)) else best
+
+
+def _may_be_sampled(problem: PolynomialProblem, best: Trial) -> bool:
+    """That delays the inputs, which a job that states its terms or its lag does not want."""
+    stated = problem.stated_terms or problem.memory.lags or problem.continuous
+    varying = any(np.diff(run.inputs, axis=0).any() for run in best.fitter.shape.study.runs)
+    return varying and not stated and not _meets_aim(best)
 
 
 def _shapes(problem: PolynomialProblem) -> Iterator[Shape]:

@@ -157,7 +157,8 @@ def rows(name, step, start, signals, target, peer=True, seed=0):
     detail = f"rank {model.rank}, {model.dynamics.description}"
     yield Row(f"{name}: worst error", ours, "of the change", at_most=target, detail=detail)
     yield Row(f"{name}: bound", 100 * held.mean(), "% are finite and hold", 90)
-    yield Row(f"{name}: bound ÷ error", np.median(bounds.sum(1) / errors.sum(1)), "", at_most=3)
+    sums, peaks = (np.median(size(bounds, 1) / size(errors, 1)) for size in (np.sum, np.max))
+    yield Row(f"{name}: bound ÷ error", sums, "summed", at_most=3, detail=f"{peaks:.2f} by peaks")
     yield Row(f"{name}: cost", model.provenance["simulations"], "simulations", at_most=60)
     if peer:
         theirs = opinf_error(solver, signals, truth, np.random.default_rng(seed))

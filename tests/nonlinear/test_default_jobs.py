@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import romcert
-from romcert.learning.nonlinear import queries, search
+from romcert.learning.nonlinear import queries, search, study
 from romcert.learning.nonlinear.regression import Setting, Steps, fit
+from romcert.learning.polynomial.frames import find_modes
 from romcert.linalg import spectral_radius
 from romcert.model.dynamics import Closure
 from romcert.signals import MixedFamily
@@ -216,3 +217,21 @@ def test_an_interrupted_job_pays_only_for_the_rest_and_gives_the_same_model(tmp_
     # The call that was under way is lost, and a few answers are asked again.
     assert second.steps <= whole.provenance["steps"] - stop + queries.CALL_ROWS + 50
     assert np.array_equal(resumed.predict(SIGNALS).error_bound, whole.predict(SIGNALS).error_bound)
+
+
+def test_modes_that_are_carried_on_equal_those_of_all_runs(monkeypatch):
+    compared = []
+
+    def both(problem, recordings, earlier):
+        found, afresh = find_modes(problem, recordings, earlier), find_modes(problem, recordings)
+        assert np.allclose(found.values, afresh.values, rtol=0, atol=1e-9 * afresh.values[0])
+        assert np.allclose(found.rows[:4], afresh.rows[:4])
+        compared.append(len(recordings) - len(earlier.recordings))
+        if len(compared) == 2:
+            raise KeyboardInterrupt
+        return found
+
+    monkeypatch.setattr(study, "find_modes", both)
+    with pytest.raises(KeyboardInterrupt):
+        romcert.learn(Counted().solver, **RANGE)
+    assert compared[0] == 0 < compared[1]

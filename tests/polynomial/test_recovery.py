@@ -241,6 +241,8 @@ def test_a_training_error_never_passes_for_that_of_new_runs(form):
         return np.linalg.norm(errors, axis=2).max() / np.linalg.norm(runs, axis=2).max()
 
     assert alone.provenance["validation_error"] is None
+    assert "misfit" in repr(alone)
+    assert "not fitted to" not in " ".join(repr(alone).split())
     assert alone.provenance["training_error"] == pytest.approx(share(alone, training))
     assert validated.provenance["training_error"] == pytest.approx(share(validated, training))
     assert validated.provenance["validation_error"] == pytest.approx(share(validated, [test]))

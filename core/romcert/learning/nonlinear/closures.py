@@ -10,7 +10,7 @@ from romcert.learning.nonlinear.supply import Runs, Supply
 from romcert.learning.oracle import Oracle
 from romcert.learning.polynomial import calibration
 from romcert.learning.polynomial.delivery import Contender
-from romcert.learning.polynomial.frames import projection_curve
+from romcert.learning.polynomial.frames import Modes, projection_curve
 from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.model import Model
 from romcert.model.certificates.shape import Shape
@@ -28,13 +28,19 @@ class ClosureLearner:
     """It asks for single steps only if the solver `restarts` cheaply and nothing is hidden."""
 
     def __init__(
-        self, problem: PolynomialProblem, oracle: Oracle, supply: Supply, runs: Runs, restarts: bool
+        self,
+        problem: PolynomialProblem,
+        oracle: Oracle,
+        supply: Supply,
+        runs: Runs,
+        restarts: bool,
+        modes: Modes | None,
     ) -> None:
         self._problem, self._oracle, self._supply = problem, oracle, supply
         self._queries = restarts and not problem.partial
         self._setting = Setting()
         queries = budget.query_steps(oracle.steps_left) * self._queries
-        self.study = self._with_more_runs(runs, oracle.steps_left - queries)
+        self.study = self._with_more_runs(runs, modes, oracle.steps_left - queries)
         if self._queries:
             self._add_queries()
         if not self._is_enough:
@@ -77,11 +83,12 @@ class ClosureLearner:
         inputs = [run.inputs for run in study.left_out if run.inputs is not None]
         return richer, doubt.allowing_for(self._problem, self._rich_errors.errors, inputs)
 
-    def _with_more_runs(self, runs: Runs, steps: float) -> Study:
+    def _with_more_runs(self, runs: Runs, modes: Modes | None, steps: float) -> Study:
         """Double the runs each time, and take the last few at once."""
         oracle, end = self._oracle, self._oracle.steps + steps
         while True:
-            study = Study(self._problem, oracle, runs)
+            study = Study(self._problem, oracle, runs, modes)
+            modes = study.modes
             affordable = self._supply.affordable(end - oracle.steps, runs)
             if self._improved(study) or affordable < 1:
                 return study

@@ -15,7 +15,7 @@ from romcert.learning.polynomial import cost, recordings, terms
 from romcert.learning.polynomial import pipeline as polynomials
 from romcert.learning.polynomial.delivery import Contender, delivered
 from romcert.learning.polynomial.fits import Inference
-from romcert.learning.polynomial.frames import Projected, projection_error
+from romcert.learning.polynomial.frames import Modes, Projected, projection_error
 from romcert.learning.polynomial.learner import Learner
 from romcert.learning.polynomial.measured import measure
 from romcert.learning.polynomial.problem import PolynomialProblem
@@ -95,6 +95,7 @@ class Contest:
     ) -> None:
         self._problem, self._oracle, self._supply = problem, oracle, supply
         self._diagnosis, self._runs = diagnosis, Runs([], [])
+        self._modes: Modes | None = None
         self._end = oracle.steps + budget.learning_steps(problem, oracle, diagnosis is not None)
 
     def winner(self) -> Contender:
@@ -109,7 +110,9 @@ class Contest:
         self._leave_out()
         runs, restarts = self._runs.with_some_left_out(), self._diagnosis is not None
         with self._oracle.keeping_to(self._steps_left):
-            learner = ClosureLearner(self._problem, self._oracle, self._supply, runs, restarts)
+            learner = ClosureLearner(
+                self._problem, self._oracle, self._supply, runs, restarts, self._modes
+            )
         closure = learner.contender()
         polynomial = polynomial or self._fitted_to_runs(learner, closure)
         return closure if polynomial is None else self._better(closure, polynomial, learner)
@@ -152,6 +155,7 @@ class Contest:
             problem = replace(problem, sizing=sizing)
         oracle.begin("recording runs")
         learner = Learner(problem, oracle, diagnosis, (self._runs.kept, self._runs.left_out))
+        self._modes = learner.modes
         oracle.begin("sampling")
         trial = supply.families and not diagnosis.degree
         with (

@@ -8,9 +8,10 @@ from romcert.arrays import Matrix, Parameters
 from romcert.learning.nonlinear.regression import Setting, Steps, fit
 from romcert.learning.nonlinear.supply import Runs
 from romcert.learning.oracle import Oracle
-from romcert.learning.polynomial.frames import Projected, find_modes, projection_error
+from romcert.learning.polynomial.frames import Modes, Projected, find_modes, projection_error
 from romcert.learning.polynomial.measured import Measured
 from romcert.learning.polynomial.problem import PolynomialProblem
+from romcert.learning.polynomial.regression import with_delays
 from romcert.learning.ranks import DEFAULT_TOLERANCE, candidate_ranks, error_goal
 from romcert.learning.scenarios import Experiment
 from romcert.model.dynamics import Closure
@@ -26,9 +27,11 @@ KNOWN_STEPS = 2048
 
 
 class Study:
-    def __init__(self, problem: PolynomialProblem, oracle: Oracle, runs: Runs) -> None:
+    def __init__(
+        self, problem: PolynomialProblem, oracle: Oracle, runs: Runs, earlier: Modes | None
+    ) -> None:
         self.problem, self.runs = problem, runs
-        modes = find_modes(problem, runs.kept)
+        modes = find_modes(problem, runs.kept, earlier)
         self.modes = replace(modes, rows=oracle.pin(modes.rows))
         self.kept = [Projected.of(each, self.modes) for each in runs.kept]
         self.left_out = [Projected.of(each, self.modes) for each in runs.left_out]
@@ -51,9 +54,8 @@ class Study:
     def variables(self, states: Matrix, inputs: Matrix, values: Parameters, lag: int = 0) -> Matrix:
         """Those of a `Closure` at each of these steps of a run."""
         before = np.tile(np.append(states[0], self.problem.base_input), (lag, 1))
-        rows = np.vstack([before, np.hstack([states, inputs])])
-        past = [rows[lag - back : len(rows) - back] for back in range(lag + 1)]
-        return np.hstack([*past, np.tile(variables_of(self._scales, values), (len(states), 1))])
+        delayed = with_delays(np.vstack([before, np.hstack([states, inputs])]), lag)
+        return np.hstack([delayed, np.tile(variables_of(self._scales, values), (len(states), 1))])
 
     def add(self, states: Matrix, inputs: Matrix, values: Parameters, changes: Matrix) -> None:
         """Single steps, in the coordinates of `rank` modes."""
@@ -108,7 +110,8 @@ class Study:
         sizing, available = self.problem.sizing, len(self.modes.rows)
         if error_goal(sizing) is None:
             return min(2 * self.ranks[0], available)
-        # Well below the aim, so that the companion still sees what the model leaves out.
-        limit = (sizing.tolerance or DEFAULT_TOLERANCE) / 20
+        # Far below the aim, which a model often passes tenfold: the companion must still see what
+        # that leaves out.
+        limit = (sizing.tolerance or DEFAULT_TOLERANCE) / 200
         ranks = range(1, min(HIGHEST_RANK, available) + 1)
         return next((n for n in ranks if projection_error(self.left_out, n) <= limit), ranks[-1])

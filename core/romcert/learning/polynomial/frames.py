@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Modes:
     values: Vector
     rest: float
     """The squares of the snapshots that lie in no row."""
+    recordings: list[Recording]
 
     def frame(self, rank: int) -> Frame:
         basis = self.whitening.unwhiten(self.rows[:rank]).T
@@ -89,8 +90,17 @@ def projection_curve(runs: list[Projected], rank: int) -> Tree | None:
     return {"rank": ranks, "projection": [projection_error(runs, each) for each in ranks]}
 
 
-def find_modes(problem: PolynomialProblem, recordings: list[Recording]) -> Modes:
-    """Enough modes for the model, and for a companion of twice its rank."""
+def find_modes(
+    problem: PolynomialProblem, recordings: list[Recording], earlier: Modes | None = None
+) -> Modes:
+    """Enough modes for the model, and for a companion of twice its rank.
+
+    `earlier` modes, neither centred nor scaled, stand for their recordings if all are among these.
+    """
+    if earlier and not set(earlier.recordings) <= set(recordings):
+        earlier = None
+    if earlier and len(earlier.recordings) == len(recordings):
+        return replace(earlier, problem=problem)
     blocks = _blocks(problem)
     if problem.lift is not None:
         for recording in recordings:
@@ -100,14 +110,16 @@ def find_modes(problem: PolynomialProblem, recordings: list[Recording]) -> Modes
     reference, whitening = _centred_and_scaled(problem, recordings, blocks)
     size, basis = len(reference), problem.sizing.basis
     given = orthonormal_rows(whitening.whiten(np.empty((0, size)) if basis is None else basis.T))
-    empty = Modes(problem, reference, whitening, given, np.empty(0), 0.0)
+    empty = Modes(problem, reference, whitening, given, np.empty(0), 0.0, [])
     wanted = min(size, 2 * (problem.sizing.rank or len(given) or UNCHOSEN_RANK))
 
     parts = blocks if separate_bases(problem) else [slice(0, size)]
     # The last modes of a streamed POD are the least accurate, so ten more are kept.
     pods = [StreamingPod(part.stop - part.start, wanted + 10) for part in parts]
     along = np.zeros(len(given))
-    for changes in (chunk for recording in recordings for chunk in empty.changes(recording)):
+    known = earlier or empty
+    new = (empty.changes(each) for each in recordings if each not in known.recordings)
+    for changes in chain([earlier.values[:, None] * earlier.rows] if earlier else [], *new):
         if len(given):
             inside = changes @ given.T
             along += (inside**2).sum(axis=0)
@@ -117,9 +129,9 @@ def find_modes(problem: PolynomialProblem, recordings: list[Recording]) -> Modes
 
     found, values = _in_turns(pods, parts, size, wanted - len(given))
     rows = _filled(np.vstack([given, found]), problem.sizing.rank or 1, problem)
-    rest = max(0.0, sum(pod.total for pod in pods) - float(values @ values))
+    rest = known.rest + max(0.0, sum(pod.total for pod in pods) - float(values @ values))
     values = np.concatenate([np.sqrt(along), values, np.zeros(len(rows))])[: len(rows)]
-    return Modes(problem, reference, whitening, rows, values, rest)
+    return Modes(problem, reference, whitening, rows, values, rest, recordings)
 
 
 def separate_bases(problem: PolynomialProblem) -> bool:

@@ -26,8 +26,10 @@ class Parameter:
     logarithmic: bool = False
 
     def variable(self, value: float) -> float:
-        slack = 1e-12 * max(abs(self.low), abs(self.high))  # a recomputed end may round outwards
-        if not self.low - slack <= value <= self.high + slack:
+        low, high = self.low, self.high
+        # A recomputed end may round outwards.
+        slack = 0.0 if low <= value <= high else 1e-12 * max(abs(low), abs(high))
+        if not low - slack <= value <= high + slack:
             raise InvalidInput(
                 f"{self.name} = {value:.12g} is outside "
                 f"{interval(self.low, self.high)}, the range that the model was learned for."

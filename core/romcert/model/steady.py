@@ -70,15 +70,19 @@ def evaluate(
 
 def _points(parameters: Sequence[Parameter], values: Mapping[str, ArrayLike]) -> Floats:
     """The `variables` of one set, or a row of them for each."""
-    numbers = {
-        name: float(cast(float, at)) for name, at in values.items() if isinstance(at, NUMBERS)
-    }
-    if len(numbers) < len(values) or not all(map(math.isfinite, numbers.values())):
-        designs = designs_of(parameters, _columns(parameters, values))
-        return designs[..., [each.low < each.high for each in parameters]].clip(-1, 1)
-    # An optimiser asks for one set at a time, and arrays would take most of that time.
-    found = zip(parameters, designs_of(parameters, numbers).tolist(), strict=True)
-    return np.array([min(1.0, max(-1.0, at)) for each, at in found if each.low < each.high])
+    if all(isinstance(at, NUMBERS) and math.isfinite(at) for at in values.values()):
+        # An optimiser asks for one set at a time, and arrays would take most of that time.
+        require_named(parameters, values)
+        found = [
+            (each, each.variable(cast(float, values.get(each.name, each.low))))
+            for each in parameters
+        ]
+        ends = [
+            -1.0 if at < -1 else 1.0 if at > 1 else at for each, at in found if each.low < each.high
+        ]
+        return np.array(ends)
+    designs = designs_of(parameters, _columns(parameters, values))
+    return designs[..., [each.low < each.high for each in parameters]].clip(-1, 1)
 
 
 def parameter_sets(parameters: Sequence[Parameter], values: Mapping[str, ArrayLike]) -> Floats:

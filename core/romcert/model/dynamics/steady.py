@@ -63,11 +63,11 @@ class Kernel:
 
     def towards(self, centres: Matrix) -> Callable[[Matrix], Matrix]:
         """The same for any a, with these for b."""
-        from romcert.model.dynamics.steady_kernels import covariances  # it loads Numba
+        from romcert.model.dynamics.steady_kernels import TILE, covariances  # it loads Numba
         from romcert.model.dynamics.vectors import padded
 
         settings = np.array([*self.shares.T, self.lengths, self.tilts]).T.copy()
-        columns = padded(centres.T), padded(np.exp(centres @ self.tilts))
+        columns = padded(centres.T, TILE), padded(np.exp(centres @ self.tilts), TILE)
         known = [*PROFILES].index(self.profile.name), settings, float(self.offset), *columns
 
         def between(points: Matrix) -> Matrix:

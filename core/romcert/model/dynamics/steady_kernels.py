@@ -9,6 +9,8 @@ from romcert.model.dynamics.exponential import FARTHEST, decay, matern
 from romcert.model.dynamics.lanes import WIDTH, clipped, load, row, store
 from romcert.model.dynamics.parts import inlined
 
+TILE = 4 * WIDTH
+"""Centres in flight. Four registers hide the latency of a chain of products."""
 GAUSSIAN, CAUCHY, MATERN = range(3)
 """In the order of `PROFILES`."""
 
@@ -24,7 +26,7 @@ def _profile(which: int, apart: Any) -> Any:
 def covariances(
     known: tuple[int, Matrix, float, Matrix, Vector], points: Matrix, out: Matrix
 ) -> None:
-    """Between each point and each centre, whose number is a multiple of `WIDTH`.
+    """Between each point and each centre, whose number is a multiple of `TILE`.
 
     Each parameter has a row of settings, and one of the centres. `tilted` is their exp(tilts · b).
     """
@@ -34,13 +36,13 @@ def covariances(
         for i in range(len(settings)):
             tilt += row(settings, i)[4] * point[i]
         envelope = math.exp(tilt)
-        for at in range(0, len(tilted), WIDTH):
-            store(found, at, load(row(tilted, 0), at, WIDTH) * envelope)
+        for at in range(0, len(tilted), TILE):
+            store(found, at, load(row(tilted, 0), at, TILE) * envelope)
         for i in range(len(settings)):
             own, last = row(settings, i), offset if i + 1 == len(settings) else 0.0
             constant, slope, curved, inverse = own[0], own[1] * point[i], own[2], 1 / own[3]
-            for at in range(0, len(tilted), WIDTH):
-                apart = (load(row(centres, i), at, WIDTH) - point[i]) * inverse
+            for at in range(0, len(tilted), TILE):
+                apart = (load(row(centres, i), at, TILE) - point[i]) * inverse
                 bend = _profile(profile, apart) * curved
-                factor = load(row(centres, i), at, WIDTH) * slope + constant + bend
-                store(found, at, load(found, at, WIDTH) * factor + last)
+                factor = load(row(centres, i), at, TILE) * slope + constant + bend
+                store(found, at, load(found, at, TILE) * factor + last)

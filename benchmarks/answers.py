@@ -12,6 +12,7 @@ from benchmarks.table import Row, seconds
 from romcert.model.frame import Frame
 from romcert_solvers import examples
 from tests.support.public import public_problem
+from tests.support.rod import multistep, rod
 
 processor_seconds = partial(seconds, clock=time.process_time)  # a batch runs on all cores
 
@@ -55,21 +56,35 @@ def batch(model, runs=1000):
     bare = processor_seconds(lambda: model.predict(inputs, bound=False))
     ratio = processor_seconds(lambda: model.predict(inputs), 3) / bare
     sizes = f"n = {model.rank}, and the richer model has {model.certificate.rich.operators.rank}"
+    alone = np.array([model.predict(each).error_bound for each in inputs[:50]])
+    apart = np.abs(model.predict(inputs).error_bound[:50] - alone) / alone.clip(1e-300)
+    sizes += f"; within {100 * apart.max():.2g}% of single runs' bounds"
     work = f"1,000 runs with their bound, {model.name}"
     return Row(work, ratio, "× the time without", at_most=8, detail=sizes)
 
 
-def session(model):
-    inputs = np.sin(np.arange(500.0))[:, None]
+def session(model, name):
+    inputs = model.example().inputs[:500]
 
     def stepped():
         moments = map(model.session().step, inputs)
         return [now.error_bound for now in moments]
 
+    assert np.isfinite(stepped()).all()
     own = processor_seconds(stepped, 20) / len(inputs)
     single = processor_seconds(lambda: [model.predict(row[None]) for row in inputs]) / len(inputs)
     detail = f"{single / own:.0f} times faster than `predict` of one step"
-    return Row("One session step with its bound", 1e6 * own, "µs", at_most=72 / 15, detail=detail)
+    target = 72 / 15 if name == "heat" else None  # a step of that model took 72 µs by `predict`
+    return Row(f"One session step with its bound, {name}", 1e6 * own, "µs", None, target, detail)
+
+
+def other_sessions():
+    """With the other kinds of bound."""
+    job = {"horizon": 500, "input_range": (-1, 1), "rank": 6}
+    yield session(romcert.learn(multistep(), **job), "from whole runs, with a start-up step")
+    family = {"kind": "random", "count": 4, "steps": 500, "max_frequency": 0.5}
+    cubic = romcert.learn(rod(cubic=0.05), inputs=[family], rank=6, degree=3)
+    yield session(cubic, "cubic, with a statistical bound")
 
 
 def refined(model, size):
@@ -103,6 +118,7 @@ def measure():
         yield worst_case(problem, model)
         if index < 2:
             yield batch(model)
+            yield session(model, model.name)
         if index == 0:
-            yield session(model)
             yield peak(problem, model)
+    yield from other_sessions()

@@ -1,18 +1,17 @@
-"""The model, and its file. docs/model-format.md describes the tree."""
+"""The model. docs/model-format.md describes its tree."""
 
-import io
 import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from romcert import limits
-from romcert.arrays import Matrix, Parameters, shaped
+from romcert.arrays import Matrix, Parameters
 from romcert.errors import InvalidInput
 from romcert.files import documents
 from romcert.files.atomic import replacing
@@ -28,7 +27,7 @@ from romcert.model.frame import Frame
 from romcert.model.history import History, start_of, starts
 from romcert.model.long_run import FrequencyResponse
 from romcert.model.outputs import Outputs
-from romcert.model.parameters import named
+from romcert.model.parameters import named, one_design
 from romcert.model.run import Run
 from romcert.model.session import Session
 from romcert.model.surrogate import Surrogate
@@ -106,7 +105,7 @@ class Model(Surrogate):
     ) -> Session:
         """Start a run that goes on step by step. The arguments are as for `predict`."""
         start = start_of(self, initial_state, history)
-        return Session(self, self.certificate, start, _one_design(parameters))
+        return Session(self, self.certificate, start, one_design(parameters))
 
     def worst_case(
         self,
@@ -128,7 +127,7 @@ class Model(Surrogate):
             raise InvalidInput("A steady model has no input signals, and so no worst one.")
         subjects, steps = extremes.subjects_of(self, of), self._horizon(horizon)
         box = self.input_range.T if input_range is None else extremes.box_of(self, input_range)
-        start, values = starts(self, initial_state), _one_design(parameters)
+        start, values = starts(self, initial_state), one_design(parameters)
         # These refuse a start or a parameter that the model cannot take.
         self.start(start), self.dynamics.at(values)
         cover = self.certificate.cover(self, start, values, box, steps)
@@ -136,7 +135,7 @@ class Model(Surrogate):
 
     def steady_state(self, inputs: ArrayLike = (), *, parameters: Parameters | None = None) -> Run:
         """Where a linear model settles if these inputs, (p,), are held: a run of one state."""
-        return long_run.steady_state(self, self.certificate, inputs, _one_design(parameters))
+        return long_run.steady_state(self, self.certificate, inputs, one_design(parameters))
 
     def frequency_response(
         self,
@@ -153,7 +152,7 @@ class Model(Surrogate):
             gives all its entries.
         parameters: As for `predict`.
         """
-        values = _one_design(parameters)
+        values = one_design(parameters)
         long_run.form_of(self, values, "frequency response")
         if frequencies is None:
             frequencies = np.geomspace(0.1 / self._horizon(None), 0.5, 200) / self.dt
@@ -254,39 +253,11 @@ class Model(Surrogate):
         )
 
 
-def _one_design(parameters: Parameters | None) -> Parameters:
-    return {name: float(shaped(value, name)) for name, value in named(parameters).items()}
-
-
 def announced(model: Model) -> Model:
     """For a call that hands a new model to the user: one that falls short comes with a warning."""
     if model.shortfall:
         warnings.warn(f"The model falls short. {model.shortfall}", stacklevel=3)
     return model
-
-
-def load(source: str | os.PathLike[str] | bytes) -> Model:
-    """The model in a `.npz` or `.json` file, or in the bytes of one."""
-    if isinstance(source, bytes):
-        return _read(io.BytesIO(source))
-    try:
-        with Path(source).open("rb") as stream:
-            return _read(stream)
-    except OSError as error:
-        raise InvalidInput(f"Cannot read {source}: {error.strerror}.") from None
-    except InvalidInput as error:
-        other = Path(source).suffix.lower() not in (".npz", ".json")
-        advice = " A model is the .npz or .json file that learning saves." * other
-        raise type(error)(f"Cannot load {source}: {error}{advice}") from None
-
-
-def _read(stream: IO[bytes]) -> Model:
-    limits.within(limits.ARRAY_BYTES, stream.seek(0, os.SEEK_END), "The file's size in bytes")
-    stream.seek(0)
-    zipped = stream.read(2) == b"PK"
-    stream.seek(0)
-    tree = documents.read_npz(stream) if zipped else documents.from_json(stream.read())
-    return Model.from_tree(tree)
 
 
 def _as_learned(model: Model) -> Model:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from romcert.arrays import Floats, Parameters, Vector
+from romcert.arrays import Floats, Parameters, Vector, shaped
 from romcert.digits import interval
 from romcert.errors import InvalidInput
 from romcert.files.reader import Reader
@@ -72,6 +72,10 @@ def named(values: Mapping[str, Value] | None) -> Mapping[str, Value]:
     if values is not None and not isinstance(values, Mapping):
         raise InvalidInput('Give each parameter by its name, as in parameters={"mu": 0.3}.')
     return values or {}
+
+
+def one_design(values: Parameters | None) -> Parameters:
+    return {name: float(shaped(value, name)) for name, value in named(values).items()}
 
 
 def variables_of(parameters: Sequence[Parameter], values: Parameters) -> Vector:

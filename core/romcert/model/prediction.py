@@ -11,6 +11,7 @@ from romcert.arrays import Floats, Matrix, Vector, as_signal, finite, real, shap
 from romcert.errors import InvalidInput
 from romcert.model.case import Case
 from romcert.model.certificates import Certificate, Uncertified
+from romcert.model.certificates.batch import Batch
 from romcert.model.details import Arguments, Details
 from romcert.model.dynamics.base import loop_array
 from romcert.model.history import History, Start, start_of, starts
@@ -58,7 +59,7 @@ def predict(
         bounds, note = np.empty((*reduced.shape[:-1], 1 + len(model.system.outputs))), None
         doubted = np.ones(batch, bool)
         if times is None and model.past is None and (followed is None or followed.past is None):
-            doubted = certificate.batch(model, states, values, signals, reduced, bounds)
+            doubted = certificate.batch(model, Batch(states, values, signals, reduced, bounds))
         for run in np.flatnonzero(doubted).tolist():
             bounds[run], own = bounded((run,))
             note = note or (own and f"Run {run}: {own}")

@@ -45,7 +45,7 @@ class Moment:
     @property
     def error_bound(self) -> float | None:
         """The bound on the error of the whole state. None without a certificate."""
-        return None if self._bounds is None else float(self._bounds[0])
+        return None if self._bounds is None else self._bounds.item(0)
 
     @property
     def output_bound(self) -> Vector | None:
@@ -95,15 +95,23 @@ class Session:
 
     def step(self, inputs: ArrayLike = ()) -> Moment:
         """Hold these inputs, (p,), for one time step. A step that raises changes nothing."""
+        held = self._held
+        if type(inputs) is np.ndarray and inputs.dtype is held.dtype and inputs.shape == held.shape:
+            held[:] = inputs
+        else:
+            held[:] = self._checked(inputs)
+        self._stepper.fill(self._inputs, self._reduced)
+        if (tracker := self._tracker) is not None:
+            tracker.write(self._inputs, self._reduced, self._bounds)
+        self.now = now = self._moment(self.now.step + 1)
+        return now
+
+    def _checked(self, inputs: ArrayLike) -> Floats:
+        """Their values are left to the stepper, which tests them at no cost."""
         held = real(inputs, "inputs")
         if (held.shape or (1,)) != self._held.shape:
-            held = shaped(np.atleast_1d(held), "inputs", self._held.size)
-        self._held[:] = held
-        self._stepper.fill(self._inputs, self._reduced)
-        if self._tracker is not None:
-            self._tracker.write(self._inputs, self._reduced, self._bounds)
-        self.now = self._moment(self.now.step + 1)
-        return self.now
+            return shaped(np.atleast_1d(held), "inputs", self._held.size)
+        return held
 
     def _moment(self, step: int) -> Moment:
         (reduced, bounds), tracker = self._ends, self._tracker

@@ -1,7 +1,7 @@
 """What all kinds of certificate share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.model.case import Case
+from romcert.model.certificates.batch import Batch
 from romcert.model.certificates.spread import Spread
 from romcert.model.dynamics.base import loop_array
 from romcert.model.linear_form import LinearForm, Reach
@@ -164,20 +165,9 @@ class Certificate(ABC):
     def tracker(self, model: Surrogate, start: Vector, parameters: Parameters) -> Tracker | None:
         """For a run from the state `start`. None if there is no bound."""
 
-    def batch(
-        self,
-        model: Surrogate,
-        starts: Floats,
-        values: Mapping[str, Floats],
-        inputs: Floats,
-        reduced: Floats,
-        bounds: Floats,
-    ) -> Flags:
-        """Write the bounds of many runs, but for those flagged, which need their own tracker.
-
-        The start and each parameter have one value, or one for each run.
-        """
-        return np.ones(len(inputs), bool)
+    def batch(self, model: Surrogate, runs: Batch) -> Flags:
+        """Write their bounds, but for the runs that it flags, which need their own tracker."""
+        return np.ones(len(runs), bool)
 
     def spread(self, model: Surrogate) -> Spread:
         """By default, any one entry may hold the whole error."""

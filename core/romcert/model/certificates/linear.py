@@ -7,14 +7,13 @@ error. The second, the tail, is made small by learning and is bounded by `RichMo
 """
 
 import sys
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from romcert.arrays import Floats, Matrix, Parameters, Vector
+from romcert.arrays import Matrix, Parameters, Vector
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.linalg import lengths
@@ -28,6 +27,7 @@ from romcert.model.certificates.base import (
     first,
     leaves_range,
 )
+from romcert.model.certificates.batch import Batch
 from romcert.model.certificates.scope import Scope
 from romcert.model.certificates.spread import Spread
 from romcert.model.certificates.two_level import Position, RichModel
@@ -36,6 +36,9 @@ from romcert.model.surrogate import Surrogate
 
 if TYPE_CHECKING:
     from romcert.model.certificates.linear_tracker import Packed
+
+SIFTED = 4
+"""More states than this repay a copy of the basis, by which most entries need no test."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -104,20 +107,12 @@ class LinearCertificate(Certificate):
         position, swept = self.start(model, start)
         return LinearTracker(model, self, self._packed, position, self._first_unswept(swept))
 
-    def batch(
-        self,
-        model: Surrogate,
-        starts: Floats,
-        values: Mapping[str, Floats],
-        inputs: Floats,
-        reduced: Floats,
-        bounds: Floats,
-    ) -> Flags:
-        if starts.ndim == 1:
-            position, swept = self.start(model, starts)
-            if inputs.shape[1] < self._first_unswept(swept):
-                return self._packed.batch(position, inputs, reduced, bounds)
-        return super().batch(model, starts, values, inputs, reduced, bounds)
+    def batch(self, model: Surrogate, runs: Batch) -> Flags:
+        if runs.starts.ndim == 1:
+            position, swept = self.start(model, runs.starts)
+            if runs.steps < self._first_unswept(swept):
+                return self._packed.batch(position, runs)
+        return super().batch(model, runs)
 
     def spread(self, model: Surrogate) -> Spread:
         whole = model.rank + self.further_basis.shape[1] == self.rich.operators.rank
@@ -182,12 +177,16 @@ class LinearCertificate(Certificate):
         ends = [] if row is None else [(row, scope.too_far)]
         if gains is None:
             return ends, slack
-        beyond = rich @ self.further_coordinates
-        known = Spread((model.basis, self.further_basis), gains[None])
-        coordinates = np.hstack([rich[:, : model.rank], beyond])
-        if place := scope.first_untested(known, coordinates, tail):
+        changes = self.changes(model, rich[-SIFTED:])
+        if len(rich) <= SIFTED:
+            place = scope.first_untested(changes, np.outer(tail, gains))
+        else:
+            coordinates = np.hstack([rich[:, : model.rank], rich @ self.further_coordinates])
+            known = Spread((model.basis, self.further_basis), gains[None])
+            place = scope.first_untested_of_many(known, coordinates, tail)
+        if place:
             return [(step + place[0], scope.left_by(model, place[1])), *ends], -1.0
-        return ends, min(slack, scope.slack(self.changes(model, rich[-1:])[0], gains))
+        return ends, min(slack, scope.slack(changes[-1], gains))
 
     def start(self, model: Surrogate, state: Vector | None) -> tuple[Position, int]:
         """Of a run from `state`, or from the model's own: y₀ with what it misses, and the number

@@ -10,6 +10,7 @@ from romcert.linalg import triangle
 from romcert.model.certificates import linear_kernels as kernels
 from romcert.model.certificates.abridged import Abridgement, abridgements
 from romcert.model.certificates.base import End, Flags, Tracker
+from romcert.model.certificates.batch import Batch
 from romcert.model.certificates.doubts import DOUBTED
 from romcert.model.certificates.linear_kernels import (
     CENTRE,
@@ -63,15 +64,14 @@ class Packed:
             state[:, NUMBERS, [TAIL, SIZE]] = start.tail, np.linalg.norm(start.coordinates)
         return state
 
-    def batch(self, start: Position, inputs: Floats, reduced: Floats, bounds: Floats) -> Flags:
+    def batch(self, start: Position, runs: Batch) -> Flags:
         """Of runs whose states need no test. A small model serves where it is close enough."""
-        runs, steps, count = inputs.shape
-        doubted, smaller = np.zeros(runs, bool), []
-        if steps and runs >= ABRIDGED_RUNS * (1 + count):
-            smaller = self._smaller(start, reduced.shape[2], steps)
+        doubted, smaller, steps = np.zeros(len(runs), bool), [], runs.steps
+        if steps and len(runs) >= ABRIDGED_RUNS * (1 + runs.inputs.shape[2]):
+            smaller = self._smaller(start, runs.reduced.shape[2], steps)
 
         def fill(part: slice) -> bool:
-            arrays, count = (inputs[part], reduced[part], bounds[part]), len(inputs[part])
+            arrays, count = runs.arrays(part), len(doubted[part])
             for known, first in smaller:
                 state = known.stepping.state(count, self._shape)
                 state[:, VARIABLES, : len(first)] = first
@@ -84,7 +84,7 @@ class Packed:
             return True
 
         # A part starts again for any one of its runs, so its size counts eightfold.
-        in_parts(fill, runs, steps * self._rich.residual.size, 8 * REGIONS * self._shape[1])
+        in_parts(fill, len(runs), steps * self._rich.residual.size, 8 * REGIONS * self._shape[1])
         return doubted
 
     def _smaller(

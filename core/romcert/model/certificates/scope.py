@@ -11,11 +11,14 @@ from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.linalg import lengths
 from romcert.model.certificates.base import End, Flags, first, range_text
-from romcert.model.certificates.spread import Spread
+from romcert.model.certificates.spread import ALL, Spread
 from romcert.model.linear_form import Reach
 from romcert.model.outputs import row_chunks
 from romcert.model.surrogate import Surrogate
 from romcert.system import Quantity
+
+Place = tuple[int, int]
+"""A row and a column."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +47,17 @@ class Scope:
             "range where it was tested.",
         ]
 
-    def first_untested(self, entries: Spread, rich: Matrix, tail: Vector) -> tuple[int, int] | None:
-        """The first row and entry that may lie outside, of states within `tail` of `rich`."""
+    def first_untested(
+        self, changes: Matrix, doubts: Matrix, entries: slice | Indices = ALL
+    ) -> Place | None:
+        """The first that may lie outside, of these entries' changes, known to within `doubts`."""
+        if self.state_range is None:
+            return None
+        place = first(self._outside(entries, changes, doubts).ravel())
+        return None if place is None else divmod(place, changes.shape[1])
+
+    def first_untested_of_many(self, entries: Spread, rich: Matrix, tail: Vector) -> Place | None:
+        """The same for states within `tail` of `rich`."""
         if self.state_range is None:
             return None
         # A box around all rows clears most entries, at the cost of two rows.
@@ -55,11 +67,11 @@ class Scope:
             doubts = np.abs(rows) @ (ends[1] - ends[0]) / 2 + tail.max() * gains
             near = np.flatnonzero(self._outside(part, rows @ ends.mean(axis=0), doubts))
             changes, doubts = rich @ rows[near].T, np.outer(tail, gains[near])
-            if (place := first(self._outside(part[near], changes, doubts).ravel())) is not None:
-                places.append((place // len(near), int(part[near[place % len(near)]])))
+            if place := self.first_untested(changes, doubts, part[near]):
+                places.append((place[0], int(part[near[place[1]]])))
         return min(places, default=None)
 
-    def _outside(self, entries: Indices, changes: Matrix, doubts: Matrix) -> Flags:
+    def _outside(self, entries: slice | Indices, changes: Matrix, doubts: Matrix) -> Flags:
         assert self.state_range is not None
         low, high = self.state_range[:, entries]
         return np.asarray(~((low <= changes - doubts) & (changes + doubts <= high)))
@@ -83,9 +95,8 @@ class Scope:
             rows = entries.rows(part)
             changes = reach.middle @ rows.T
             doubts = reach.swing(rows) + np.outer(tail, entries.sizes[0, part])
-            if (place := first(self._outside(part, changes, doubts)[step:].ravel())) is not None:
-                row, column = divmod(place, len(part))
-                ends.append((step + row, self.left_by(model, int(part[column]))))
+            if place := self.first_untested(changes[step:], doubts[step:], part):
+                ends.append((step + place[0], self.left_by(model, int(part[place[1]]))))
         return ends
 
     @property

@@ -4,7 +4,6 @@ A second, richer model gives the shape of the bound, e_k. Calibration runs give 
 envelope within which it is finite.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -12,11 +11,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from romcert import limits
-from romcert.arrays import Floats, Matrix, Parameters, Vector
+from romcert.arrays import Matrix, Parameters, Vector
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
 from romcert.model.case import Case
 from romcert.model.certificates.base import Certificate, Flags, Tracker
+from romcert.model.certificates.batch import Batch
 from romcert.model.certificates.companion import Companion
 from romcert.model.certificates.envelope import Envelope
 from romcert.model.certificates.ranges import Ranges
@@ -82,16 +82,8 @@ class StatisticalCertificate(Certificate):
 
         return StatisticalTracker(self._packed_for(model), start, parameters)
 
-    def batch(
-        self,
-        model: Surrogate,
-        starts: Floats,
-        values: Mapping[str, Floats],
-        inputs: Floats,
-        reduced: Floats,
-        bounds: Floats,
-    ) -> Flags:
-        return self._packed_for(model).batch(starts, values, inputs, reduced, bounds)
+    def batch(self, model: Surrogate, runs: Batch) -> Flags:
+        return self._packed_for(model).batch(runs)
 
     def spread(self, model: Surrogate) -> Spread:
         share = 1 if self.entry_factor is None else self.entry_factor / self.factors[0]

@@ -1,6 +1,5 @@
 """The bounds of a `StatisticalCertificate` in one run and in a batch, by its compiled loops."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 
@@ -10,13 +9,14 @@ from romcert.arrays import Floats, Parameters, Vector
 from romcert.errors import Diverged
 from romcert.model.certificates import statistical_kernels as kernels
 from romcert.model.certificates.base import End, Flags, Tracker
+from romcert.model.certificates.batch import Batch
 from romcert.model.certificates.companion import Companion
 from romcert.model.certificates.doubts import DOUBTED
 from romcert.model.certificates.envelope import Envelope
 from romcert.model.certificates.ranges import Ranges
 from romcert.model.certificates.shape import Shape
 from romcert.model.dynamics.affine_kernels import NUMBERS
-from romcert.model.dynamics.batches import in_parts, share
+from romcert.model.dynamics.batches import in_parts
 from romcert.model.dynamics.caching import bare, pinned
 from romcert.model.dynamics.panels import panels
 from romcert.model.dynamics.vectors import aligned_zeros, padded, region_size
@@ -71,53 +71,43 @@ class Packed:
         own = start is self.model.initial_state and not values
         return self._own_beginning if own else self._beginning(start, values)
 
-    def batch(
-        self,
-        starts: Floats,
-        values: Mapping[str, Floats],
-        inputs: Floats,
-        reduced: Floats,
-        bounds: Floats,
-    ) -> Flags:
-        runs, steps, _ = inputs.shape
-        doubted = np.ones(runs, bool)
-        if steps > self.horizon - isinstance(self.region, Ranges):
+    def batch(self, runs: Batch) -> Flags:
+        """In pieces, since the companion's coordinates are more than the model's."""
+        doubted = np.ones(len(runs), bool)
+        if runs.steps > self.horizon - isinstance(self.region, Ranges):
             return doubted
-        size = max(1, 4 * CHUNK_VALUES // ((steps + 1) * self.companion.frame.rank))
-        for part in (slice(first, first + size) for first in range(0, runs, size)):
-            own = {name: each[part] if each.ndim else each for name, each in values.items()}
-            arrays = inputs[part], reduced[part], bounds[part]
+        size = max(1, 4 * CHUNK_VALUES // ((runs.steps + 1) * self.companion.frame.rank))
+        for part in (slice(first, first + size) for first in range(0, len(runs), size)):
             with suppress(Diverged):  # each of these runs is then looked at alone
-                doubted[part] = self._some(share(starts, part), own, *arrays)
+                doubted[part] = self._along(runs[part]) | self._unlike_at_start(runs[part])
         return doubted
 
-    def _some(
-        self,
-        starts: Floats,
-        values: Mapping[str, Floats],
-        inputs: Floats,
-        reduced: Floats,
-        bounds: Floats,
-    ) -> Flags:
-        model, companion = self.model, self.companion
-        rich = companion.dynamics.run(values, companion.frame.compress(starts), inputs, model.dt)
-        doubted = np.zeros(len(inputs), bool)
+    def _along(self, runs: Batch) -> Flags:
+        model, companion, doubted = self.model, self.companion, np.zeros(len(runs), bool)
+        starts = companion.frame.compress(runs.starts)
+        rich = companion.dynamics.run(runs.values, starts, runs.inputs, model.dt)
 
         def fill(part: slice) -> bool:
-            state = self.watch.state(count := len(inputs[part]))
-            kernels.watch(self.watch.known, state, inputs[part], reduced[part])
+            inputs, reduced, bounds = runs.arrays(part)
+            state = self.watch.state(len(inputs))
+            kernels.watch(self.watch.known, state, inputs, reduced)
             doubted[part] = state[:, NUMBERS, DOUBTED]
-            companion.measurer(model, count)(reduced[part], rich[part], bounds[part])
-            self.shape.shaper(self.factors, count)(inputs[part], bounds[part])
+            companion.measurer(model, len(inputs))(reduced, rich[part], bounds)
+            self.shape.shaper(self.factors, len(inputs))(inputs, bounds)
             return True
 
-        in_parts(fill, len(inputs), reduced[0].size * self.watch.size, self.watch.size)
-        alike = starts.ndim == 1 and not any(each.ndim for each in values.values())
-        for run in range(1 if alike else len(inputs)):
-            own = {name: float(each[run] if each.ndim else each) for name, each in values.items()}
-            if self.region.ends_at_start(model, share(starts, run), own):
-                doubted[slice(None) if alike else run] = True
+        in_parts(fill, len(runs), runs.reduced[0].size * self.watch.size, self.watch.size)
         return doubted
+
+    def _unlike_at_start(self, runs: Batch) -> Flags:
+        """One flag serves all runs that start alike."""
+
+        def unlike(run: Batch) -> bool:
+            values = {name: float(each.flat[0]) for name, each in run.values.items()}
+            return bool(self.region.ends_at_start(self.model, run.starts.ravel(), values))
+
+        alike = runs.starts.ndim == 1 and not any(each.ndim for each in runs.values.values())
+        return np.array([unlike(runs[at : at + 1]) for at in range(1 if alike else len(runs))])
 
     def _beginning(self, start: Vector, values: Parameters) -> tuple[Vector, list[End]]:
         last = self.horizon + 1, f"it is calibrated for {self.horizon} steps"

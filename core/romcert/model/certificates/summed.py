@@ -28,6 +28,7 @@ from romcert.model.certificates.base import (
     leaves_range,
     range_text,
 )
+from romcert.model.certificates.batch import Batch
 from romcert.model.certificates.spread import Spread
 from romcert.model.dynamics import Dynamics
 from romcert.model.dynamics.filters import Filters
@@ -60,16 +61,8 @@ class SummedCertificate(Certificate):
 
         return SummedTracker(model, self._packed_for(model), self._weights(parameters), self.ends)
 
-    def batch(
-        self,
-        model: Surrogate,
-        starts: Floats,
-        values: Mapping[str, Floats],
-        inputs: Floats,
-        reduced: Floats,
-        bounds: Floats,
-    ) -> Flags:
-        return self._packed_for(model).batch(self._weights(values), inputs, reduced, bounds)
+    def batch(self, model: Surrogate, runs: Batch) -> Flags:
+        return self._packed_for(model).batch(self._weights(runs.values), runs)
 
     def richer(self, model: Surrogate, parameters: Parameters) -> Richer:
         outputs = Spread((self.output_matrix,), self.tails[:, 1:])

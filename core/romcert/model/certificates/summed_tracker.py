@@ -8,6 +8,7 @@ import numpy as np
 from romcert.arrays import Floats, Matrix, Vector
 from romcert.linalg import triangle
 from romcert.model.certificates.base import End, Flags, Tracker
+from romcert.model.certificates.batch import Batch
 from romcert.model.certificates.doubts import DOUBTED
 from romcert.model.certificates.summed_kernels import REGIONS, Summed, summed
 from romcert.model.dynamics.affine_kernels import NUMBERS, Stepping
@@ -64,17 +65,17 @@ class Packed:
             known = known._replace(readout=mixed(known.readout, weights))
         return tuple(known), self._stepping.state(runs, self._shape)
 
-    def batch(self, weights: Floats, inputs: Floats, reduced: Floats, bounds: Floats) -> Flags:
-        doubted = np.zeros(len(inputs), bool)
+    def batch(self, weights: Floats, runs: Batch) -> Flags:
+        doubted = np.zeros(len(runs), bool)
 
         def fill(part: slice) -> bool:
-            known, state = self.begin(len(inputs[part]), share(weights, part))
-            summed(known, state, inputs[part], reduced[part], bounds[part])
+            known, state = self.begin(len(doubted[part]), share(weights, part))
+            summed(known, state, *runs.arrays(part))
             doubted[part] = state[:, NUMBERS, DOUBTED]
             return True
 
-        work = inputs.shape[1] * self._shape[1] ** 2
-        in_parts(fill, len(inputs), work, REGIONS * self._shape[1])
+        work = runs.steps * self._shape[1] ** 2
+        in_parts(fill, len(runs), work, REGIONS * self._shape[1])
         return doubted
 
 

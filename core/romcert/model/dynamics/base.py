@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector, shaped
+from romcert.arrays import NO_PARAMETERS, Floats, Matrix, Parameters, Vector, finite
 from romcert.errors import Diverged
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
@@ -116,7 +116,7 @@ class Stepper(ABC):
     @staticmethod
     def refuse(inputs: Floats) -> None:
         """If the last of them is not finite. Only a session leaves that to its stepper."""
-        shaped(inputs[0, -1:].ravel(), "inputs", "inputs")
+        finite(inputs[0, -1:].ravel(), "inputs")
 
 
 class PlainStepper(Stepper):

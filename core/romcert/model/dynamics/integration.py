@@ -36,10 +36,12 @@ class Integrator:
             raise InvalidInput(f"There is no integrator {method!r}. Choose from {METHODS}.")
         reduced = allocated(*inputs.shape[:-2], len(times), len(self._dense))
         reduced[..., 0, :], inputs = start, loop_array(inputs)
-        signals, runs = (inputs, reduced) if inputs.ndim > 2 else (inputs[None], reduced[None])
+        if inputs.ndim == 2:
+            self._fill(times, dt, method, inputs[None], reduced[None])
+            return reduced
 
         def fill(part: slice) -> bool:
-            own, found = signals[part], runs[part]
+            own, found = inputs[part], reduced[part]
             # A block costs the same however few runs it holds, so a few go one by one.
             size = BLOCK if len(own) >= BLOCK // 2 else 1
             for first in range(0, len(own), size):
@@ -48,7 +50,7 @@ class Integrator:
                 )
             return True
 
-        in_parts(fill, len(runs), inputs.shape[-2] * STAGES * self._dense.size)
+        in_parts(fill, len(inputs), inputs.shape[-2] * STAGES * self._dense.size)
         return reduced
 
     def _fill(self, times: Vector, dt: float, method: str, inputs: Floats, block: Floats) -> None:

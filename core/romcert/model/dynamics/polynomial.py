@@ -138,8 +138,8 @@ class Operators(Dynamics):
     def between_steps(
         self, start: Floats, inputs: Floats, dt: float, times: Vector, method: str
     ) -> Floats:
-        on_steps = np.array_equal(times, dt * np.arange(inputs.shape[-2] + 1.0))
-        if self.degree <= 1 and on_steps and method == "auto":
+        exact = self.degree <= 1 and method == "auto"
+        if exact and np.array_equal(times, dt * np.arange(inputs.shape[-2] + 1.0)):
             return self.stepwise(dt).run({}, start, inputs, dt)
         return self._integrator.at(times, start, inputs, dt, method)
 

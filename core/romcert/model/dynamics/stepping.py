@@ -100,7 +100,8 @@ class LoopStepper(Stepper):
             self._state.flat[:] = np.frombuffer(before)
             self.refuse(inputs)
             survived(reduced[0], self._loops.failure)
-        self._greets = self._greets and not inputs.shape[1]
+        if self._greets:
+            self._greets = not inputs.shape[1]
 
 
 class FeatureLoops(Loops):

@@ -1,6 +1,7 @@
 """A solver's answers as finite arrays of the right shape, or a `SolverError` that says why."""
 
 import mmap
+import sys
 from collections.abc import Generator, Iterator
 from contextlib import closing, nullcontext
 from typing import Any
@@ -55,5 +56,5 @@ def _unmap(array: object) -> None:
     shared = False
     while isinstance(array, np.ndarray):
         shared, array = isinstance(array, np.memmap) and array.mode != "c", array.base
-    if shared and isinstance(array, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+    if sys.platform != "win32" and shared and isinstance(array, mmap.mmap):
         array.madvise(mmap.MADV_DONTNEED)

@@ -33,8 +33,9 @@ STALL = 0.8
 """If thrice the solves leave this share of the doubt, halving it would take thirty times more."""
 SETTLED = 120
 """Solves before a stall counts. The doubt of a quarter as many may not have met a kink yet."""
-USUAL_FACTOR = 2.5
-"""Bound ÷ doubt, which tests seldom exceed. It only decides when one is worth its solves."""
+USUAL_FACTOR = 3.5
+"""Bound ÷ doubt, which tests seldom exceed. It only decides when one is worth its solves. A failed
+test costs half as many again, which at 2.5 outweighs the few solves that the draft saves."""
 
 
 @dataclass(frozen=True)

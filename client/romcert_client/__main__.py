@@ -18,7 +18,7 @@ ELSEWHERE = {
     "runner": ("romcert_server", "Run jobs from a Redis queue."),
     "backup": ("romcert_server", "Copy a coordinator's data, also while it runs."),
     "worker": ("romcert_solvers", "Serve a solver over HTTP."),
-    "init": ("romcert_solvers", "Write a commented starting file for a worker or a job."),
+    "init": ("romcert_solvers", "Write a starting file for a worker or a job."),
     "check": ("romcert_server", "Test whether a solver can be learned."),
     "verify": ("romcert_server", "Compare a model's bound with the real solver."),
 }

@@ -45,10 +45,13 @@ def worst_case(
         Path | None, output_option(".csv: the input of the first answer. .json: all answers.")
     ] = None,
 ) -> None:
-    """The highest and lowest values that any input in range can give a linear solver."""
+    """Find the extremes over all inputs in range.
+
+    It needs the model of a linear solver.
+    """
     from romcert.amounts import parameters_of, ranges_of
     from romcert.export import results
-    from romcert.files.options import read_state
+    from romcert.initial_states import read_state
     from romcert.model.peaks import Subject
 
     require_output(output, results.OF_EXTREMES, model, initial_state)
@@ -64,7 +67,7 @@ def worst_case(
         if narrowed
         else None,
         horizon=steps,
-        initial_state=read_state(initial_state) if initial_state else None,
+        initial_state=read_state(initial_state, loaded.system.fields) if initial_state else None,
         parameters=parameters_of(loaded.system.parameters, parameter),
     )
     print(f"Over {found.horizon:,} steps, with {found.ranges or 'no input'}.")
@@ -90,7 +93,7 @@ def steady_state(
     ] = None,
     states: States = False,
 ) -> None:
-    """Where a linear solver settles if its inputs are held."""
+    """Find where a linear model settles under held inputs."""
     from romcert.amounts import parameters_of, values_of
     from romcert.export import results
     from romcert.model.peaks import Subject
@@ -118,7 +121,10 @@ def frequency_response(
     parameter: Values = None,
     output: Annotated[Path | None, output_option(".csv or .npz.")] = None,
 ) -> None:
-    """The gain and phase from each input of a linear solver to each output."""
+    """Find the gain and phase of a linear model.
+
+    From each input to each output.
+    """
     import numpy as np
 
     from romcert.amounts import parameters_of

@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from romcert.arrays import Floats
-from romcert.files.arrays import dense_variable, is_table, read_array
+from romcert.files.arrays import dense_variable, is_table
 from romcert.files.columns import Columns
 from romcert.files.matrices import read_variables
 from romcert.files.tables import about, read_table
+from romcert.initial_states import read_states
 from romcert.model import Model
 
 
@@ -16,7 +17,7 @@ def read_history(path: Path, model: Model) -> dict[str, Floats]:
     """From the variables `states` and `inputs`, from columns with the model's names, or from
     nothing but states."""
     if is_table(path):
-        return _by_name(path, model) or {"states": read_array(path)}
+        return _by_name(path, model) or {"states": read_states(path, model.system.fields)}
     variables = read_variables(path)
     found = {"states": dense_variable(variables, path, None, prefer="states")}
     if "inputs" in variables and len(variables) > 1:

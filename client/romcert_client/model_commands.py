@@ -23,6 +23,8 @@ from romcert_client.answer_commands import Limits, States, conclude, limits_of, 
 if TYPE_CHECKING:
     from romcert.arrays import Floats
 
+PEAKS = 12
+"""As many as fit on a screen beside the rest."""
 Inputs = Annotated[
     Path | None,
     typer.Argument(help="A table, .npy or .npz: one row a step or, if steady, a parameter set."),
@@ -49,10 +51,10 @@ def predict(
     states: States = False,
     bound: Annotated[bool, typer.Option(help="Compute the error bound.")] = True,
 ) -> None:
-    """Run a model on an input signal, or a steady one on sets of parameters."""
+    """Run a model on a load history or on parameter sets."""
     from romcert.amounts import parameters_of
     from romcert.export import paraview, results
-    from romcert.files.options import read_state
+    from romcert.initial_states import read_state
     from romcert.model.steady import refuse_time
     from romcert_client.histories import read_history
 
@@ -72,7 +74,7 @@ def predict(
     else:
         run = loaded.predict(
             _signal(system, inputs, steps, column or [], sheet, hold),
-            initial_state=read_state(initial_state) if initial_state else None,
+            initial_state=read_state(initial_state, system.fields) if initial_state else None,
             history=read_history(history, loaded) if history else None,
             parameters=values,
             bound=bound,
@@ -80,11 +82,13 @@ def predict(
     if output is not None:
         results.write_run(run, output, states, sets)
     print(_extent(run), f"Wrote {output}" if output else "Save them with -o.")
+    if not (output or asked):
+        _print_peaks(run)
     conclude(run, asked)
 
 
 def show(model: ModelFile) -> None:
-    """Print what a model is, and what its certificate promises."""
+    """Print what a model is, and what its bound promises."""
     print(printable(romcert.load(model)))
 
 
@@ -122,6 +126,14 @@ def _extent(run: "romcert.Run") -> str:
     return f"{text} Largest error bound of the whole state: {run.error_bound.max():.4g}."
 
 
+def _print_peaks(run: "romcert.Run") -> None:
+    """So that a prediction that is asked nothing still says something."""
+    from romcert.model.peaks import Subject
+
+    for each in (Subject.fields(run.model) + Subject.outputs(run.model))[:PEAKS]:
+        print(printable(run.peak(each.full_name)))
+
+
 def _signal(
     system: "romcert.System",
     table: Path | None,
@@ -140,8 +152,13 @@ def _signal(
         return signal.values
     if steps and not (table or system.inputs):
         return steps
-    if table or steps or system.own_inputs is None:
-        raise InvalidInput("Give a file of inputs or, for a model with no input, --steps.")
+    if not system.inputs and (table or system.own_inputs is None):
+        raise InvalidInput("This model has no input. Give --steps, and no file of inputs.")
+    if steps:
+        raise InvalidInput("--steps is for a model with no input. The table sets the run's length.")
+    if system.own_inputs is None:
+        columns = [each.label for each in system.inputs[:20]]
+        raise InvalidInput(f"Give a file of inputs: a table of time, {', '.join(columns)}.")
     print("The inputs are the deck's own loads.")
     return system.own_inputs
 

@@ -27,7 +27,7 @@ Delete = Annotated[bool, typer.Option("--delete")]
 def demo(
     plot: Annotated[Path, typer.Option(help="Where the plot goes.")] = Path("romcert-demo.png"),
 ) -> None:
-    """Learn a model of a heated pipe through the whole service, and test its bound."""
+    """Learn an example model, and test its bound."""
     from romcert_client.demo import run
 
     run(plot)
@@ -46,6 +46,8 @@ def learn(
     from romcert.jobfile import JobFile
 
     file = JobFile.read(job)
+    if file.solver is None and "snapshots" not in file.model_fields_set:
+        raise InvalidInput(f'{job} needs `snapshots`, or a line like solver = "http://HOST:PORT".')
     target = _model_path(output or file.target(job))
     with romcert_client.Client(url, token=token) as client:
         solver = None if file.solver is None else _solver(client, file.solver, worker_token)
@@ -63,7 +65,7 @@ def certify(
     url: Url = None,
     token: Token = None,
 ) -> None:
-    """Learn a model with the full certificate at one design, reusing stored answers."""
+    """Learn a model with the full bound at one design."""
     import romcert
     from romcert.amounts import parameters_of
 
@@ -86,7 +88,7 @@ def jobs(
     url: Url = None,
     token: Token = None,
 ) -> None:
-    """List jobs, or show, follow, cancel, retry or delete one."""
+    """List jobs, or follow, cancel, retry or delete one."""
     _require_id(id, wait, cancel, retry, delete, output)
     with romcert_client.Client(url, token=token) as client:
         if id is None:
@@ -113,7 +115,7 @@ def models(
     url: Url = None,
     token: Token = None,
 ) -> None:
-    """List the coordinator's models, or show, download or delete one."""
+    """List stored models, or show, download or delete one."""
     _require_id(id, output, delete)
     with romcert_client.Client(url, token=token) as client:
         if id is None:
@@ -139,7 +141,10 @@ def solvers(
     url: Url = None,
     token: Token = None,
 ) -> None:
-    """List the coordinator's solvers, rename one, or delete one with its stored answers."""
+    """List solvers, or rename or delete one.
+
+    Deleting a solver deletes its stored answers too.
+    """
     _require_id(id, name, delete)
     with romcert_client.Client(url, token=token) as client:
         if id is not None and delete:
@@ -202,8 +207,11 @@ def _require_id(id: str | None, *actions: object) -> None:
 
 
 def _list_jobs(found: "list[romcert_client.Job]") -> None:
-    header = ("id", "name", "kind", "state", "stage", "steps", "model")
-    _table(header, [tuple(getattr(job, name) for name in header) for job in found])
+    rows = [
+        (j.id, j.name, j.kind, j.state, j.stage if j.state != "succeeded" else "", j.steps, j.model)
+        for j in found
+    ]
+    _table(("id", "name", "kind", "state", "stage", "steps", "model"), rows)
 
 
 def _table(header: tuple[str, ...], rows: Sequence[tuple[object, ...]]) -> None:

@@ -103,6 +103,11 @@ class Transport:
                 raise CoordinatorUnreachable(
                     network.gave_up(self.url, reply.elapsed.total_seconds())
                 )
+            if status == 404 and problem.type == "about:blank":
+                raise InvalidInput(
+                    f"{self.url} is no coordinator of this version. Give the address that "
+                    "`romcert serve` prints, and not a worker's."
+                )
             if status not in RESTARTING:
                 raise problem.error()
             cause = reply.reason_phrase

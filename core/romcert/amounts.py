@@ -21,6 +21,8 @@ Span = Amount | tuple[Amount, Amount]
 
 # A unit starts with no digit or separator, or "1,5 K" and "1 000 K" would be read as 1.
 _AMOUNT = re.compile(rf"([-+]?(?>{DECIMAL}))\s*((?:1/|[^\d\s,.'\u2019_]).*)?")
+# Of three points, which belongs to a number?
+_NO_RANGE = re.compile(r"\.\.\.|…| to |\d ?[-\u2013:] ?\.?\d")
 
 
 def parsed(amount: Amount) -> tuple[float, str]:
@@ -59,6 +61,8 @@ def is_range(span: Span) -> bool:
 
 def ends_of(span: Span, quantity: Quantity, usual: str = "") -> tuple[float, float]:
     """In the quantity's unit. One unit in a text serves both of its ends."""
+    if isinstance(span, str) and _NO_RANGE.search(span):
+        raise InvalidInput(f"{span[:80]!r} is no range. Write it with two points, as in 0..0.5.")
     if isinstance(span, tuple):
         low, high = span
         for end, other in span, span[::-1]:
@@ -67,8 +71,6 @@ def ends_of(span: Span, quantity: Quantity, usual: str = "") -> tuple[float, flo
             ):
                 raise InvalidInput(f"Give both ends of {span} a unit, or neither.")
     elif isinstance(span, str) and is_range(span):
-        if "..." in span:  # which of its points belongs to a number?
-            raise InvalidInput(f"{span[:80]!r} is no range. Write it as in 0..0.5.")
         low, high = span.split("..", 1)
         usual = parsed(low)[1] or parsed(high)[1] or usual
     else:

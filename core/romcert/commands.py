@@ -9,7 +9,7 @@ from typer.core import TyperCommand, TyperOption
 
 F = TypeVar("F", bound=Callable[..., Any])
 ModelFile = Annotated[Path, typer.Argument(help="A model file.")]
-InitialState = Annotated[Path | None, typer.Option(help="A file, or one value.")]
+InitialState = Annotated[Path | None, typer.Option(help='A file, or one value: "25 degC".')]
 Values = Annotated[list[str] | None, typer.Option("--parameter", "-p", help="NAME=VALUE.")]
 ColumnNames = Annotated[
     list[str] | None, typer.Option("--column", help="The table's column for each input, in turn.")

@@ -1,5 +1,6 @@
 """A job file: the options of `learn` in TOML, with file names in place of arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -9,11 +10,13 @@ from pydantic import ConfigDict, Field
 from romcert import limits
 from romcert.errors import InvalidInput
 from romcert.files.arrays import is_table, read_array
+from romcert.files.columns import Named
 from romcert.files.matrices import read_matrix
 from romcert.files.options import read_signals
 from romcert.files.runs import RunReader
 from romcert.files.sources import Source
 from romcert.files.toml import read_toml
+from romcert.initial_states import is_amount, read_states, uniform
 from romcert.processes import printable
 from romcert.schema import Record
 from romcert.spec import JobSpec
@@ -60,7 +63,7 @@ class JobFile(Record):
             runs = JobSpec.of({"snapshots": reader.runs(options["snapshots"])})
             options["snapshots"] = runs.snapshots
             system = replace(system, dt=system.dt or runs.system(None).dt)
-        files = _Files(folder, system)
+        files = _Files(folder, system, info.fields if info else ())
         spec = JobSpec.of({name: files.option(name, value) for name, value in options.items()})
         return spec.in_numbers(info)
 
@@ -80,6 +83,7 @@ class JobFile(Record):
 class _Files:
     folder: Path
     system: System
+    fields: Sequence[Named]
 
     def option(self, name: str, value: Any) -> Any:
         if name in ("inputs", "validation", "calibration"):
@@ -116,9 +120,14 @@ class _Files:
         if source.columns or source.hold:
             raise InvalidInput(f"`columns` and `hold` are for signals, and not for {name}.")
         path = self.folder / source.file
+        if name == "initial_state" and isinstance(value, str) and is_amount(value, self.folder):
+            return uniform(value, self.fields)
         if name in ("norm", "outputs") and not is_table(path):
             matrix = read_matrix(path, source.name)
             if 1 not in matrix.shape:
                 return matrix
-        found = read_array(path, source.name, sized=name not in ("outputs", "observed"))
+        if name == "initial_state":
+            found = read_states(path, self.fields, source.name)
+        else:
+            found = read_array(path, source.name, sized=name not in ("outputs", "observed"))
         return found.ravel() if name != "basis" and 1 in found.shape else found

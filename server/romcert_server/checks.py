@@ -101,7 +101,8 @@ def verify(
 ) -> None:
     """Test one prediction's bound against the real solver. Exits with 1 if that fails."""
     from romcert.amounts import parameters_of
-    from romcert.files.options import read_signals, read_state
+    from romcert.files.options import read_signals
+    from romcert.initial_states import read_state
     from romcert.learning.audit import run_audit
     from romcert.model.steady import refuse_time
     from romcert_server.pool import Pool
@@ -120,7 +121,7 @@ def verify(
         signal = read.values
         if read.note:
             print(printable(read.note))
-    start = None if initial_state is None else read_state(initial_state)
+    start = None if initial_state is None else read_state(initial_state, loaded.system.fields)
     with Pool([RemoteWorker(url, token) for url in urls], on_wait=logs.tell_once) as pool:
         audit = run_audit(
             loaded,

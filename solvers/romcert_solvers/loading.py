@@ -38,5 +38,4 @@ def read_adapter(target: str | Path, options: dict[str, Any]) -> tuple[Kind, Pat
     kind = table.pop("kind", None)
     if not isinstance(kind, str) or kind not in KINDS:
         raise InvalidInput(f"{target} needs a `kind` at its top: one of {', '.join(KINDS)}.")
-    with validating(f"worker {target}"):
-        return adapter_of(kind).model_validate(table | options), folder
+    return adapter_of(kind).parsed(table | options, f"worker {target}"), folder

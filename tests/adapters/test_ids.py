@@ -31,6 +31,37 @@ def worker(command, field="", read="", outputs=""):
 ROWS, LISTED = '<< T | rows("{id} {0}") >>\n', 'ids = "ids.txt"'
 
 
+@pytest.mark.parametrize("start", ["20 degC", "start.txt"])
+def test_the_initial_state_is_converted_to_the_unit_of_the_field(opened, start):
+    text = worker("cat", outputs=f'initial_state = "{start}"')
+    solver = opened(text, in_txt=ROWS, start_txt="T (°F)\n68\n68\n68\n")
+    assert solver.info.initial_state == pytest.approx([293.15] * 3)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "advice"),
+    [
+        ("size = 3", "size = 3\nconcurrency = 2", r"fields.0.concurrency: .* above the first"),
+        ("size = 3", "size = 3\ntimeout = 2", "Did you mean `run.timeout`"),
+        ("columns", "colums", "Did you mean `fields.read.columns`"),
+        ("[[fields]]", "[fields]", "double brackets"),
+        ("dt = 1.0", 'dt = "1 s"', "dt: it should be a bare number"),
+        ('"sh", "-c",', "", "make each argument an item"),
+        ('"sh"', '"./solve"', "list it in `files`"),
+        ('"sh"', '"in"', "write './in'"),
+        ("columns = [2]", 'anchor = "T"', "6 values, but the field has 3. .* give `columns`"),
+    ],
+)
+def test_a_slip_in_the_worker_file_comes_with_its_remedy(opened, old, new, advice):
+    with pytest.raises(romcert.RomcertError, match=advice):
+        dry_run(
+            opened(
+                worker("cat").replace(old, new), in_txt=f"T\n{ROWS}" if "anchor" in new else ROWS
+            ),
+            [].append,
+        )
+
+
 @pytest.mark.parametrize("template", [ROWS, '<< (T + 0) | rows("{id} {0}", ids=ids.T) >>\n'])
 def test_rows_are_written_and_read_by_their_ids(opened, template):
     solver = opened(worker("sort -n", LISTED, ", id_column = 1"), in_txt=template, ids_txt=IDS)

@@ -41,6 +41,21 @@ def test_the_exit_code_tells_an_answer_from_an_error(cli):
     assert run_cli("predict", "m.npz", "u.npy", "--limit", "125 W").returncode == 1
 
 
+def test_a_prediction_that_is_asked_nothing_gives_its_peaks(cli):
+    peak = romcert.load("m.npz").predict(INPUTS).peak("inlet")
+    assert str(peak) in cli("predict", "m.npz", "u.npy").stdout
+
+
+@pytest.mark.parametrize("start", ["300", "26.85 degC", "8.033e1degF", "start.csv"])
+def test_an_initial_state_may_have_any_unit(cli, start):
+    size = romcert.load("m.npz").state_size
+    Path("start.csv").write_text("T [degF]\n" + "80.33\n" * size)
+    Path("300").touch()
+    cli("predict", "m.npz", "u.npy", "--initial-state", start, "--states", "-o", "x.npy")
+    expected = romcert.load("m.npz").predict(INPUTS, initial_state=300).states()
+    assert_allclose(np.load("x.npy"), expected)
+
+
 def test_the_worst_of_several_answers_counts(cli):
     peak = romcert.load("m.npz").predict(INPUTS).peak("inlet", lowest=True)
     limits = {0: "T < 1e3", 4: f"inlet > {peak.value}", 3: "> 1e3"}
@@ -120,7 +135,11 @@ def test_a_steady_state_and_a_response_as_tables(cli):
         (["steady-state", "-i", "cpu=1"], "as in fan=1.5"),
         (["steady-state", "-i", "1"], "not NAME=VALUE"),
         (["steady-state", "-i", "cpu=1", "-i", "cpu=2"], "given twice"),
-        (["worst-case", "-i", "cpu=0...5"], "no range"),
+        *((["worst-case", "-i", f"cpu=0{to}5 W"], "no range") for to in ("...", "-", " to ", ":")),
+        (["predict"], r"table of time, cpu \[W\], fan \[W\]"),
+        (["predict", "u.npy", "--steps", "3"], "--steps is for a model with no input"),
+        (["predict", "u.npy", "--initial-state", "3 W"], "initial state: 3 W does not suit T"),
+        (["predict", "u.npy", "--initial-state", "3.csv"], r"Cannot read 3\.csv"),
         (["worst-case", "-i", "cpu=0..5 K"], "does not suit cpu"),
         (["worst-case", "-o", "x.npy"], ".csv, .json"),
         (["predict", "u.npy", "-o", "x.pvd"], "no mesh"),

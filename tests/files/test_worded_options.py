@@ -127,3 +127,23 @@ def test_a_time_needs_a_step_forward():
     for dt in "0 s", "-1e-300 s":
         with pytest.raises(romcert.InvalidInput, match="steps in time"):
             numbers(None, dt=dt, horizon="1e300 s")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("T [degC]\n20\n30\n", [293.15, 303.15]),
+        ("a [degC],b [K]\n20,300\n30,310\n", [[293.15, 300], [303.15, 310]]),
+        ("T\n20\n30\n", [20, 30]),
+    ],
+)
+def test_a_job_file_converts_its_initial_states(tmp_path, text, expected):
+    (tmp_path / "start.csv").write_text(text)
+    info = board(fields=[{"name": "T", "size": 2, "unit": "K"}]).info
+    for given, values in ("start.csv", expected), ("20 °C", 293.15):
+        assert_allclose(JobFile(initial_state=given).spec(tmp_path, info).initial_state, values)
+
+
+def test_a_misspelt_option_is_matched():
+    with pytest.raises(romcert.InvalidInput, match=r"horizont: .* Did you mean `horizon`\?"):
+        romcert.JobSpec(horizont=5)

@@ -13,7 +13,7 @@ import romcert
 from romcert.amounts import parameters_of
 from romcert.jobfile import JobFile
 from romcert.system import Quantity
-from romcert_client import service_commands
+from romcert_client import Client, service_commands
 from romcert_server.remote import RemoteWorker
 from romcert_solvers import examples, starters
 from romcert_solvers.loading import read_adapter
@@ -101,3 +101,18 @@ def test_the_advice_after_an_interrupt_saves_the_model():
     job = Mock(id="17", **{"finish.side_effect": KeyboardInterrupt})
     with pytest.raises(SystemExit, match=r"romcert jobs 17 --wait -o 'my board\.npz'"):
         service_commands._follow(job, Path("my board.npz"))
+
+
+def test_a_job_file_with_no_solver(tmp_path):
+    (job := tmp_path / "job.toml").write_text('horizon = "2 min"')
+    with pytest.raises(romcert.InvalidInput, match="a line like solver ="):
+        service_commands.learn(job)
+
+
+def test_a_worker_in_place_of_the_coordinator(heat_worker):
+    with Client(heat_worker.url) as client, pytest.raises(romcert.InvalidInput, match="no coord"):
+        client.jobs()
+
+
+def test_no_summary_of_a_command_is_cut_short():
+    assert "..." not in run_cli("--help", COLUMNS="80").stdout.partition("Commands:")[2]

@@ -43,7 +43,7 @@ def test_the_api_offers_each_format_and_describes_each_option(client):
     assert list(client.transport.send("GET", "/v1/formats").json()) == list(FORMATS)
     route = f"/v1/models/{client.add_model(random_model()).id}/export"
     assert romcert.load(client.transport.send("GET", f"{route}/json").content).name == "random"
-    with pytest.raises(romcert.InvalidInput, match=r"none of \.npz"):
+    with pytest.raises(romcert.InvalidInput, match=r"one of \.npz"):
         client.transport.send("GET", f"{route}/exe")
     schemas = client.transport.send("GET", "/openapi.json").json()["components"]["schemas"]
     shown = {name: each["description"] for name, each in schemas["JobSpec"]["properties"].items()}

@@ -87,7 +87,7 @@ FORMATS = {
 def refusal(model: Model, suffix: str) -> str | None:
     """Why the model cannot be written with this suffix, or None if it can."""
     if (form := FORMATS.get(suffix)) is None:
-        return f"'.{suffix[:20]}' is none of .{', .'.join(FORMATS)}."
+        return f"The file's suffix names the form, and must be one of .{', .'.join(FORMATS)}."
     if form.operators is None:
         return None
     if model.system.steady:

@@ -16,6 +16,8 @@ from romcert.files.tables import Table
 from romcert.files.units import convert, convertible
 
 _COUNTER = re.compile(r"|#|k|n|no\.?|(time ?)?step|index|row|sample|unnamed: 0", re.IGNORECASE)
+_SAMPLE = np.array([0.0, 1.0])
+"""Two units that agree on these are one."""
 
 
 class Named(Protocol):
@@ -108,7 +110,13 @@ class Columns:
         except InvalidInput as error:
             heading = self.headings[column]
             raise InvalidInput(f"in the column {heading!r}, {error}{self._encoding_hint}") from None
+        if np.array_equal(convert(_SAMPLE, unit, quantity.unit), _SAMPLE):  # °C and degC
+            return values, ""
         return converted, f"{quantity.name} was converted from {unit} to {quantity.unit}."
+
+    @cached_property
+    def _lists_units(self) -> bool:
+        return any(re.fullmatch("units?|einheit", each, re.IGNORECASE) for each in self.headings)
 
     def _unit(self, column: int, quantity: Named) -> str:
         heading = self.headings[column]
@@ -116,7 +124,7 @@ class Columns:
         unit = self.stated_unit(column, "" if own else heading)
         if not quantity.unit:
             return unit
-        if any(re.fullmatch("units?|einheit", each, re.IGNORECASE) for each in self.headings):
+        if self._lists_units:
             raise InvalidInput("it has a column of units. Put each in its heading, as in 'P [kW]'.")
         # T_C may be in °C, or at a point C.
         hints = [*_plain(heading).split()[1:][-1:] * (not own), *self.beside(column, -1)]

@@ -10,7 +10,7 @@ import numpy as np
 from romcert import limits
 from romcert.arrays import Floats, finite
 from romcert.errors import InvalidInput
-from romcert.files.arrays import dense_variable, is_table, read_array
+from romcert.files.arrays import dense_variable, is_table
 from romcert.files.columns import Columns, Named
 from romcert.files.headings import names_time
 from romcert.files.matrices import read_variables
@@ -91,11 +91,3 @@ def read_parameters(
     if note := noted(path, notes):
         print(printable(note))
     return {each.name: column for each, column in zip(parameters, values.T, strict=True)}
-
-
-def read_state(given: Path) -> Floats | float:
-    """One value for all entries, or a file."""
-    try:
-        return float(str(given))
-    except ValueError:
-        return read_array(given, sized=True).ravel()

@@ -22,8 +22,8 @@ def load(source: str | os.PathLike[str] | bytes) -> Model:
         raise InvalidInput(f"Cannot read {source}: {error.strerror}.") from None
     except InvalidInput as error:
         other = Path(source).suffix.lower() not in (".npz", ".json")
-        advice = " A model is the .npz or .json file that learning saves." * other
-        raise type(error)(f"Cannot load {source}: {error}{advice}") from None
+        cause = "A model is the .npz or .json file that learning saves." if other else error
+        raise type(error)(f"Cannot load {source}: {cause}") from None
 
 
 def _read(stream: IO[bytes]) -> Model:

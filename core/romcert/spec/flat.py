@@ -50,7 +50,7 @@ class JobSpec(
     """These options keep their defaults until `in_numbers` has read them."""
 
     def __init__(self, /, **options: Any) -> None:
-        with validating("job"):
+        with validating("job", type(self)):
             super().__init__(**options)
 
     # Marked as its own, or pydantic would validate a spec inside a request through it as well.
@@ -59,7 +59,7 @@ class JobSpec(
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
         """Validate keyword options, or a tree from `to_tree`. It opens no file: no request may."""
-        with validating("job"):
+        with validating("job", cls):
             return cls.model_validate(options)
 
     @classmethod

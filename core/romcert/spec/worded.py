@@ -132,5 +132,5 @@ def _for_each(given: Any, quantities: Sequence[Quantity], noun: str) -> dict[int
 
 def _in_order(found: dict[int, Any], quantities: Sequence[Quantity]) -> list[Any]:
     if missing := [each.name for index, each in enumerate(quantities) if index not in found]:
-        raise InvalidInput(f"It has nothing for {', '.join(missing[:20])}.")
+        raise InvalidInput(f"It has nothing for {', '.join(missing[:20])}. Give each a value.")
     return [found[index] for index in range(len(quantities))]

@@ -205,5 +205,8 @@ class SolverInfo(Record):
                 raise ValueError(f"the field {each.name!r} {fault}")
             sites = each.size // each.components
             if each.ids is not None and not len(each.ids) == len(set(each.ids)) == sites:
-                raise ValueError(f"the field {each.name!r} needs {sites} different ids")
+                raise ValueError(
+                    f"the field {each.name!r} needs {sites} different ids for its `size`, and has "
+                    f"{len(set(each.ids))} in a list of {len(each.ids)}"
+                )
         return self

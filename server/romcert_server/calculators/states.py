@@ -5,13 +5,11 @@ from pathlib import Path
 from romcert.arrays import Vector, finite
 from romcert.errors import InvalidInput
 from romcert.files import npy
-from romcert.files.columns import Columns
 from romcert.files.signal_tables import UPLOAD_BYTES
 from romcert.files.tables import Table, about, parse_table
+from romcert.initial_states import states_in
 from romcert.limits import within
 from romcert.model import Model
-from romcert.model.peaks import Subject
-from romcert.system import Quantity
 from romcert_server.calculators.models import loaded
 from romcert_server.calculators.parcels import Parcel, Result
 
@@ -44,10 +42,7 @@ def _in_array(file: Parcel) -> tuple[Vector, str]:
 
 def _in_table(table: Table, model: Model) -> tuple[Vector, str]:
     """A column of node numbers could give another order, so there may be none."""
-    table.require_every_row()
     if len(table.data_columns) > 1:
         raise InvalidInput("it has several columns. Keep the values alone, in the state's order.")
-    first, *others = (each.quantity for each in Subject.fields(model))
-    state = first if all(each.unit == first.unit for each in others) else Quantity("The state")
-    values, (note,) = Columns(table, [state.name]).values(table.data_columns, [state])
+    values, note = states_in(table, model.system.fields)
     return values[:, 0], note

@@ -14,6 +14,7 @@ from romcert import limits
 from romcert.errors import InvalidInput
 from romcert.files.arrays import read_array
 from romcert.files.atomic import reading
+from romcert.initial_states import read_state
 from romcert.schema import Record
 from romcert.solver import Solver
 from romcert.wire.info import Id, SolverInfo, StateField
@@ -80,10 +81,9 @@ class Adapter(Kind):
         info |= self.identity([*sources, *lists]) | {"state_size": size, "fields": fields}
         if self.mesh:
             info["mesh"] = read_mesh(folder / self.mesh)
-        if isinstance(start := self.initial_state, str):
-            info["initial_state"] = read_array(folder / start, sized=True).ravel()
-        elif isinstance(start, float):
-            info["initial_state"] = np.full(size, start)
+        start = self.initial_state
+        state = read_state(start, fields, folder) if isinstance(start, str) else start
+        info["initial_state"] = np.full(size, state) if isinstance(state, float) else state
         if isinstance(self.outputs, str):
             info["outputs"] = np.atleast_2d(read_array(folder / self.outputs))
         elif isinstance(self.outputs, dict):

@@ -38,8 +38,7 @@ class Launched(subprocess.Popen[bytes]):
         try:
             super().__init__(command, cwd=folder, env=given, start_new_session=True, **streams)
         except (OSError, ValueError) as error:
-            missing = isinstance(error, FileNotFoundError)
-            advice = " Put it on the PATH, or give its full path in the worker file." * missing
+            advice = _how_to_find(command[0], folder) if type(error) is FileNotFoundError else ""
             raise SolverError(f"Cannot start {command[0]!r}: {error}.{advice}") from None
         self._watched.enter_context(guardian.duty("session", str(self.pid)))
 
@@ -86,3 +85,15 @@ def ending(code: int) -> str:
 def tail(log: str) -> str:
     lines = [line[:300] for line in log[-20_000:].splitlines() if line.strip()][-TAIL_LINES:]
     return "\n    ".join(["Its log ends:", *lines]) if lines else "Its log is empty."
+
+
+def _how_to_find(program: str, folder: Path) -> str:
+    if (folder / program).is_file():
+        if "/" not in program:
+            return f" For the one in the call's folder, write './{program}'."
+        return " It exists, so the interpreter that its first line names may not."
+    if " " in program:
+        return " No shell reads it: make each argument an item of the list `command`."
+    if "/" in program and not Path(program).is_absolute():
+        return " Give its full path or, if each call has a folder of its own, list it in `files`."
+    return " Put it on the PATH, or give its full path in the worker file."

@@ -106,8 +106,10 @@ class Reading(Layout):
         try:
             for values, time in found:
                 if len(values) != size:
+                    rows = self.format == "text" and not self.columns and len(values) > size
+                    advice = " If its rows hold other numbers too, give `columns`." * rows
                     raise SolverError(
-                        f"A block holds {len(values)} values, but the field has {size}."
+                        f"A block holds {len(values)} values, but the field has {size}.{advice}"
                     )
                 if not np.isfinite(values).all():
                     raise SolverError(
@@ -117,7 +119,7 @@ class Reading(Layout):
         except InvalidInput as error:
             raise SolverError(str(error)) from None
         if values is None:
-            unmatched = f"There is no match for the anchor {self.anchor!r}."
+            unmatched = f"There is no match for the anchor '{self.anchor}'."
             raise SolverError(unmatched if self.anchor else "It is empty.")
 
     def _chosen(self, parts: Iterator[Part]) -> Iterator[Part]:

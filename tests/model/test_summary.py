@@ -11,10 +11,10 @@ from tests.support.models import random_model
     ("record", "error", "misfit"),
     [
         ({}, None, None),
-        ({"validation_error": 0.1}, None, "0.1 "),
-        ({"training_error": 0.1, "validation_error": None, "unseen_runs": None}, None, "0.1 "),
-        ({"training_error": 0.1, "validation_error": 0.2, "unseen_runs": 3}, "0.2 ", None),
-        ({"training_error": 0.3, "validation_error": 0.2, "unseen_runs": 3}, "0.2 ", "0.3 "),
+        ({"validation_error": 0.1}, None, "10% "),
+        ({"training_error": 0.1, "validation_error": None, "unseen_runs": None}, None, "10% "),
+        ({"training_error": 0.1, "validation_error": 0.2, "unseen_runs": 3}, "20% ", None),
+        ({"training_error": 0.3, "validation_error": 0.2, "unseen_runs": 3}, "20% ", "30% "),
     ],
 )
 def test_a_training_error_goes_by_its_own_name(record, error, misfit):

@@ -77,7 +77,7 @@ def test_a_range_alone_gives_an_accurate_model_with_a_true_bound(tmp_path):
     stepped = [session.step(now).error_bound for now in SIGNALS[0]]
     assert np.allclose(stepped, batch.error_bound[0, 1:], rtol=1e-3, atol=0)
     assert error / 4 < model.provenance["validation_error"] < 4 * error
-    assert "19 run(s) that it was not fitted to" in " ".join(repr(model).split())
+    assert "had not seen, from 19 runs" in " ".join(repr(model).split())
     assert model.provenance["steps"] == counted.steps
     plan = romcert.plan(counted.solver, **RANGE)
     assert 0.8 * plan.steps <= model.provenance["steps"] <= min(plan.most, 1.2 * plan.steps)
@@ -188,7 +188,7 @@ def test_a_polynomial_of_listed_signals_is_judged_on_a_new_run():
     solver = romcert.FunctionSolver(gentle, **SIZES)
     models = [romcert.learn(solver, inputs=[slow, fast], rank=5, seed=seed) for seed in range(3)]
     assert not any(isinstance(model.dynamics, Closure) for model in models)
-    assert all("1 run(s) that it was not fitted to" in " ".join(repr(m).split()) for m in models)
+    assert all("had not seen, from 1 run" in " ".join(repr(m).split()) for m in models)
     assert all(model.provenance["training_error"] > 0 for model in models)
 
 

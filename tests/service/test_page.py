@@ -253,6 +253,12 @@ def test_progress_takes_no_focus_or_click_and_a_double_click_only_cancels(user, 
     expect(user.page.get_by_role("dialog")).to_have_count(0)
     assert job.refresh().state == "cancelled"
 
+    user.click("Jobs")
+    user.fill({"Search jobs": "watched failed"})
+    user.sees("No job matches")
+    user.fill({"Search jobs": "watched cancelled"})
+    expect(user.page.get_by_role("listitem")).to_have_text([re.compile("^watched")])
+
 
 def test_a_stopped_worker_shows_and_another_at_its_address_is_another_solver(user, site, api):
     flip(switch := site.folder / "third switch", "allow 30")
@@ -474,6 +480,19 @@ def test_a_run_starts_from_a_typed_or_an_uploaded_state(user, model):
     assert_bounds(user.download("Outputs as CSV"), heater.truth(FULL_LOAD, celsius + 273.15))
 
 
+def test_an_initial_state_and_a_step_keep_their_own_values(user, model):
+    user.enter(model("linear"))
+    user.field("The same value everywhere").check()
+    expect(user.field("Initial state: T")).to_have_value("")
+    user.field("A shape for each input").check()
+    user.choose({"cpu": "Step"})
+    user.fill({"cpu: At time": "5", "Initial state: T": "296"})
+    expect(user.field("cpu: At time")).to_have_value("5")
+    user.click("Predict")
+    inputs = np.column_stack([20 * (np.arange(40) >= 10), FULL_LOAD[:, 1]])
+    assert within(heater.truth(inputs, 296)[:, 0].max(), peak(user, "junction"))
+
+
 def test_each_field_starts_at_its_own_value(user, model):
     user.enter(model("mesh"))
     expect(user.card("Peaks")).to_be_visible()
@@ -513,7 +532,7 @@ def test_a_field_shows_on_its_mesh_and_goes_to_paraview(user, model):
 
 def test_what_has_no_bound_says_so_and_a_failed_prediction_leaves_no_charts(user, model):
     user.enter(model("unbounded"))
-    user.sees("This model has no error bound")
+    user.sees("This model has no error bound", "% of the largest change, at worst, on data that")
     expect(user.chart("with no bound")).to_have_count(1)
     expect(user.card("Answer")).not_to_contain_text(re.compile("error band|±"))
     expect(user.link("Worst case")).to_have_count(0)
@@ -534,6 +553,8 @@ def test_the_first_signal_is_in_scope_and_one_that_leaves_it_has_no_band(user, m
     user.click("Predict")
     user.sees("Undecided: there is no bound", "The bound is infinite from step")
     expect(user.chart("junction [K], with no bound")).to_be_visible()
+    user.click("Certificate")
+    user.sees("Measured error", "on data that the fit had not seen")
 
 
 def test_axis_labels_keep_every_digit(user, model):
@@ -552,6 +573,7 @@ def test_a_stated_limit_can_be_typed_and_downloads_say_what_they_lack(user, mode
     user.fill({"k": "0.3456"})
     user.click("Predict")
     assert within(heater.truth(FULL_LOAD, k=0.3456).max(), peak(user, "T"))
+    user.sees("Its solver is not here")
 
     user.click("Downloads")
     expect(user.page.get_by_role("listitem", name="FMU", exact=True)).to_contain_text(

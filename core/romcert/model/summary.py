@@ -94,17 +94,21 @@ def _errors(provenance: Tree) -> Tree:
     if not isinstance(runs := provenance.get("unseen_runs"), int):
         trained, unseen = trained or unseen, None  # older files have one name for both
     trained, unseen = (each if isinstance(each, float) else 0.0 for each in (trained, unseen))
-    share = "of the largest change, at worst, on"
+    error = (
+        f"{_share(unseen)}, on data that the fit had not seen, from {runs} run{'s' * (runs != 1)}"
+    )
     others = "" if unseen else ". Others may err more: `validation` runs measure that"
     return {
         "training_error": trained or None,
-        "error": f"{unseen:.2g} {share} {runs} run(s) that it was not fitted to"
-        if unseen
-        else None,
-        "misfit": f"{trained:.2g} {share} its own training runs{others}"
+        "error": error if unseen else None,
+        "misfit": f"{_share(trained)}, on its own training runs{others}"
         if trained > unseen
         else None,
     }
+
+
+def _share(error: float) -> str:
+    return f"{float(f'{100 * error:.2g}'):g}% of the largest change, at worst"
 
 
 def _time_text(seconds: object) -> str:

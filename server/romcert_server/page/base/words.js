@@ -11,6 +11,8 @@ export function quantity(label) {
 export const labelOf = ({ name, unit }) => (unit ? `${name} [${unit}]` : name);
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const when = (time) =>
-  new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+  new Date(time)
+    .toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" })
+    .replaceAll(" ", "\u00a0");
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);

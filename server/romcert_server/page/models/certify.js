@@ -17,14 +17,17 @@ function Offer({ model, parameters }) {
     const job = { model: model.id, solver: solver.id, parameters };
     go(`jobs/${(await change("POST", "jobs/certify", job)).id}`);
   }
-  return solver && html`
+  const next = solver
+    ? html`<div class="actions submit"><${Button} act=${certify}>Certify this design<//></div>`
+    : html`<p class="quiet">Its solver is not here, so use <code>romcert certify</code>.</p>`;
+  return solver !== undefined && html`
     <${Card} title="Before you sign off this design">
       <p>
-        This model's bound is statistical over the range of its parameters. Certifying runs the
-        solver at ${design.join(", ")}, for a new model whose bound holds there for every input in
-        range.
+        This bound holds at most designs, and yours may be an exception. Certifying learns a new
+        model at ${design.join(", ")}, whose bound holds there for every input in range. That
+        costs as much solver time as any job for one design.
       </p>
-      <div class="actions submit"><${Button} act=${certify}>Certify this design<//></div>
+      ${next}
     <//>`;
 }
 

@@ -18,8 +18,9 @@ function OnMesh({ model, asked, field, step }) {
   );
   useEffect(() => () => URL.revokeObjectURL(picture.data), [picture.data]);
   const image = (address) => html`
-    <img class="mesh" src=${address} alt="${field.name} on its mesh, and the bound on its error" />
-  `;
+    <div class="mesh" tabindex="0">
+      <img src=${address} alt="${field.name} on its mesh, and the bound on its error" />
+    </div>`;
   return html`
     <div class=${picture.busy ? "stale" : ""}><${Loaded} from=${picture}>${image}<//></div>`;
 }

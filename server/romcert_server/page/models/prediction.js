@@ -21,12 +21,11 @@ import { SteadyValues, ValuesOverTime } from "./values.js";
 
 /** Without the model's shortfall, which the screen shows anyway. */
 export function Note({ model: { summary }, note }) {
-  const text =
-    note?.replace(summary.shortfall ?? "", "").trim() ||
-    (summary.certificate === "none" && summary.promise);
-  return (
-    text && html`<${Notice}>${text}<//>`
-  );
+  const { shortfall, certificate, promise, error, misfit } = summary;
+  const unbounded = certificate === "none";
+  const said = note?.replace(shortfall ?? "", "").trim() || (unbounded && promise);
+  const measured = unbounded && (error ?? misfit) && `It erred by ${error ?? misfit}.`;
+  return said && html`<${Notice}>${[said, measured].filter(Boolean).join(" ")}<//>`;
 }
 
 function stateBound({ stateUnit }, { error_bound }) {

@@ -17,8 +17,8 @@ const SHAPES = {
   constant: { title: "Constant", fields: { high: "Value" }, share: () => 1 },
   step: {
     title: "Step",
-    fields: { low: "Before", high: "After", start: "At time" },
-    share: (t, { start }) => Number(t >= start),
+    fields: { low: "Before", high: "After", at: "At time" },
+    share: (t, { at }) => Number(t >= at),
   },
   pulses: {
     title: "Pulses",
@@ -47,7 +47,7 @@ export function shapeValues({ inputs, horizon, dt }) {
     const settings = {
       low,
       high,
-      start: time(0.1),
+      at: time(0.1),
       period: time(0.25),
       width: time(0.125),
       rise: time(0.5),
@@ -90,7 +90,7 @@ export function readShapes(read, { inputs, time, dt }) {
   const signals = inputs.map(({ unit }, index) => {
     const { fields, share, smooth } = SHAPES[read.values[`shape${index}`]];
     const rules = (setting) =>
-      isLevel(setting) ? { unit } : { unit: time.unit, positive: setting !== "start" };
+      isLevel(setting) ? { unit } : { unit: time.unit, positive: setting !== "at" };
     const settings = Object.fromEntries(
       Object.keys(fields).map((name) => [name, read.number(`${name}${index}`, rules(name))]),
     );

@@ -43,7 +43,7 @@ function StateFile({ model }) {
 export function StartFields({ model }) {
   const { start } = useOwnForm().values;
   const field = ({ name, unit }, index) => html`
-    <${Field} name="start${index}" label=${name} context="Initial state" unit=${unit} />`;
+    <${Field} name="startLevel${index}" label=${name} context="Initial state" unit=${unit} />`;
   return model.offers("state") && html`
     <${Group} title="Initial state">
       <${Radios} name="start" label="Initial state" options=${STARTS} />
@@ -62,7 +62,7 @@ export function readStart(read, { fields }) {
   if (start === "own") return undefined;
   if (start === "file")
     return startFile?.initial_state ?? read.refuse("startFile", "Choose a file first.");
-  const levels = fields.map(({ unit }, index) => read.number(`start${index}`, { unit }));
+  const levels = fields.map(({ unit }, index) => read.number(`startLevel${index}`, { unit }));
   return fields.length > 1
     ? fields.flatMap(({ size }, index) => Array(size).fill(levels[index]))
     : levels[0];

@@ -26,6 +26,7 @@ R = TypeVar("R", bound=Record)
 Remote = SolverRecord | str
 """A solver of the coordinator, or its id."""
 PAGE = 1000
+"""The most records that a coordinator lists at once."""
 
 
 class Wanted(TypedDict, total=False):

@@ -16,6 +16,7 @@ from romcert_client.transport import Transport, route_to
 OnProgress = bool | Callable[[JobRecord], None]
 """A callback, or True for a bar."""
 POLL_SECONDS = 20.0
+"""Of one wait for news: well within a proxy's usual idle limit of 60 s."""
 RESTART_SECONDS = 600.0
 """For how long `wait` outlasts a coordinator that was there and is gone."""
 

@@ -14,6 +14,7 @@ from romcert.errors import InvalidInput
 
 Buffer = bytes | bytearray | memoryview
 _LONGEST_HEADER = 10_240
+"""NumPy itself refuses a header of over 10,000 bytes."""
 
 
 def header(array: NDArray[Any]) -> bytes:

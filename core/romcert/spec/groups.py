@@ -103,7 +103,7 @@ class Measures(Group):
     """How the error of the whole state is summed: a weight for each entry, a mass matrix, or
     `"fields"`, which divides each field by its `scale`. Default: the root of the sum of squares."""
     outputs: values.AnyMatrix | None = None
-    """The values that you care about, such as probes or means: a `(q, N)` matrix whose rows weigh
+    """The values that you care about, such as sensors or means: a `(q, N)` matrix whose rows weigh
     the entries of the state. Default: the solver's."""
     input_names: list[str] = []
     """A name for each input, with its unit: `["cpu [W]", "ambient [K]"]`. Default: the solver's."""

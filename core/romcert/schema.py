@@ -62,7 +62,7 @@ def explain(problems: list[Any], record: type[BaseModel] | None = None) -> str:
             text += _meant(place[-1], record)
         if kind in ("list_type", "tuple_type") and isinstance(problem.get("input"), dict):
             text += " In TOML, each of a list of tables is headed in [[double brackets]]."
-        return f"{'.'.join(place)}: {text}" if place else text[0].upper() + text[1:]
+        return f"{'.'.join(place)}: {text}" if place else text
 
     return " ".join(sentence(problem) for problem in problems[:5])
 

@@ -8,6 +8,9 @@ from .errors import SolverError as SolverError
 from .errors import SolverUnreachable as SolverUnreachable
 from .errors import UnfitSolver as UnfitSolver
 from .files.options import read_signal as read_signal
+from .function_solvers import FunctionSolver as FunctionSolver
+from .function_solvers import RunSolver as RunSolver
+from .function_solvers import SteadySolver as SteadySolver
 from .learning import Audit as Audit
 from .learning import Plan as Plan
 from .learning import Report as Report
@@ -30,10 +33,7 @@ from .signals import Chirp as Chirp
 from .signals import RandomFamily as RandomFamily
 from .signals import Sine as Sine
 from .signals import Step as Step
-from .solver import FunctionSolver as FunctionSolver
-from .solver import RunSolver as RunSolver
 from .solver import Solver as Solver
-from .solver import SteadySolver as SteadySolver
 from .spec import JobSpec as JobSpec
 from .system import System as System
 from .wire.info import SolverInfo as SolverInfo

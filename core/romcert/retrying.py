@@ -14,9 +14,10 @@ from typing import TypeVar
 import numpy as np
 
 from romcert.arrays import Floats, Matrix, Parameters, Vector
+from romcert.checking import CheckedSolver, Function
 from romcert.errors import SolverError, SolverUnreachable
 from romcert.scratch import MEMORY, Scratch, Table
-from romcert.solver import WHOLE, Answering, CheckedSolver, Function, Method, Solver, info_of
+from romcert.solver import WHOLE, Answering, Method, Solver, info_of
 from romcert.wire.info import SolverInfo
 
 ROUNDS = 2

@@ -19,11 +19,12 @@ from starlette.exceptions import HTTPException
 import romcert
 from romcert import limits
 from romcert.arrays import Floats, Matrix, finite, shaped
+from romcert.checking import answering
 from romcert.errors import InvalidInput, SolverUnreachable
 from romcert.files import npy
 from romcert.schema import validating
 from romcert.scratch import NoRoom, Scratch, Table, band_rows, bands
-from romcert.solver import NO_ROW, OWN_START, WHOLE, Solver, answer_rows, answering
+from romcert.solver import NO_ROW, OWN_START, WHOLE, Solver, answer_rows
 from romcert.wire import guard
 from romcert.wire.api import Forbidden, NotFound, Unauthorized
 from romcert.wire.info import SolverInfo

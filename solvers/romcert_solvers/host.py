@@ -18,11 +18,12 @@ from typing import IO, Any
 import numpy as np
 
 from romcert.arrays import Floats
+from romcert.checking import CheckedSolver
 from romcert.errors import RomcertError, SolverError
 from romcert.processes import private_input
 from romcert.schema import validating
 from romcert.scratch import regrouped
-from romcert.solver import WHOLE, CheckedSolver, Solver
+from romcert.solver import WHOLE, Solver
 from romcert.wire.problem import Problem
 from romcert_solvers.stepping import answer
 

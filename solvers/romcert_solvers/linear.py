@@ -13,7 +13,7 @@ from scipy.sparse.linalg import splu
 import romcert
 from romcert.arrays import Floats, Matrix, Parameters
 from romcert.errors import InvalidInput, SolverError
-from romcert.solver import FunctionSolver
+from romcert.function_solvers import FunctionSolver
 from romcert_solvers.stepping import require_parameters, stepping
 
 Sparse: TypeAlias = "sparse.csr_array[np.float64]"

@@ -6,7 +6,8 @@ from typing import Any
 
 from romcert.arrays import Floats, Matrix, Parameters, Vector
 from romcert.errors import InvalidInput
-from romcert.solver import FunctionSolver, Solver, chained
+from romcert.function_solvers import FunctionSolver
+from romcert.solver import Solver, chained
 
 Stepper = Callable[..., Floats]
 Ranges = Mapping[str, tuple[float, float]]

@@ -10,12 +10,14 @@ import numpy as np
 
 from romcert import limits
 from romcert.arrays import Floats, Matrix, Parameters
+from romcert.checking import answering
 from romcert.errors import OutOfReach, SolverError
-from romcert.journal import Journal, OnProgress, Progress, Stretch, pinned
+from romcert.journal import Journal, OnProgress, Stretch, pinned
+from romcert.learning.ledger import Ledger
 from romcert.learning.problem import Problem
 from romcert.learning.scenarios import Experiment
 from romcert.scratch import MEMORY, Scratch, Table, bands, release, spans
-from romcert.solver import OWN_START, Method, Solver, answering, chained
+from romcert.solver import OWN_START, Method, Solver, chained
 
 CHUNK_VALUES = 2**22
 """State entries in one call, which bounds the memory of a long run or a large design."""
@@ -27,11 +29,7 @@ CHUNKS_AT_ONCE = 16
 """Runs go side by side, one for each replica, as long as they fit in so many chunks."""
 
 
-class OutOfSteps(OutOfReach):
-    """A query would pass the job's ceiling, or take what a later stage needs."""
-
-
-class Oracle:
+class Oracle(Ledger):
     """Queries with `test=True` test the solver, and so are never answered from a store."""
 
     def __init__(
@@ -42,27 +40,15 @@ class Oracle:
         journal: Journal | None = None,
         most: int | None = None,
     ) -> None:
+        super().__init__(problem.max_steps, most, progress)
         self.problem = problem
-        self.most = problem.max_steps or most
-        """The ceiling on all steps."""
         self.may_restart = problem.info.restarts and not problem.info.wrapped
         """A long run can go in stretches without being changed by that."""
-        self._limit = self.most or np.inf
-        self.spent = Counter[str]()
-        self.planned: int | None = None
         self.seconds, self.has_answered = 0.0, False
         self._fill = problem.fill
-        self._solver, self._progress, self._journal = solver, progress, journal
-        self._stage, self._tests, self._pins = "", 0, Counter[str]()
+        self._solver, self._journal = solver, journal
+        self._tests, self._pins = 0, Counter[str]()
         self._rows = max(1, CHUNK_VALUES // problem.info.state_size)
-
-    @property
-    def steps(self) -> int:
-        return self.spent.total()
-
-    @property
-    def steps_left(self) -> float:
-        return self._limit - self.steps
 
     @property
     def batch_rows(self) -> int:
@@ -75,19 +61,6 @@ class Oracle:
         info = self.problem.info
         most = min(WHOLE_RUN_VALUES // info.state_size, info.max_batch or WHOLE_RUN_VALUES)
         return most if info.rollout or not info.restarts else 1
-
-    def begin(self, stage: str) -> None:
-        self._stage = stage
-        self._report()
-
-    @contextmanager
-    def keeping_to(self, steps: float) -> Iterator[None]:
-        """Meanwhile, no more than these steps are left."""
-        before, self._limit = self._limit, min(self._limit, self.steps + steps)
-        try:
-            yield
-        finally:
-            self._limit = before
 
     @contextmanager
     def moving_hidden_entries(self) -> Iterator[None]:
@@ -170,9 +143,8 @@ class Oracle:
         """The steady state for each row of parameter values. Replicas share them."""
         names = [each.name for each in self.problem.parameters]
         with self._spending(len(sets), test) as number:
-            solver = self._solver if self._journal is None else self._journal.solver(number)
-            assert solver is not None
-            return solver.solve([dict(zip(names, row, strict=True)) for row in sets.tolist()])
+            designs = [dict(zip(names, row, strict=True)) for row in sets.tolist()]
+            return self._solver_for(number).solve(designs)
 
     def timed(self, steps: int, *, as_run: bool) -> float:
         """The seconds that the solver takes for these steps at the initial state, never stored."""
@@ -180,11 +152,8 @@ class Oracle:
         if problem.info.steady:
             self.solve(np.tile([*problem.middle_parameters.values()], (steps, 1)), test=True)
             return self.seconds - started
-        state, inputs = (
-            problem.training[0].initial_state,
-            np.tile(problem.base_input + problem.input_swing, (steps, 1)),
-        )
-        inputs = inputs.clip(*problem.box)
+        state = problem.training[0].initial_state
+        inputs = np.tile(problem.base_input + problem.input_swing, (steps, 1)).clip(*problem.box)
         query = {
             "step": (np.tile(state, (steps, 1)), inputs),
             "rollout": (state, inputs),
@@ -198,11 +167,9 @@ class Oracle:
     def decided(self, question: str, decide: Callable[[], bool]) -> bool:
         """A resumed job gets the answer of its first attempt."""
         kept = None if self._journal is None else self._journal.recall(question)
-        return bool(
-            pinned(self._journal, question, np.array([1.0 * decide()]))[0]
-            if kept is None
-            else kept[0]
-        )
+        if kept is None:
+            kept = pinned(self._journal, question, np.array([float(decide())]))
+        return bool(kept[0])
 
     def runs(
         self, runs: Sequence[Experiment], *, test: bool = False, unbroken: bool = False
@@ -315,10 +282,15 @@ class Oracle:
     ) -> Matrix:
         self._require_finite(states)
         with self._spending(len(inputs), test) as number:
-            solver = self._solver if self._journal is None else self._journal.solver(number)
             values = self.problem.middle_parameters if values is None else values
-            answers: Matrix = getattr(solver, method)(states, inputs, values)
+            answers: Matrix = getattr(self._solver_for(number), method)(states, inputs, values)
         return answers
+
+    def _solver_for(self, test: int | None) -> Solver:
+        """With a journal, one that keeps its answers."""
+        solver = self._solver if self._journal is None else self._journal.solver(test)
+        assert solver is not None
+        return solver
 
     def _require_finite(self, states: Floats) -> None:
         if not np.isfinite(states).all():
@@ -330,21 +302,9 @@ class Oracle:
     @contextmanager
     def _spending(self, steps: int, test: bool) -> Iterator[int | None]:
         """Yields the number of a test, by which a journal tells it from the same query before."""
-        if steps > self.steps_left:
-            ceiling = "max_steps = " if self.problem.max_steps else "The default `max_steps` of "
-            aside = " The rest is set aside for later stages." * (self._limit != self.most)
-            raise OutOfSteps(
-                f"{ceiling}{self.most} is too few: after {self.steps} steps, the stage "
-                f"{self._stage!r} needs {steps} more.{aside} No model is reachable within it."
-            )
-        self.spent[self._stage] += steps  # a failed step costs time too
+        self._charge(steps)  # beforehand, since a failed step costs time too
         self._tests += test
         started = time.perf_counter()
         yield self._tests if test else None
         self.seconds, self.has_answered = self.seconds + time.perf_counter() - started, True
         self._report()
-
-    def _report(self) -> None:
-        if self._progress is not None:
-            planned = None if self.planned is None else max(self.planned, self.steps)
-            self._progress(Progress(self._stage, self.steps, planned))

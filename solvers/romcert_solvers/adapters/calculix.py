@@ -9,6 +9,7 @@ import numpy as np
 from romcert.arrays import Indices, Matrix, Parameters, Vector
 from romcert.errors import InvalidInput, SolverError
 from romcert.wire.info import StateField
+from romcert_solvers.adapters.blocks import named, require_times
 from romcert_solvers.adapters.decks import Clock, Deck, Probe
 from romcert_solvers.adapters.inp.cards import Card, having, read_cards
 from romcert_solvers.adapters.inp.geometry import Geometry
@@ -18,7 +19,7 @@ from romcert_solvers.adapters.inp.settings import (
 )
 from romcert_solvers.adapters.inp.step import REQUESTS, Step
 from romcert_solvers.adapters.outputs import Selection, by_number
-from romcert_solvers.adapters.reading import Reading, named, require_times
+from romcert_solvers.adapters.reading import Reading
 from romcert_solvers.adapters.watching import shown
 from romcert_solvers.adapters.workspace import Workspace
 

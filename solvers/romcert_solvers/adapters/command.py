@@ -13,12 +13,14 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from romcert.arrays import Matrix, Vector
 from romcert.errors import InvalidInput, SolverError
 from romcert.files.atomic import reading
-from romcert.solver import NO_ROW, OWN_START, FunctionSolver, RunSolver, Solver, SteadySolver
+from romcert.function_solvers import FunctionSolver, RunSolver, SteadySolver
+from romcert.solver import NO_ROW, OWN_START, Solver
 from romcert_solvers.adapters.base import Adapter, ListedField
+from romcert_solvers.adapters.blocks import named, only, require_times
 from romcert_solvers.adapters.foam.times import TimeFolders
 from romcert_solvers.adapters.foam.tokens import stored
 from romcert_solvers.adapters.numbering import printed_ids, written_ids
-from romcert_solvers.adapters.reading import Reading, named, only, require_times
+from romcert_solvers.adapters.reading import Reading
 from romcert_solvers.adapters.watching import Watcher, shown, watcher
 from romcert_solvers.adapters.workspace import Launch, Workspace, inside
 from romcert_solvers.adapters.writing import Labelled, Numbers, Templates, Writing, render

@@ -12,14 +12,15 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from romcert import limits
 from romcert.arrays import Matrix, Parameters, Vector
 from romcert.errors import InvalidInput
+from romcert.function_solvers import FunctionSolver, RunSolver, SteadySolver
 from romcert.mesh import Mesh
 from romcert.schema import Record
-from romcert.solver import NO_ROW, FunctionSolver, RunSolver, Solver, SteadySolver
+from romcert.solver import NO_ROW, Solver
 from romcert.system import Quantity
 from romcert.wire.info import StateField
 from romcert_solvers.adapters.base import Kind
+from romcert_solvers.adapters.blocks import only
 from romcert_solvers.adapters.outputs import Output, Selection, announced
-from romcert_solvers.adapters.reading import only
 from romcert_solvers.adapters.workspace import Launch
 
 

@@ -14,7 +14,8 @@ from pydantic import PositiveFloat, PositiveInt
 
 from romcert.arrays import Matrix
 from romcert.errors import InvalidInput, SolverError
-from romcert.solver import RunSolver, Solver
+from romcert.function_solvers import RunSolver
+from romcert.solver import Solver
 from romcert.system import Quantity
 from romcert.wire.info import StateField
 from romcert_solvers.adapters.base import Adapter

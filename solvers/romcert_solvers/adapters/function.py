@@ -10,8 +10,10 @@ from typing import Any
 
 from pydantic import PositiveFloat
 
+from romcert.checking import CheckedSolver
 from romcert.errors import InvalidInput
-from romcert.solver import CheckedSolver, FunctionSolver, RunSolver, Solver, SteadySolver
+from romcert.function_solvers import FunctionSolver, RunSolver, SteadySolver
+from romcert.solver import Solver
 from romcert_solvers.adapters.base import Adapter, digest
 
 

@@ -15,7 +15,8 @@ from pydantic import Field, PositiveFloat
 
 from romcert.arrays import Vector
 from romcert.errors import InvalidInput, SolverError
-from romcert.solver import FunctionSolver, Solver
+from romcert.function_solvers import FunctionSolver
+from romcert.solver import Solver
 from romcert_solvers.adapters import fortran_text
 from romcert_solvers.adapters.base import Adapter
 from romcert_solvers.adapters.launching import POLL_SECONDS, TAIL_LINES, Launched, ending, tail

@@ -4,7 +4,7 @@ import contextlib
 import io
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, count, dropwhile, islice, takewhile
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -19,8 +19,8 @@ from romcert.errors import InvalidInput, SolverError
 from romcert.files.arrays import read_array
 from romcert.schema import Record
 from romcert_solvers.adapters import fortran_text
+from romcert_solvers.adapters.blocks import Block
 from romcert_solvers.adapters.foam.dictionary import read_dictionary
-from romcert_solvers.adapters.foam.times import time_slack
 from romcert_solvers.adapters.text_rows import read_rows, refuse_unclear_commas
 
 
@@ -35,8 +35,6 @@ def _compiles(pattern: str) -> str:
 Pattern = Annotated[str, AfterValidator(_compiles)]
 FloatType = Annotated[str, Field(pattern=r"^[<>]?f[48]$")]
 MarkerType = Annotated[str, Field(pattern=r"^[<>]?[iu][48]$")]
-Block = tuple[Vector, float | None]
-"""The values of one step, and the time that the program reports for them."""
 Part = TypeVar("Part")
 CHUNK = 2**24
 """Bytes that are read at once, so that the file of a long run is never in memory."""
@@ -271,34 +269,3 @@ def _by_id(rows: Matrix, ids: Indices) -> Vector:
     if not np.array_equal(rows[order, 0], np.sort(ids)):
         raise SolverError(f"It has no row for the id {np.setdiff1d(ids, rows[:, 0])[0]}.")
     return rows[order[np.argsort(np.argsort(ids))], 1:].ravel()
-
-
-def require_times(
-    what: str, blocks: Iterable[Block], times: Sequence[float], dt: float
-) -> Iterator[Vector]:
-    """The values of the blocks, which must be one for each time. A wrong count is told first."""
-    held, mistimed = 0, ""
-    for held, (values, time) in enumerate(blocks, 1):
-        if held <= len(times) and not mistimed:
-            if time is None or abs(time - (due := times[held - 1])) <= time_slack(due, dt):
-                yield values
-            else:
-                mistimed = f"{what} is for the time {time:g}, not {due:g}."
-    if held != len(times):
-        raise SolverError(f"{what} holds {held} states, but should hold {len(times)}.")
-    if mistimed:
-        raise SolverError(mistimed)
-
-
-def only(states: Iterator[Vector]) -> Vector:
-    """It reads to the end, where a fault may still show."""
-    (state,) = states
-    return state
-
-
-def named(what: str, blocks: Iterator[Block]) -> Iterator[Block]:
-    """The same blocks, with faults that say `what` has them."""
-    try:
-        yield from blocks
-    except SolverError as error:
-        raise SolverError(f"{what} cannot be read. {error}") from None

@@ -10,7 +10,8 @@ from pydantic import PositiveFloat
 
 from romcert.arrays import Vector
 from romcert.errors import InvalidInput, SolverError, SolverUnreachable
-from romcert.solver import FunctionSolver, Solver
+from romcert.function_solvers import FunctionSolver
+from romcert.solver import Solver
 from romcert_solvers.adapters.base import Adapter, digest
 
 

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from romcert.arrays import Indices, Matrix, Vector, as_signal
 from romcert.errors import InvalidInput
-from romcert.solver import FunctionSolver
+from romcert.function_solvers import FunctionSolver
 from romcert_solvers.linear import LinearSystem
 from romcert_solvers.stepping import Stepper, stepping
 

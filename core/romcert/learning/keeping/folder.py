@@ -16,6 +16,7 @@ import numpy as np
 
 import romcert
 from romcert.arrays import real
+from romcert.checking import CheckedSolver
 from romcert.errors import OutOfReach, SolverError, UnfitSolver
 from romcert.journal import Journal
 from romcert.learning.keeping import sources
@@ -26,7 +27,7 @@ from romcert.learning.keeping.shelf import Shelf
 from romcert.learning.keeping.witnesses import Query, Witness, repeats
 from romcert.retrying import GuardedSolver
 from romcert.scratch import Scratch, Table, bands, spans
-from romcert.solver import CheckedSolver, Solver
+from romcert.solver import Solver
 
 T = TypeVar("T")
 Folder = str | os.PathLike[str]

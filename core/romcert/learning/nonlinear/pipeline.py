@@ -7,10 +7,11 @@ import numpy as np
 
 from romcert.errors import SolverError
 from romcert.learning.diagnosis import Diagnosis, diagnose_runs
+from romcert.learning.ledger import OutOfSteps
 from romcert.learning.nonlinear import budget
 from romcert.learning.nonlinear.closures import ClosureLearner
 from romcert.learning.nonlinear.supply import Runs, Supply
-from romcert.learning.oracle import Oracle, OutOfSteps
+from romcert.learning.oracle import Oracle
 from romcert.learning.polynomial import cost, recordings, terms
 from romcert.learning.polynomial import pipeline as polynomials
 from romcert.learning.polynomial.delivery import Contender, delivered

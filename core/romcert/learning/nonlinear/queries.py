@@ -8,11 +8,12 @@ from contextlib import suppress
 import numpy as np
 
 from romcert.arrays import Indices, Matrix
+from romcert.learning.ledger import OutOfSteps
 from romcert.learning.nonlinear.regression import roughness
 from romcert.learning.nonlinear.spacing import farthest, nearest
 from romcert.learning.nonlinear.study import Study
 from romcert.learning.nonlinear.supply import REHEARSED_STEPS
-from romcert.learning.oracle import Oracle, OutOfSteps
+from romcert.learning.oracle import Oracle
 from romcert.learning.scenarios import Experiment
 from romcert.model.dynamics import Closure
 

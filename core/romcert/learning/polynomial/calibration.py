@@ -10,7 +10,8 @@ import numpy as np
 from romcert.arrays import Indices, Matrix, Vector
 from romcert.errors import Diverged
 from romcert.learning.findings import Report
-from romcert.learning.oracle import Oracle, OutOfSteps
+from romcert.learning.ledger import OutOfSteps
+from romcert.learning.oracle import Oracle
 from romcert.learning.polynomial.extents import Extents
 from romcert.learning.polynomial.frames import Projected
 from romcert.learning.polynomial.margins import tested_limits

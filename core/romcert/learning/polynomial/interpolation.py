@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from romcert.arrays import Parameters
-from romcert.learning.oracle import OutOfSteps
+from romcert.learning.ledger import OutOfSteps
 from romcert.learning.polynomial import terms
 from romcert.learning.polynomial.lattice import Lattice, leja
 from romcert.learning.polynomial.problem import PolynomialProblem

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from romcert.arrays import Parameters
-from romcert.learning.oracle import OutOfSteps
+from romcert.learning.ledger import OutOfSteps
 from romcert.learning.polynomial import fits, terms
 from romcert.learning.polynomial.designed import check_exactness, designed
 from romcert.learning.polynomial.interpolation import Interpolator

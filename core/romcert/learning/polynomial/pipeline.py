@@ -8,7 +8,8 @@ import numpy as np
 
 from romcert.errors import OutOfReach
 from romcert.learning.diagnosis import Diagnosis
-from romcert.learning.oracle import Oracle, OutOfSteps
+from romcert.learning.ledger import OutOfSteps
+from romcert.learning.oracle import Oracle
 from romcert.learning.polynomial import calibration, screening
 from romcert.learning.polynomial.cost import DEFAULT_RANK_LIMIT, calibrating, companion_rank
 from romcert.learning.polynomial.delivery import FAR_OFF, Contender, delivered

@@ -12,6 +12,7 @@ from romcert.arrays import Matrix, Parameters, Vector
 from romcert.errors import InvalidInput, SolverError
 from romcert.schema import Record
 from romcert.wire.info import StateField
+from romcert_solvers.adapters.blocks import require_times
 from romcert_solvers.adapters.decks import Clock, Deck, Probe, Varied
 from romcert_solvers.adapters.foam.dictionary import Dictionary, FoamFile, read_dictionary
 from romcert_solvers.adapters.foam.polymesh import PolyMesh
@@ -23,7 +24,6 @@ from romcert_solvers.adapters.openfoam.fields import Start, cell_values, compone
 from romcert_solvers.adapters.openfoam.loads import Loads
 from romcert_solvers.adapters.openfoam.settings import Setting, condition, rewrite
 from romcert_solvers.adapters.outputs import Selection, by_number
-from romcert_solvers.adapters.reading import require_times
 from romcert_solvers.adapters.workspace import Launch, Workspace
 
 DEBIAN = "/usr/share/openfoam"

@@ -8,10 +8,10 @@ from romcert.arrays import Matrix, Parameters
 from romcert.learning.nonlinear.regression import Setting, Steps, fit
 from romcert.learning.nonlinear.supply import Runs
 from romcert.learning.oracle import Oracle
+from romcert.learning.polynomial.equations import with_delays
 from romcert.learning.polynomial.frames import Modes, Projected, find_modes, projection_error
 from romcert.learning.polynomial.measured import Measured
 from romcert.learning.polynomial.problem import PolynomialProblem
-from romcert.learning.polynomial.regression import with_delays
 from romcert.learning.ranks import DEFAULT_TOLERANCE, candidate_ranks, error_goal
 from romcert.learning.scenarios import Experiment
 from romcert.model.dynamics import Closure

@@ -7,16 +7,11 @@ from typing import Any
 import numpy as np
 
 from romcert.arrays import Matrix, Parameters
-from romcert.learning.polynomial import terms
+from romcert.learning.polynomial import equations, terms
 from romcert.learning.polynomial.frames import Projected
 from romcert.learning.polynomial.problem import PolynomialProblem
 from romcert.learning.polynomial.recordings import spread
-from romcert.learning.polynomial.regression import (
-    BLOCK_ROWS,
-    Regression,
-    shared_scales,
-    with_delays,
-)
+from romcert.learning.polynomial.regression import BLOCK_ROWS, Regression
 from romcert.learning.polynomial.sampling import JITTER, Sampler, TrainingRegion
 from romcert.learning.polynomial.selection import Candidate
 from romcert.learning.polynomial.terms import Family
@@ -88,11 +83,8 @@ class Inference:
         """Plain operator inference."""
         problem, theta = self.problem, self.problem.form.theta or 0.0
         base = terms.with_delays(terms.monomials(families, self.rank, problem.input_size), lag)
-        variables, changes = self._history(lag)
-        # A difference is the rate at the middle of its step, to second order.
-        variables[:, : self.rank] += (0.5 if problem.continuous else theta) * changes
-        changes /= problem.info.dt if problem.continuous else 1
-        fit = self._regression(base, variables, changes, lag)
+        variables, goals = equations.in_scheme(problem, *self._history(lag), theta)
+        fit = self._regression(base, variables, goals, lag)
         yield from _ridged(problem, fit, name, lag=lag, parameters=problem.varied, theta=theta)
 
     def delays(self, markov: Operators, lag: int) -> Iterator[Candidate]:
@@ -111,19 +103,17 @@ class Inference:
 
     def _history(self, lag: int) -> tuple[Matrix, Matrix]:
         """The variables of `Operators` at each recorded step, and the change of z in it."""
-        varied, variables, changes = self.problem.varied, [], []
+        variables, changes = [], []
         for run in self.runs:
             assert run.inputs is not None
-            states, steps = run.coordinates[:, : self.rank], len(run.inputs)
-            padded = np.pad(np.hstack([states[:-1], run.inputs]), [(lag, 0), (0, 0)])
-            setting = [each.variable(run.parameters[each.name]) for each in varied]
-            variables.append(np.hstack([with_delays(padded, lag), np.tile(setting, (steps, 1))]))
-            changes.append(np.diff(states, axis=0))
+            known, change = equations.of_steps(run.coordinates[:, : self.rank], run.inputs, lag)
+            variables.append(equations.with_parameters(self.problem, known, run.parameters))
+            changes.append(change)
         return np.vstack(variables), np.vstack(changes)
 
     def _regression(self, base: Monomials, variables: Matrix, goal: Matrix, lag: int) -> Regression:
         problem = self.problem
-        scales = shared_scales(variables, self.rank, problem.input_size, lag)
+        scales = equations.shared_scales(variables, self.rank, problem.input_size, lag)
         return Regression(terms.times(base, _parameter_terms(problem)), variables, goal, scales)
 
 

@@ -12,19 +12,6 @@ BLOCK_ROWS = 4096
 """Rows of features to form at once: enough for fast products, and few enough to stay small."""
 
 
-def with_delays(steps: Matrix, lag: int) -> Matrix:
-    """Each row from row `lag` on, beside the `lag` rows before it, the latest first."""
-    return np.hstack([steps[lag - back : len(steps) - back] for back in range(lag + 1)])
-
-
-def shared_scales(variables: Matrix, rank: int, inputs: int, lag: int) -> Vector:
-    """One scale for all modes, so that the ridge damps the small, poorly excited ones most."""
-    sizes = np.sqrt((variables[:, : rank + inputs] ** 2).mean(axis=0))
-    sizes[:rank] = sizes[:rank].max()
-    dynamic = np.tile(sizes, lag + 1)
-    return np.append(dynamic, np.ones(variables.shape[1] - len(dynamic)))
-
-
 class Regression:
     """The variables are standardised first, so that one ridge weight suits all terms."""
 

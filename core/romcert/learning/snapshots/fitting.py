@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from romcert.arrays import Matrix
-from romcert.learning.polynomial import terms
+from romcert.learning.polynomial import equations, terms
 from romcert.learning.polynomial.problem import PolynomialProblem
-from romcert.learning.polynomial.regression import Regression, shared_scales, with_delays
+from romcert.learning.polynomial.regression import Regression
 from romcert.learning.polynomial.terms import Family
 from romcert.learning.snapshots import sampled
 from romcert.learning.snapshots.folds import Fold, Study
@@ -79,9 +79,9 @@ class Fitter:
     def regression(self, fold: Fold, theta: float) -> Regression:
         if (fold, theta) not in self._regressions:
             problem, rank = self.shape.problem, self.rank
-            equations = zip(*(self._equations(each, theta) for each in fold.kept), strict=True)
-            variables, goals = map(np.vstack, equations)
-            scales = shared_scales(variables, rank, problem.input_size, self.shape.lag)
+            sides = zip(*(self._equations(each, theta) for each in fold.kept), strict=True)
+            variables, goals = map(np.vstack, sides)
+            scales = equations.shared_scales(variables, rank, problem.input_size, self.shape.lag)
             rows = slice(None, None, -(-len(goals) // MOST_ROWS))
             found = Regression(self._monomials, variables[rows], goals[rows], scales)
             self._regressions[fold, theta] = found
@@ -92,11 +92,9 @@ class Fitter:
         run, lag, rank = self.shape.study.runs[0], self.shape.lag, self.rank
         operators, start = follower.stepping(run), run.coordinates[0, :rank]
         steps = np.hstack([run.coordinates[:lag, :rank], run.inputs[:lag]])
-        past, changes = (
-            np.tile(steps[0], (lag, 1)),
-            np.diff(run.coordinates[: lag + 1, :rank], axis=0),
-        )
-        variables = with_delays(np.vstack([past, steps]), lag)
+        past = np.tile(steps[0], (lag, 1))
+        changes = np.diff(run.coordinates[: lag + 1, :rank], axis=0)
+        variables = equations.with_delays(np.vstack([past, steps]), lag)
         variables[:, :rank] += operators.theta * changes
         missed = changes - operators.monomials(variables) @ operators.coefficients.T
         # Step k sees the state j + 1 steps before the start through the delay k + j + 1.
@@ -125,15 +123,8 @@ class Fitter:
             variables = np.hstack([slopes.coordinates[inside, :rank], slopes.inputs[inside]])
             goals = slopes.rates[inside, :rank]
         else:
-            states, steps = (
-                run.coordinates[:, :rank],
-                slice(max(stretch.first, self.shape.warm_up), stretch.last),
-            )
             inputs = sampled.at_middles(run.inputs) if self.shape.sampled else run.inputs
-            padded = np.pad(np.hstack([states[:-1], inputs]), [(lag, 0), (0, 0)])
-            variables, goals = with_delays(padded, lag)[steps], np.diff(states, axis=0)[steps]
-            # A difference is the rate at the middle of its step, to second order.
-            variables[:, :rank] += (0.5 if problem.continuous else theta) * goals
-            goals /= problem.info.dt if problem.continuous else 1
-        setting = [each.variable(run.recording.parameters[each.name]) for each in problem.varied]
-        return np.hstack([variables, np.tile(setting, (len(goals), 1))]), goals
+            variables, changes = equations.of_steps(run.coordinates[:, :rank], inputs, lag)
+            steps = slice(max(stretch.first, self.shape.warm_up), stretch.last)
+            variables, goals = equations.in_scheme(problem, variables[steps], changes[steps], theta)
+        return equations.with_parameters(problem, variables, run.recording.parameters), goals

@@ -14,6 +14,10 @@ from typing import IO
 
 from romcert.errors import RomcertError
 
+RESTING_BLAS = {"OPENBLAS_THREAD_TIMEOUT": "22"}
+"""For a child's environment. Idle BLAS threads would spin for 2²⁶ cycles or more, on cores that a
+solver or another request may need."""
+
 
 def run_command(command: Callable[[], object]) -> None:
     """Run a command, showing our own errors as a message instead of a traceback."""
@@ -45,6 +49,13 @@ def private_input() -> IO[bytes]:
     with Path(os.devnull).open("rb") as empty:
         os.dup2(empty.fileno(), 0)
     return stream
+
+
+def private_pipes() -> tuple[IO[bytes], IO[bytes]]:
+    """The same, and standard output. What others print then goes to standard error."""
+    pipes = private_input(), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    return pipes
 
 
 def stop_with_parent() -> None:

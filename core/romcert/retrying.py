@@ -111,6 +111,7 @@ class GuardedSolver(Answering):
     def __init__(self, solver: Solver, patience: float = PATIENCE) -> None:
         self.info: SolverInfo = info_of(solver)
         self._solver = CheckedSolver.of(solver)
+        self.batched = self._solver.batched
         self._retries, self._patience = Retries(), patience
         self._control: Ask | None = None
 
@@ -125,7 +126,7 @@ class GuardedSolver(Answering):
             self._note(call, states[rows][:1], inputs[rows][:1], values)
 
         # A function that takes one row at a time gets them so, and a failure loses no other.
-        width = max(1, len(states)) if self._solver.batched else 1
+        width = max(1, len(states)) if self.batched else 1
         for start in range(0, len(states), width):
             self._patiently(self._retries.rows, ask, slice(start, start + width))
         return answers

@@ -5,7 +5,6 @@ run come ahead of its reply, in messages that name their first `row`.
 """
 
 import json
-import os
 import pickle
 import sys
 import threading
@@ -20,7 +19,7 @@ import numpy as np
 from romcert.arrays import Floats
 from romcert.checking import CheckedSolver
 from romcert.errors import RomcertError, SolverError
-from romcert.processes import private_input
+from romcert.processes import private_pipes
 from romcert.schema import validating
 from romcert.scratch import regrouped
 from romcert.solver import WHOLE, Solver
@@ -83,9 +82,7 @@ def failure(error: RomcertError) -> dict[str, Any]:
 
 
 def main() -> None:
-    # The solver may print, and read its input.
-    queries, replies = private_input(), os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+    queries, replies = private_pipes()  # the solver may print, and read its input
     sys.stdout = sys.stderr
     adapter, folder = pickle.load(queries)  # from the worker that started this process
     with ExitStack() as resources:

@@ -12,6 +12,7 @@ from romcert.errors import InvalidInput
 from romcert.export.unfolding import unfolded
 from romcert.model import Model
 from romcert.model.dynamics import Operators
+from romcert.model.linear_form import LinearForm
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,17 +35,15 @@ class StateSpace:
         if _takes_middles(model):
             gains = fixed.input + fixed.delays[:, :, n:].sum(axis=0)
             fixed = Operators.affine(fixed.linear, gains, fixed.constant)
-        past = (n + p) * fixed.lag
-        now = np.hstack([fixed.linear, fixed.input, *fixed.delays])
-        step = np.vstack([now, np.eye(past, n + p + past)])
+        form, past = LinearForm.affine(fixed), (n + p) * fixed.lag
         observe, offset = model.basis, model.frame.reference
         if model.outputs is not None:
             observe, offset = model.outputs.matrix, model.outputs.offset
         return cls(
-            np.delete(step, np.s_[n : n + p], axis=1),
-            step[:, n : n + p],
+            form.linear,
+            form.input,
             np.pad(observe, [(0, 0), (0, past)]),
-            np.pad(fixed.constant, (0, past)),
+            form.constant,
             offset,
             np.append(model.start(None), np.zeros(past) if model.past is None else model.past),
             None if fixed.continuous else model.dt,

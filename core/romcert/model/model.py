@@ -34,6 +34,8 @@ from romcert.model.surrogate import Surrogate
 from romcert.system import System
 
 FORMAT, VERSION = "romcert-model", 2
+DEFAULT_FREQUENCIES = 200
+"""Of a frequency response: dozens in each decade, which draws a smooth curve."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -155,7 +157,8 @@ class Model(Surrogate):
         values = one_design(parameters)
         long_run.form_of(self, values, "frequency response")
         if frequencies is None:
-            frequencies = np.geomspace(0.1 / self._horizon(None), 0.5, 200) / self.dt
+            cycles_per_step = np.geomspace(0.1 / self._horizon(None), 0.5, DEFAULT_FREQUENCIES)
+            frequencies = cycles_per_step / self.dt
         if entries is None and self.outputs is None:
             entries = np.arange(self.state_size)
         chosen = None if entries is None else self.entries(entries)

@@ -21,6 +21,7 @@ from romcert.errors import InvalidInput
 from romcert.mesh import Mesh
 from romcert.report.plots import drawing
 from romcert.report.scene import Scene
+from romcert.scratch import spans
 from romcert.system import Field, System
 
 INK = "#1b2430"
@@ -28,6 +29,7 @@ WARM = ListedColormap(colormaps["inferno"](np.linspace(0.2, 1, 256)))
 """Without its black end, on which no shape shows."""
 COOL = ListedColormap(colormaps["Blues"](np.linspace(0.08, 0.8, 256)))
 CHUNK_VALUES = 2**22
+"""Of the states that are searched at once: 32 MB, however long the run."""
 
 
 class Described(Protocol):
@@ -82,8 +84,7 @@ class View:
 
     def highest_step(self, run: Predicted) -> int:
         """The last of those that look the same, since a run takes time to fill its field."""
-        length = max(1, CHUNK_VALUES // self.field.size)
-        pieces = (slice(first, first + length) for first in range(0, len(run.times), length))
+        pieces = spans(len(run.times), CHUNK_VALUES // self.field.size)
         highest = np.concatenate([self.values(run.states(each)).max(axis=-1) for each in pieces])
         return len(highest) - 1 - int(highest[::-1].argmax())
 

@@ -20,6 +20,8 @@ NOTE = "Romcert-Note"
 LONGEST_WAIT = 60.0
 """Seconds for which one status request may wait for news."""
 REPLICAS = 256
+"""Of one solver. Each is called when the solver is added, so the list must have an end."""
+BYTES = "application/octet-stream"
 SAMPLE = 32
 """Steps that an audit takes by default: about what the checks of any job cost."""
 

@@ -8,7 +8,7 @@ from fastapi.responses import FileResponse
 
 from romcert.files.documents import NPZ
 from romcert.model import Model
-from romcert.wire.api import JobRecord, Status
+from romcert.wire.api import BYTES, JobRecord, Status
 from romcert_server import entries, logs
 from romcert_server.api.bodies import Body, Posted, Service
 from romcert_server.attempt.messages import PREFIX, Assignment, Greeting, Outcome
@@ -16,7 +16,6 @@ from romcert_server.coordinator import Coordinator
 from romcert_server.remote import identity
 
 router = APIRouter(prefix=PREFIX, include_in_schema=False)
-BYTES = "application/octet-stream"
 Start = Annotated[int, Query(ge=0)]
 
 

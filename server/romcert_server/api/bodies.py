@@ -8,12 +8,13 @@ from romcert.files import documents
 from romcert.files.documents import NPZ, Tree
 from romcert.schema import Record
 from romcert.wire import guard
+from romcert.wire.api import BYTES
 from romcert_server.calculators.parcels import IN_MEMORY, Parcel
 from romcert_server.coordinator import Coordinator
 
 JSON_BYTES = 2**29
 """Parsed, JSON takes several times its size."""
-ZIPPED = (NPZ, "application/octet-stream")
+ZIPPED = (NPZ, BYTES)
 SCHEMAS: dict[str, Any] = {}
 
 

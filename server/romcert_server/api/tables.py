@@ -4,11 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from romcert.wire.api import Table, TableOptions
+from romcert.wire.api import BYTES, Table, TableOptions
 from romcert_server.api.bodies import Service
 from romcert_server.api.heavy import Writing
 from romcert_server.calculators import tables
-from romcert_server.calculators.parcels import BYTES
 
 router = APIRouter(prefix="/v1", tags=["tables"])
 Options = Annotated[TableOptions, Query()]

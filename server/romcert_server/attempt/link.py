@@ -10,12 +10,11 @@ import stamina
 from romcert.errors import RomcertError
 from romcert.files.npy import Buffer
 from romcert.wire import network
-from romcert.wire.api import NotFound
+from romcert.wire.api import BYTES, NotFound
 from romcert.wire.problem import RESTARTING, Problem
 from romcert_server.attempt.messages import PREFIX
 from romcert_server.lines import connection
 
-BYTES = "application/octet-stream"
 LARGEST_PART, SMALLEST_PART = 10**6, 2**14
 """Bytes. The first fits nginx's default limit."""
 # Soon at first, since a restart is quick, and then every second for as long as it takes.

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import psutil
 
+from romcert.processes import RESTING_BLAS
 from romcert_server.attempt.messages import DONE
 
 
@@ -22,8 +23,7 @@ class AttemptProcess:
 
     @classmethod
     async def spawn(cls) -> "AttemptProcess":
-        # Idle BLAS threads spin for 2²⁶ cycles or more, on cores that a local solver may need.
-        env = {"OPENBLAS_THREAD_TIMEOUT": "22", **os.environ}
+        env = {**RESTING_BLAS, **os.environ}
         command = sys.executable, "-P", "-m", "romcert_server.attempt"
         return cls(await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, env=env))
 

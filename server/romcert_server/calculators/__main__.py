@@ -12,10 +12,9 @@ import time
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import IO
 
 from romcert.errors import LimitExceeded, RomcertError
-from romcert.processes import private_input
+from romcert.processes import private_pipes
 from romcert.wire.guard import INTERNAL_ERROR, status_of
 from romcert.wire.problem import Problem
 from romcert_server import logs
@@ -30,7 +29,7 @@ NO_MEMORY = "The request needs more memory than the coordinator's machine gives 
 
 
 def main() -> None:
-    source, sink = _private_pipes()
+    source, sink = private_pipes()
     orders = queue.SimpleQueue[bytes]()
 
     def listen() -> None:
@@ -54,13 +53,6 @@ def main() -> None:
         send(_outcome(pickle.loads(order)))
         if time.process_time() - started > LONG_WORK:
             gc.collect()
-
-
-def _private_pipes() -> tuple[IO[bytes], IO[bytes]]:
-    """Standard input and output, out of the reach of libraries and compilers."""
-    pipes = private_input(), os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    return pipes
 
 
 def _outcome(order: Order) -> Result | Problem:

@@ -14,13 +14,12 @@ from pydantic_core import PydanticSerializationError, to_json
 from romcert.errors import InvalidInput
 from romcert.files import documents
 from romcert.files.documents import NPZ, Tree
-from romcert.wire.api import StorageFull
+from romcert.wire.api import BYTES, StorageFull
 from romcert_server.store.disk import FULL, disk_space
 
 IN_MEMORY = 2**20
 """The most bytes of a body or a reply that the coordinator holds. Hundreds may be waiting."""
 LENGTH = struct.Struct("<Q")
-BYTES = "application/octet-stream"
 
 Content = bytes | Path
 

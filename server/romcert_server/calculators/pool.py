@@ -14,6 +14,7 @@ from typing import Any, Literal
 import psutil
 
 from romcert.errors import LimitExceeded
+from romcert.processes import RESTING_BLAS
 from romcert.wire.guard import INTERNAL_ERROR
 from romcert.wire.problem import Problem
 from romcert_server.calculators import memory
@@ -196,8 +197,7 @@ class Calculators:
         with suppress(OSError):
             scratch.mkdir(parents=True)
         command = sys.executable, "-P", "-m", __package__
-        # Idle BLAS threads spin for 2²⁶ cycles or more, on cores that others need.
-        env = {"OPENBLAS_THREAD_TIMEOUT": "22", **os.environ, "TMPDIR": str(scratch)}
+        env = {**RESTING_BLAS, **os.environ, "TMPDIR": str(scratch)}
         process = await asyncio.create_subprocess_exec(
             *command, stdin=PIPE, stdout=PIPE, env=env, limit=IN_MEMORY
         )

@@ -11,6 +11,7 @@ from romcert.files.documents import Tree
 from romcert.model import Model, Run
 from romcert.model.extremes import subjects_of
 from romcert.model.limit_checks import Limit
+from romcert.model.model import DEFAULT_FREQUENCIES
 from romcert.model.peaks import Subject
 from romcert.wire.predictions import (
     FrequencyRequest,
@@ -25,7 +26,6 @@ from romcert_server.calculators.parcels import Parcel, Result
 
 REPLY_VALUES = {True: 2**28, False: 2**25}
 """The most numbers in a reply, binary and as text."""
-DEFAULT_FREQUENCIES = 200
 
 
 def predict(path: Path, body: Parcel, npz: bool) -> Result:

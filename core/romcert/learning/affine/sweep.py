@@ -33,6 +33,7 @@ from romcert.learning.affine.reach import Sketch
 from romcert.learning.noise import Noise
 from romcert.learning.scenarios import spanning_signals
 from romcert.learning.spot_checks import spread_steps
+from romcert.scratch import spans
 
 ROOM, LEAST_ROOM = 0.05, 0.005
 """Tested beyond the reach, as a share of the field's widest range. The first leaves room for new
@@ -198,7 +199,7 @@ class Sweep:
     def _along(self, ends: Matrix, places: Vector, inputs: Matrix) -> Iterator[Steps]:
         """States at these places on a line. Small batches let a nonlinear solver fail early."""
         rows = min(self._oracle.batch_rows, max(CROSSINGS, self._problem.info.concurrency))
-        for some in (slice(start, start + rows) for start in range(0, len(places), rows)):
+        for some in spans(len(places), rows):
             changes = ends[0] + places[some, None] * (ends[1] - ends[0])
             yield self._problem.reference + changes, inputs[some]
 

@@ -16,7 +16,6 @@ import numpy as np
 
 import romcert
 from romcert.arrays import real
-from romcert.checking import CheckedSolver
 from romcert.errors import OutOfReach, SolverError, UnfitSolver
 from romcert.journal import Journal
 from romcert.learning.keeping import sources
@@ -50,20 +49,19 @@ def kept(
     with closing(Shelf(folder, _digest([light.name, sources.digest(solver)]), job)) as shelf:
         if shelf.has_other_solver():
             _log.warning("The solver has been edited: its answers in %s are not used.", folder)
-        journal = FolderJournal(job, guarded, CheckedSolver.of(solver).batched, shelf)
         try:
-            return journal.run(work)
+            return FolderJournal(job, guarded, shelf).run(work)
         except StaleAnswers:
             _log.warning("The solver no longer gives its answers in %s. Starting afresh.", folder)
             shelf.forget_job(shared_too=True)
-        journal = FolderJournal(job, guarded, CheckedSolver.of(solver).batched, shelf)
+        journal = FolderJournal(job, guarded, shelf)
         journal.stand_alone()
         return journal.run(work)
 
 
 class FolderJournal(ReplayJournal):
-    def __init__(self, job: str, solver: GuardedSolver, batched: bool, shelf: Shelf) -> None:
-        self._solver, self._batched, self._shelf = solver, batched, shelf
+    def __init__(self, job: str, solver: GuardedSolver, shelf: Shelf) -> None:
+        self._solver, self._shelf = solver, shelf
         self._telling: tuple[bytes, Call] | None = None
         self._merit: tuple[float, ...] = ()
         super().__init__(job, solver.info, shelf.payers())
@@ -129,7 +127,8 @@ class FolderJournal(ReplayJournal):
             return run
         answers = np.empty((call.rows, size))
         # One for each call of the user's function, so that none is lost with the next.
-        for rows in spans(call.rows, call.rows if self._batched and not call.is_run else 1):
+        at_once = self._solver.batched and not call.is_run
+        for rows in spans(call.rows, call.rows if at_once else 1):
             states = state[None] if call.is_run else call.states[rows]
             answers[rows] = self._solver.answer(method, states, call.inputs[rows], call.parameters)
             call.on_answers(rows, answers[rows])
@@ -152,7 +151,7 @@ class FolderJournal(ReplayJournal):
 
 
 class Unkept(GuardedSolver):
-    """A solver whose answers nothing keeps. It says so, once, if they prove dear."""
+    """A solver whose answers nothing keeps. It says so, once, if they have taken long."""
 
     seconds = 0.0
 

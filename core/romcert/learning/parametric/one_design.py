@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from romcert.arrays import shaped
 from romcert.errors import InvalidInput
 from romcert.model import Model
 from romcert.model.certificates.parametric import ParametricCertificate
-from romcert.model.parameters import named, variables_of
+from romcert.model.parameters import one_design, variables_of
 
 
 def job_at(model: Model, parameters: Mapping[str, float]) -> dict[str, Any]:
@@ -21,8 +20,8 @@ def job_at(model: Model, parameters: Mapping[str, float]) -> dict[str, Any]:
             "learn again with one value for each parameter."
         )
     known, system, norm = model.dynamics.parameters, model.system, model.frame.metric
-    values = {name: float(shaped(value, name)) for name, value in named(parameters).items()}
-    variables_of(known, values)
+    values = one_design(parameters)
+    variables_of(known, values)  # refuses a design outside the range
     asked = model.provenance.get("spec", {})
     options = {name: asked[name] for name in ("tolerance", "seed") if name in asked}
     options |= {

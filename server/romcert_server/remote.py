@@ -33,6 +33,7 @@ BUSY = (429, *RESTARTING)
 SERVING = ("name", "binary", "chain", "max_batch", "concurrency", "queued")
 """The items of an info that say how a solver is served."""
 CONNECT_SECONDS = 30.0
+"""For a worker to say what it is. Unlike a call, that asks its solver nothing."""
 SHORTEST_IDLE_LIMIT = 1.0
 """Seconds. A 504 that comes sooner only means "try again later"."""
 

@@ -15,6 +15,7 @@ from romcert_server.settings import Settings
 from romcert_server.sharing import on_one_machine
 
 EMBEDDED_SLOTS = 2
+"""Jobs at once without a runner: the fewest with which a long job holds up no other."""
 
 
 def serve(settings: Settings) -> None:

@@ -39,6 +39,7 @@ WEDGE = [0, 2, 1, 3, 5, 4]
 """VTK goes round a wedge's triangles the other way."""
 SECTIONS = {"nodes": b"PointData", "cells": b"CellData"}
 BLOCK_BYTES = 2**20
+"""Of an array, compressed at a time. The file states it, so any size would do."""
 HEAD = (
     b'<?xml version="1.0"?>\n<VTKFile type="UnstructuredGrid" version="0.1" '
     b'byte_order="LittleEndian" compressor="vtkZLibDataCompressor">\n<UnstructuredGrid>\n'

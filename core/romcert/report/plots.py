@@ -16,7 +16,9 @@ from romcert.system import System, named
 
 COLOURS = ("#1f5fbf", "#d9730d", "#2b8a5a", "#8a4fc4", "#c23b5a", "#5c6b7a")
 POINTS = 1000
+"""Of a mode's curve: more than its figure has pixels across."""
 CARD = (3.6, 2.9)
+"""Inches: the size of a small figure."""
 LINES: dict[str, dict[str, Any]] = {
     "bound": {"label": "bound", "color": COLOURS[1], "linewidth": 3.5, "alpha": 0.75},
     "error": {"label": "error", "color": COLOURS[0], "linewidth": 1.4},

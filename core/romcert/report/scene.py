@@ -27,6 +27,7 @@ FACES = {
 OBLIQUE = np.array([[0.866, 0.5, 0], [-0.287, 0.497, 0.819], [0.41, -0.709, 0.574]])
 """Right, up and towards the camera, which looks from the front, the right and above."""
 LIGHT = np.array([0.1, -0.4, 0.91])
+"""The direction towards the light, which faces are shaded by."""
 WIDTH, HEIGHT = 1400, 950
 """About twice what is shown, which smooths the edges."""
 STEP = 8

@@ -18,6 +18,7 @@ from romcert.wire.api import StorageFull
 MARGIN = 2 * 2**20
 """Bytes that the databases need to empty their logs, and to write a few more rows."""
 RESERVE = 2 * MARGIN
+"""Bytes of the reserve file. Given up, it restores the margin, with as much again to spare."""
 FULL = (
     "The coordinator cannot write: its disk is full. Free some space, or delete old solvers, "
     "jobs or models, and then retry."

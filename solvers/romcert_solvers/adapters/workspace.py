@@ -24,6 +24,7 @@ from romcert_solvers.cancellation import stop_if_abandoned
 from romcert_solvers.guardian import guardian
 
 KEPT_FOLDERS = 10
+"""Of failed calls, the latest. Each may hold a whole case, and a job can fail many calls."""
 KNOWN_FAILURES = [r"\*ERROR", r"\*WARNING", r"FOAM FATAL", r"^\s*(ERROR )?STOP +(?!0\s*$)\S"]
 """What CalculiX, OpenFOAM and gfortran print when they fail and still exit with code 0."""
 

@@ -20,7 +20,9 @@ from romcert.solver import NO_ROW, OWN_START, WHOLE, Answering, Method, answer_r
 from romcert.wire.info import SolverInfo
 
 LARGEST_ENTRY = 2**29
+"""Bytes. SQLite holds no value above 10⁹, so a larger array is not kept."""
 ALONE = "stands alone"
+"""The key of the mark that a job shares no answers."""
 
 
 class _Gone(Exception):

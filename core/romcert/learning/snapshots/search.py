@@ -19,6 +19,7 @@ from romcert.learning.snapshots.folds import Study
 from romcert.learning.snapshots.trials import Trial, tried
 
 RIDGES = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-8, 1e-10, 0.0)
+"""Strongest first: a weaker one must gain `WEAKER_RIDGE` to be chosen."""
 MUST_GAIN = 1.1
 """A further mode or an implicit step must lower the error by this factor. Less is chance."""
 WEAKER_RIDGE = 1.02

@@ -14,6 +14,7 @@ from romcert.files.atomic import reading
 WIDTH = 20
 """CalculiX reads this many characters of a number, and drops the rest without a word."""
 MOST_INCLUDES = 10_000
+"""Files that each include the next twice over would take for ever to read."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -132,9 +132,8 @@ class Watch:
         """If it is late. The text holds no running time, so that it stays the same."""
         if (request := self._request) is None:
             return None
-        if (
-            seconds := time.monotonic() - (request.sent if request.queued else request.begun)
-        ) < LATE_SECONDS:
+        seconds = time.monotonic() - (request.sent if request.queued else request.begun)
+        if seconds < LATE_SECONDS:
             return None
         worker = f"The worker at {url}"
         if not request.size or self._is_silent(request):

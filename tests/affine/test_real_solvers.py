@@ -18,6 +18,8 @@ from tests.support.checks import (
     trajectory,
 )
 
+JITTER = np.random.default_rng(0)
+
 
 def kind(solver, inputs, rank=4):
     try:
@@ -130,7 +132,7 @@ def test_a_wrapped_program_needs_a_rollout(heat):
         lambda x, u: (np.clip(x, -10, 10), u),
         lambda x, u: (x - 1e-12 * x**3, u),
         lambda x, u: (x + 1e-3 * np.abs(x), u),
-        lambda x, u: (x + 1e-7 * np.random.default_rng().random(133), u),
+        lambda x, u: (x + 1e-7 * JITTER.random(133), u),
     ],
     ids=["input", "state", "cubic", "kink", "unrepeatable"],
 )

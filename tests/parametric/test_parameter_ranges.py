@@ -169,7 +169,7 @@ def test_a_solver_without_inputs_and_an_output_that_never_moves():
     assert run.error_bound.max() < 1e-3 * np.linalg.norm(exact[-1] - start)
 
 
-def test_dear_launches_are_spent_on_whole_runs(monkeypatch):
+def test_slow_launches_are_spent_on_whole_runs(monkeypatch):
     monkeypatch.setattr("romcert.learning.oracle.Oracle.timed", lambda *_, **__: 1.0)
     run = run_of(STEP)
     solver = romcert.FunctionSolver(

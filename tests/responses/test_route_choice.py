@@ -40,7 +40,7 @@ def test_cheap_steps_keep_reprojection_unless_the_job_says_otherwise():
     tightness(forced, trajectory(rod(), INPUT), INPUT)
 
 
-def test_dear_launches_choose_step_responses():
+def test_slow_launches_choose_step_responses():
     solver, launches = launched(0.15)
     plan = romcert.plan(solver, **OPTIONS)
     launches.clear()

@@ -130,17 +130,13 @@ class Outcome:
         """If it misses a tolerance that the job states. A tenth more leaves room for a new job."""
         reached, limits, rank = self.reached, self.aim.limits, self.model.rank
         if problem.sizing.tolerance and not reached.state <= limits.state:
-            asked, possible = (
-                f"tolerance {problem.sizing.tolerance:g}",
-                reached.state / self.aim.motion.state,
-            )
+            asked = f"tolerance {problem.sizing.tolerance:g}"
+            possible = reached.state / self.aim.motion.state
         elif not (reached.worst_outputs <= limits.worst_outputs).all():
             worst = int((reached.worst_outputs / limits.worst_outputs).argmax())
             name = problem.system.outputs[worst].label
-            asked, possible = (
-                f"output_tolerance {limits.worst_outputs[worst]:g} for {name}",
-                reached.worst_outputs[worst],
-            )
+            asked = f"output_tolerance {limits.worst_outputs[worst]:g} for {name}"
+            possible = reached.worst_outputs[worst]
         else:
             return None
         return OutOfReach(
@@ -151,14 +147,11 @@ class Outcome:
     def delivered(self, problem: Problem) -> Model:
         if refusal := self.refusal(problem):
             raise refusal
-        sizing = problem.sizing
-        chosen, stated = self.sized(problem), has_tolerance(sizing)
-        share = (
-            self.reached.state / (self.aim.motion.state or np.inf)
-            if chosen or stated
-            else self.share
-        )
-        if share <= (1 if chosen or stated else POOR):
+        chosen, share, tolerated = self.sized(problem), self.share, POOR
+        if chosen or has_tolerance(problem.sizing):
+            # The job got what it asked for, so only a bound that says nothing falls short.
+            share, tolerated = self.reached.state / (self.aim.motion.state or np.inf), 1.0
+        if share <= tolerated:
             return self.model
         why = (
             f"Raise its size, if the cause is not {self.cause}."

@@ -16,7 +16,7 @@ from romcert.learning.findings import Report
 from romcert.learning.linear import LinearRoute
 from romcert.learning.nonlinear import NonlinearRoute
 from romcert.learning.oracle import Oracle
-from romcert.learning.pace import DEAR, Pace
+from romcert.learning.pace import SLOW_QUERY, Pace
 from romcert.learning.parametric import ParametricRoute
 from romcert.learning.planning import Plan, Stage
 from romcert.learning.problem import Problem
@@ -149,7 +149,8 @@ def _seconds(subject: Subject, plan: Plan) -> float | None:
     oracle, info = subject.oracle, subject.oracle.problem.info
     if info.queued:
         return None
-    timed = subject.checked is None or (info.rollout and oracle.seconds > DEAR * oracle.steps)
+    slow = oracle.seconds > SLOW_QUERY * oracle.steps
+    timed = subject.checked is None or (info.rollout and slow)
     pace = subject.pace if timed else Pace(0, oracle.seconds / oracle.steps)
     return pace.seconds(plan.stages) + oracle.seconds
 

@@ -7,7 +7,7 @@ from romcert.errors import OutOfReach, SolverError
 from romcert.journal import Journal
 from romcert.learning.affine import ReprojectionRoute
 from romcert.learning.aims import POOR, Outcome
-from romcert.learning.pace import DEAR
+from romcert.learning.pace import SLOW_QUERY
 from romcert.learning.planning import Plan
 from romcert.learning.problem import Problem
 from romcert.learning.responses import ResponseRoute
@@ -21,13 +21,11 @@ horizons. Timings vary by less than this, so the choice is stable."""
 
 
 class LinearRoute(Route):
-    """Re-projection, unless the solver cannot restart, launches are dear, or it falls short."""
+    """Re-projection, unless the solver cannot restart, launches are slow, or it falls short."""
 
-    name, uses, satisfies = (
-        ReprojectionRoute.name,
-        ReprojectionRoute.uses,
-        ReprojectionRoute.satisfies,
-    )
+    name = ReprojectionRoute.name
+    uses = ReprojectionRoute.uses
+    satisfies = ReprojectionRoute.satisfies
 
     def __init__(self, problem: Problem, spec: JobSpec, journal: Journal | None) -> None:
         self._problem, self._reprojection = problem, ReprojectionRoute(problem, spec, journal)
@@ -70,11 +68,12 @@ class LinearRoute(Route):
         return self._reprojection if fit or not self._problem.info.rollout else responses
 
     def _is_faster(self, subject: Subject, responses: ResponseRoute) -> bool:
-        if subject.query_seconds < DEAR:
+        if subject.query_seconds < SLOW_QUERY:
             return False
-        ours, theirs = map(subject.pace.seconds, (responses.stages, self._reprojection.stages))
+        by_runs = subject.pace.seconds(responses.stages)
+        by_steps = subject.pace.seconds(self._reprojection.stages)
         # A program prints few digits, and re-projection would often pay for the responses as well.
-        return (1 if self._problem.info.wrapped else WORTH_A_SWITCH) * ours < theirs
+        return (1 if self._problem.info.wrapped else WORTH_A_SWITCH) * by_runs < by_steps
 
     def _affordable(self, subject: Subject) -> ResponseRoute | None:
         with suppress(Refused):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from romcert.learning.oracle import Oracle
 from romcert.learning.planning import Stage
 
-DEAR = 0.01
+SLOW_QUERY = 0.01
 """Seconds for one query. Below it, the few hundred queries of re-projection take seconds."""
 BATCHES = (2, 4, 16, 64)
 """Rows in one call, tried while they make a query cheaper: a slow network is no slow solver."""
@@ -30,7 +30,7 @@ def time_queries(oracle: Oracle) -> float:
     info = oracle.problem.info
     seconds = oracle.timed(1, as_run=not info.restarts)
     for rows in BATCHES if info.restarts and not info.wrapped else ():
-        if seconds < DEAR:
+        if seconds < SLOW_QUERY:
             break
         before, seconds = seconds, min(seconds, oracle.timed(rows, as_run=False) / rows)
         if rows > BATCHES[0] and seconds > 0.7 * before:  # twice the rows should halve it

@@ -39,10 +39,8 @@ def compress(explorer: Explorer, least: int) -> tuple[Matrix, Vector]:
     while True:
         if (count := min(count, size)) > ordered.shape[1]:  # directions that nothing reaches
             others = np.linalg.qr(ordered, mode="complete")[0][:, ordered.shape[1] :]
-            ordered, stepped = (
-                np.hstack([ordered, others]),
-                np.hstack([stepped, krylov.image @ others]),
-            )
+            ordered = np.hstack([ordered, others])
+            stepped = np.hstack([stepped, krylov.image @ others])
         basis = ordered[:, :count]
         image, driving = (_split(basis, each) for each in (stepped[:, :count], sources))
         if count == size or leaks(image, [driving], horizon)[0].share <= allowed:

@@ -151,11 +151,8 @@ class Draft:
         worst = np.full(len(bounds), np.inf)
         if self.problem.any_input or self.problem.sizing.output_tolerance is not None:
             worst = self._worst.gap(operators)
-            bounds = (
-                np.maximum(bounds, worst + self.tail * self._gains)
-                if self.problem.any_input
-                else bounds
-            )
+            if self.problem.any_input:
+                bounds = np.maximum(bounds, worst + self.tail * self._gains)
             worst += self._worst.tail * self._gains
         return Reduction(
             operators, name, float(error), Reached(float(bounds[0]), bounds[1:], worst[1:])

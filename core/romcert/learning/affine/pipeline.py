@@ -197,19 +197,15 @@ def _draft(
     explorer: Explorer, growth: GrowthBound, swept: Swept, training: list[DraftRun]
 ) -> Draft:
     problem, krylov = explorer.problem, explorer.krylov
-    evidence, outputs = (
-        krylov.evidence(swept.surplus),
-        problem.whitening.functionals(problem.output_rows),
-    )
+    evidence = krylov.evidence(swept.surplus)
+    outputs = problem.whitening.functionals(problem.output_rows)
     basis, weights = compress(explorer, problem.sizing.rank or 1)
     factor = by_training(evidence, basis, training)
-    # The user's own basis keeps its order.
-    given = problem.sizing.basis is not None
-    order = (basis, np.linalg.norm(factor, axis=0)) if given else ordered(basis, factor, weights)
+    given = problem.sizing.basis is not None  # the user's own basis keeps its order
+    sizes = np.linalg.norm(factor, axis=0)
+    basis, sizes = (basis, sizes) if given else ordered(basis, factor, weights)
     observed = krylov.basis.coordinates(outputs)[:, : len(basis)], lengths(outputs)
-    draft = Draft(
-        problem, training, evidence, growth, order[0], order[1], swept.input_range, *observed
-    )
+    draft = Draft(problem, training, evidence, growth, basis, sizes, swept.input_range, *observed)
     return draft if given or problem.sizing.output_tolerance is None else draft.serving_outputs()
 
 

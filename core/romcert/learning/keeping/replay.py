@@ -136,24 +136,17 @@ class ReplayJournal(ABC):
 
     def _whole(self, run: Stretch, test: int | None) -> tuple[Table, Call]:
         """The states that are kept, and the call for the rest. It is kept only whole."""
-        method, state, values = (
-            "run" if run.state is None else "rollout",
-            _start(run),
-            run.parameters,
-        )
-        key = self._key(
-            self._label(f"{method} of {len(run.inputs)}", values, test), state, run.inputs
-        )
-        if (
-            known := self._fetch_run(key, answer_rows(method, len(run.inputs)), run.scratch)
-        ) is not None:
+        method = "run" if run.state is None else "rollout"
+        state, values, steps = _start(run), run.parameters, len(run.inputs)
+        key = self._key(self._label(f"{method} of {steps}", values, test), state, run.inputs)
+        if (known := self._fetch_run(key, answer_rows(method, steps), run.scratch)) is not None:
             self._note_run(key, (method, state, run.inputs, values), known)
             return known, Call(method, state, run.inputs[:0], values, scratch=MEMORY)
         parts: list[Table] = []
 
         def arrived(rows: slice, answers: Table) -> None:
             parts.append(answers)
-            if rows.stop >= len(run.inputs):
+            if rows.stop >= steps:
                 self._post_run(key, _joined(parts), private=self._is_private(test))
             self._count(len(run.inputs[rows]), 0)
 
@@ -221,12 +214,9 @@ class ReplayJournal(ABC):
                 yield band
                 key = self._next_key(key, done := done + len(band), band)
 
-        with suppress(_Gone):
-            return (
-                scratch.filled(rows, self.info.state_size, kept(key))
-                if key in self._payer
-                else None
-            )
+        if key in self._payer:
+            with suppress(_Gone):
+                return scratch.filled(rows, self.info.state_size, kept(key))
         return None
 
     def _post_run(self, key: bytes, answers: Table, *, private: bool) -> None:

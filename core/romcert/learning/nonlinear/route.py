@@ -9,7 +9,7 @@ from romcert.errors import SolverError
 from romcert.journal import Journal
 from romcert.learning.diagnosis import Diagnosis
 from romcert.learning.nonlinear import budget, pipeline
-from romcert.learning.pace import DEAR
+from romcert.learning.pace import SLOW_QUERY as DEAR
 from romcert.learning.planning import Plan
 from romcert.learning.polynomial import PolynomialRoute, cost
 from romcert.learning.polynomial.problem import PolynomialProblem

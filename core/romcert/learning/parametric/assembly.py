@@ -120,8 +120,7 @@ def _assumptions(evidence: Evidence) -> tuple[Assumption, ...]:
             f"time{f' after its first {lag} step(s)' * bool(lag)}.",
             f"It was tested at each corner and each random value. {source.tests} whole runs took "
             "part, and some took its states to their ends at the values where they go farthest."
-            + unreached
-            * (evidence.gap > 0.01),
+            + (unreached if evidence.gap > 0.01 else ""),
         ),
         Assumption(f"{known}{f', and at {drawn}' * (not found.sketched)}.", source.evidence),
         *[sketches] * found.sketched,

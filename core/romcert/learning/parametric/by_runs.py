@@ -1,4 +1,4 @@
-"""Sites from whole runs, for a solver that cannot restart or whose launches are dear."""
+"""Sites from whole runs, for a solver that cannot restart or whose launches are slow."""
 
 import math
 from dataclasses import replace

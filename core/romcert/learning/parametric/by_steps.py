@@ -138,7 +138,7 @@ class LocalModels(Source):
         doubt: Matrix = gauge.worst(courses) * self._gains
         if checked:
             doubt *= SAFETY * self.problem.horizon
-            if self._suffices(doubt, courses, aim):  # growth is dear to find, and only adds
+            if self._suffices(doubt, courses, aim):  # growth is slow to find, and only adds
                 doubt *= _growth(space.operators.linear, self.problem.horizon)
         return doubt if self._suffices(doubt, courses, aim) else None
 

@@ -65,8 +65,8 @@ def interpolated(
             continue
         cost = source.stage("", len(places), checked=False).steps
         met = bool(excesses) and HEADROOM * excesses[-1] <= 1
-        dear = cost > calibration and bool(excesses) and (met or _is_fair(problem, aim, fit))
-        if dear or (met and not hopeful):
+        good_enough = met or (bool(excesses) and _is_fair(problem, aim, fit))
+        if (good_enough and cost > calibration) or (met and not hopeful):
             break
         if cost + later > source.oracle.steps_left:
             remedy = "Raise `max_steps`, or narrow the range."

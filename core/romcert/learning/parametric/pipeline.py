@@ -50,11 +50,8 @@ def stages(source: Source, coverage: float) -> tuple[Stage, ...]:
 
 def most_steps(problem: Problem, coverage: float) -> int:
     """With either source. A fit takes fewer than two sites for each term."""
-    varied, corners, draws = (
-        len(problem.varied),
-        len(Design(problem).corners),
-        sketches_needed(coverage),
-    )
+    varied, corners = len(problem.varied), len(Design(problem).corners)
+    draws = sketches_needed(coverage)
     terms = max(1 + varied, min(comb(varied + HIGHEST_DEGREE, varied), MOST_TERMS))
     by_runs = (2 + (1 + LONGEST_STARTUP) * problem.input_size) * problem.horizon
     sites = (1 + corners + 2 * terms + draws) * max(by_runs, most_single_steps(problem))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from romcert.errors import SolverError
 from romcert.journal import Journal
 from romcert.learning.linear import WORTH_A_SWITCH
-from romcert.learning.pace import DEAR, measure_pace
+from romcert.learning.pace import SLOW_QUERY, measure_pace
 from romcert.learning.parametric import pipeline
 from romcert.learning.parametric.assembly import method_of
 from romcert.learning.parametric.by_runs import StepResponses
@@ -93,11 +93,13 @@ class ParametricRoute(Route):
         return sum(each.steps for each in stages if each.name != pipeline.BETWEEN)
 
     def _needs_runs(self, subject: Subject) -> bool:
-        """Local models need restarts that are faithful, nearly exact and not dear."""
+        """Local models need restarts that are faithful, nearly exact and not slow."""
         problem, oracle = self._problem, subject.oracle
         if not problem.info.restarts:
             return True
-        if problem.info.rollout and oracle.decided("dear launches", lambda: self._is_dear(subject)):
+        if problem.info.rollout and oracle.decided(
+            "dear launches", lambda: self._runs_are_quicker(subject)
+        ):
             return True
         try:
             diagnosis = subject.diagnosis
@@ -113,9 +115,9 @@ class ParametricRoute(Route):
         size = diagnosis.known.size
         return bool(problem.horizon * diagnosis.noise(size) > QUIET * size)
 
-    def _is_dear(self, subject: Subject) -> bool:
+    def _runs_are_quicker(self, subject: Subject) -> bool:
         """One site's runs are much quicker than its single steps."""
-        if subject.query_seconds < DEAR:
+        if subject.query_seconds < SLOW_QUERY:
             return False
         problem, pace = self._problem, subject.pace
         runs = StepResponses(problem, subject.oracle).stage("", 1, checked=True)

@@ -54,7 +54,7 @@ class Source(ABC):
     evidence: str
     """Why a site's model stands for the solver, and how its linearity is tested."""
     thrifty = False
-    """Its runs are so slow that a site should take only one."""
+    """Its runs are so slow, or the steps so few, that a site should take only one run."""
 
     def __init__(self, problem: Problem, oracle: Oracle) -> None:
         self.problem, self.oracle = problem, oracle

@@ -64,11 +64,8 @@ class Fitter:
 
     def recover(self) -> Candidate | None:
         """Re-projection that is exact for a polynomial step. None if the job calls for jitter."""
-        sampler, form, joint = (
-            self.sampler,
-            self.sampler.problem.form,
-            self.structure.with_parameters,
-        )
+        sampler, joint = self.sampler, self.structure.with_parameters
+        form = sampler.problem.form
         if sampling_method(form, self.structure.polynomial) == "jittered":
             return None
         interpolator = Interpolator(sampler.problem, self._recovered_at)

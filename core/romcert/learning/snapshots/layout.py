@@ -56,9 +56,8 @@ def refuse_if_transposed(run: Trajectory, name: str, *, predicted: bool) -> None
     # Where both axes follow a law, as in a wave, the two shares are within a factor of ten. And
     # rows that an affine law explains to a hundredth need no other explanation.
     factor, least = (1000, 0.01) if predicted else (30, 0)
-    if (jumpy and not predicted) or _unexplained(states) > max(
-        least, factor * _unexplained(states.T)
-    ):
+    columns_follow = _unexplained(states) > max(least, factor * _unexplained(states.T))
+    if (jumpy and not predicted) or columns_follow:
         raise InvalidInput(
             f"{name} has shape {states.shape}, and its columns look more like steps in time than "
             f"its rows do. Is it transposed? {SAY_WHICH}"

@@ -115,8 +115,7 @@ def _shortfall(problem: PolynomialProblem, trial: Trial, error: float) -> str | 
     return (
         f"{said} Give more runs, or more varied ones. If the states hide something that matters, "
         'give the `inputs`, or try lag="auto".'
-        + " Is each row of the snapshots one state?"
-        * unsure
+        + (" Is each row of the snapshots one state?" if unsure else "")
     )
 
 

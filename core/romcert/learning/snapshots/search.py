@@ -27,8 +27,8 @@ WEAKER_RIDGE = 1.02
 MOST_UNKNOWNS = {2: 900, 3: 400}
 """By degree, unless the job states one: as many as are fitted in about a second. Cubic terms have
 fewer, since they seldom win at a high rank."""
-DEAR = 150
-"""Unknowns from which a fit costs more than its rollouts. θ then stays as lower ranks chose it."""
+MANY_UNKNOWNS = 150
+"""From here on, a fit costs more than its rollouts. θ then stays as lower ranks chose it."""
 PATIENCE = 3
 """Ranks without a gain that end a search. Modes often help only in pairs."""
 
@@ -140,7 +140,7 @@ def _best_at(fitter: Fitter, lower: Trial | None) -> Trial | None:
     thetas = THETAS if form.theta is None else (form.theta,)
     if shape.problem.continuous or (shape.lag and shape.degree == 1):
         thetas = thetas[:1]
-    elif lower and shape.unknowns(fitter.rank) > DEAR:
+    elif lower and shape.unknowns(fitter.rank) > MANY_UNKNOWNS:
         thetas = (lower.setting.theta,)
     ridges = (form.ridge,) if isinstance(form.ridge, float) else RIDGES
     handicaps = {

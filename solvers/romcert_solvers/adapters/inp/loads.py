@@ -39,10 +39,8 @@ class Loads:
                 cards = with_amplitude(cards, each, names[label]) if each.card else cards
         self.cards, self._free = cards, used_amplitudes(cards)
         self._known = list(self._free)
-        self._held, self._cells = (
-            dict[str, tuple[Amplitude, float]](),
-            dict[Cell, tuple[str, float]](),
-        )
+        self._held: dict[str, tuple[Amplitude, float]] = {}
+        self._cells: dict[Cell, tuple[str, float]] = {}
         for name, each in parameters.items():
             with about(f"The parameter {name!r}"):
                 self._add_parameter(name, each)

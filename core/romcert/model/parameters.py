@@ -26,10 +26,7 @@ class Parameter:
     logarithmic: bool = False
 
     def variable(self, value: float) -> float:
-        low, high = self.low, self.high
-        # A recomputed end may round outwards.
-        slack = 0.0 if low <= value <= high else 1e-12 * max(abs(low), abs(high))
-        if not low - slack <= value <= high + slack:
+        if not (self.low <= value <= self.high or self._is_an_end(value)):
             raise InvalidInput(
                 f"{self.name} = {value:.12g} is outside "
                 f"{interval(self.low, self.high)}, the range that the model was learned for."
@@ -51,6 +48,11 @@ class Parameter:
         logarithmic = tree.value("logarithmic", bool)
         low = tree.number("low", low=1e-300 if logarithmic else -1e300)
         return cls(tree.value("name", str), low, tree.number("high", low, 1e300), logarithmic)
+
+    def _is_an_end(self, value: float) -> bool:
+        """A recomputed end may round outwards: on a logarithmic scale, by a share of itself."""
+        scale = value if self.logarithmic else max(abs(self.low), abs(self.high))
+        return abs(value - min(max(value, self.low), self.high)) <= 1e-12 * scale < math.inf
 
     def _scaled(self, at: Amount) -> Amount:
         low, high = self.low, self.high

@@ -204,3 +204,30 @@ def test_a_slow_solver_without_a_folder_is_pointed_to_one(tmp_path, caplog, monk
     assert not caplog.text
     assert_allclose(romcert.learn(Rod().solver(), **JOB).basis, kept.basis)
     assert caplog.text.count('answers="FOLDER"') == 1
+
+
+def test_a_resumed_job_recalls_each_routes_own_choice_of_queries(monkeypatch, tmp_path):
+    """Two routes ask in turn whether this program's launches are slow, each by its own rule."""
+    monkeypatch.setattr("romcert.learning.oracle.Oracle.timed", lambda _, steps, as_run: steps)
+
+    def step(x, u, loss):
+        return x + 0.4 * np.diff(np.concatenate([u, x, [0]]), 2) - loss * np.tanh(4 * x) ** 2
+
+    def rollout(x, inputs, loss):
+        return chained(lambda x, u: step(x[0], u[0], loss), x, inputs)
+
+    solver = romcert.FunctionSolver(
+        step, rollout=rollout, state_size=SIZE, input_size=1, dt=1, wrapped=True
+    )
+    job = {"horizon": 40, "input_range": (0, 1), "parameters": {"loss": (0.05, 0.1)}}
+    planned = []
+
+    def interrupt(now):
+        if now.stage == "recording runs":
+            planned.append(now.planned)
+            raise KeyboardInterrupt
+
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            romcert.learn(solver, answers=tmp_path, progress=interrupt, **job)
+    assert planned[0] == planned[1]

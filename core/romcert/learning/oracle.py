@@ -165,7 +165,7 @@ class Oracle(Ledger):
         return self.seconds - started
 
     def decided(self, question: str, decide: Callable[[], bool]) -> bool:
-        """A resumed job gets the answer of its first attempt."""
+        """A resumed job gets the answer of its first attempt. Each rule needs its own question."""
         kept = None if self._journal is None else self._journal.recall(question)
         if kept is None:
             kept = pinned(self._journal, question, np.array([float(decide())]))

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from romcert.errors import SolverError
 from romcert.journal import Journal
@@ -97,9 +98,8 @@ class ParametricRoute(Route):
         problem, oracle = self._problem, subject.oracle
         if not problem.info.restarts:
             return True
-        if problem.info.rollout and oracle.decided(
-            "dear launches", lambda: self._runs_are_quicker(subject)
-        ):
+        quicker = partial(self._runs_are_quicker, subject)
+        if problem.info.rollout and oracle.decided("sites by runs", quicker):
             return True
         try:
             diagnosis = subject.diagnosis

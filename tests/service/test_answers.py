@@ -32,6 +32,7 @@ def test_another_rank_reuses_answers_but_not_checks(client, lab, tmp_path):
     stages = model.provenance["stages"]
     assert stages["checking the solver"] <= len(calls(log)) - before == job.steps - job.reused
     assert stages["comparing replicas and stored answers"] <= 6
+    assert model.provenance["simulations"] == job.steps / len(INPUT)
     assert job.reused > 50
     assert_is_model_of(model, rod(size=300), 5)
 

@@ -30,13 +30,17 @@ def common(problem: Problem, spec: JobSpec, report: Report | None, spent: dict[s
         "solver": solver if spent else None,
         "spec": options,
         "seed": problem.seed,
-        "steps": sum(spent.values()),
-        "simulations": sum(spent.values()) / problem.horizon,
-        "stages": dict(spent),
+        **cost(spent, problem.horizon),
         "horizon": problem.horizon,
         "input_range": problem.box.tolist(),
         "checks": None if report is None else report.to_tree(),
     } | _observation(problem)
+
+
+def cost(spent: dict[str, int], horizon: int) -> Tree:
+    """From the steps of each stage."""
+    steps = sum(spent.values())
+    return {"steps": steps, "simulations": steps / horizon, "stages": dict(spent)}
 
 
 def _observation(problem: Problem) -> Tree:

@@ -11,7 +11,7 @@ from functools import partial
 from romcert.errors import OutOfReach, RomcertError, UnfitSolver
 from romcert.files import documents
 from romcert.journal import Journal, OnProgress, Progress
-from romcert.learning import Audit, Plan, Report, run_check, run_job, run_plan
+from romcert.learning import Audit, Plan, Report, provenance, run_check, run_job, run_plan
 from romcert.learning.audit import run_audit
 from romcert.learning.keeping.rechecks import StaleAnswers
 from romcert.model import Model, load
@@ -112,7 +112,7 @@ def _with_solver(assignment: Assignment, work: Work, link: Link, *, alone: bool 
     if not isinstance(result, Model) or not extra:
         return result
     stages = result.provenance["stages"] | {"comparing replicas and stored answers": extra}
-    cost = {"stages": stages, "steps": sum(stages.values())}
+    cost = provenance.cost(stages, result.provenance["horizon"])
     return replace(result, provenance=result.provenance | cost)
 
 

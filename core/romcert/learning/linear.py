@@ -59,13 +59,10 @@ class LinearRoute(Route):
         faster = partial(self._is_faster, subject, responses)
         if self._problem.info.rollout and subject.oracle.decided("route", faster):
             return responses
-        try:
-            fit = subject.diagnosis.report.fit
-        except SolverError:  # it may take no state but its own
-            if not subject.oracle.has_answered:
-                raise
+        if (diagnosis := subject.diagnosis_unless_rejected()) is None:
             return responses
-        return self._reprojection if fit or not self._problem.info.rollout else responses
+        unfit = self._problem.info.rollout and not diagnosis.report.fit
+        return responses if unfit else self._reprojection
 
     def _is_faster(self, subject: Subject, responses: ResponseRoute) -> bool:
         if subject.query_seconds < SLOW_QUERY:

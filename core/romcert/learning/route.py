@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
-from romcert.errors import RomcertError
+from romcert.errors import RomcertError, SolverError
 from romcert.journal import Journal
 from romcert.learning.diagnosis import Diagnosis, diagnose
 from romcert.learning.oracle import Oracle
@@ -50,6 +50,15 @@ class Subject:
         if self.checked is None:
             self.checked = diagnose(self.oracle)
         return self.checked
+
+    def diagnosis_unless_rejected(self) -> Diagnosis | None:
+        """None if a working solver rejects the checks: it may take no state but its own."""
+        try:
+            return self.diagnosis
+        except SolverError:
+            if not self.oracle.has_answered:
+                raise
+            return None
 
     @cached_property
     def query_seconds(self) -> float:

@@ -1,5 +1,6 @@
 """The tails of the bound, from the family's errors at random values.
 
+A value is either measured in full, as a site, or sketched: judged by one run under random inputs.
 docs/proofs.md has the proofs.
 """
 

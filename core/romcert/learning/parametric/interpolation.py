@@ -31,8 +31,9 @@ class Fit:
     expected: Matrix
     """The tails that its error is estimated to need."""
     sketch: Vector
-    """The bounds that sketches are estimated to give, and whether that makes them the choice."""
+    """The bounds that sketches are estimated to give."""
     meets_goal: bool = False
+    """Those are good enough, so that sketches can stand for whole sites."""
 
 
 def interpolated(

@@ -101,11 +101,7 @@ class ParametricRoute(Route):
         quicker = partial(self._runs_are_quicker, subject)
         if problem.info.rollout and oracle.decided("sites by runs", quicker):
             return True
-        try:
-            diagnosis = subject.diagnosis
-        except SolverError:  # it may take no state but its own
-            if not oracle.has_answered:
-                raise
+        if (diagnosis := subject.diagnosis_unless_rejected()) is None:
             return True
         if problem.info.rollout and not diagnosis.report.fit:
             return True

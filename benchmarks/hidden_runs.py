@@ -1,7 +1,7 @@
 """The same ordinary solvers as `hidden`, known only by whole runs: multistep, and rounded.
 
 `python -m benchmarks.hidden_runs FIRST COUNT` judges these seeds in one process. With a last word
-`dear`, each job gets only the few test runs that a slow solver gets.
+`slow`, each job gets only the few test runs that a slow solver gets.
 """
 
 import sys
@@ -57,12 +57,12 @@ def judge(seed):
     return hidden.judge(seed, run_subject_of)
 
 
-def as_dear():
+def as_slow():
     return patch("romcert.learning.responses.trials.QUICK", 0)
 
 
-def judge_as_dear(seed):
-    with as_dear():
+def judge_as_slow(seed):
+    with as_slow():
         return judge(seed)
 
 
@@ -83,7 +83,7 @@ def escapes(seed):
         return ((0.99 - seen) / 0.96).clip(0, 1).mean()
 
     solver = romcert.RunSolver(run, state_size=net.size, input_size=net.inputs, dt=1.0)
-    with as_dear():
+    with as_slow():
         romcert.learn(solver, horizon=net.horizon, input_range=net.input_range.T.tolist())
     felt = np.vstack([each[:-1] for each in runs])  # a run's last state acts on no step
     entries, (first, second) = np.eye(net.size), np.triu_indices(net.size, 1)
@@ -92,7 +92,7 @@ def escapes(seed):
 
 def measure(systems=10_000, first_seed=0):
     yield from hidden.measure(systems, first_seed, judge)
-    for row in hidden.measure(systems, first_seed, judge_as_dear):
+    for row in hidden.measure(systems, first_seed, judge_as_slow):
         yield replace(row, work=f"As a slow solver: {row.work}")
     cost, *chances = np.mean([escapes(first_seed + each) for each in range(200)], axis=0)
     for name, chance in zip(("limit on an entry", "contact"), chances, strict=True):
@@ -100,4 +100,4 @@ def measure(systems=10_000, first_seed=0):
 
 
 if __name__ == "__main__":
-    hidden.main(*map(int, sys.argv[1:3]), judge_as_dear if "dear" in sys.argv else judge)
+    hidden.main(*map(int, sys.argv[1:3]), judge_as_slow if "slow" in sys.argv else judge)

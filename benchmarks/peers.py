@@ -33,7 +33,8 @@ def tuned_opinf(runs, signals, tests):
     orthogonal, factor = np.linalg.qr(model.solver.data_matrix)
     is_quadratic, found = np.array([len(term) == 2 for term in monomials.terms]), []
     for linear, quadratic in itertools.combinations_with_replacement(GRID, 2):
-        solver = opinf.lstsq.TikhonovSolver(np.where(is_quadratic, quadratic, linear))
+        weights = np.where(is_quadratic, quadratic, linear)
+        solver = opinf.lstsq.TikhonovSolver(weights, lapack_driver="gelsy")  # the SVD may fail
         with warnings.catch_warnings(action="ignore"):
             operators = Operators(
                 monomials, solver.fit(factor, changes @ orthogonal).solve(), inputs

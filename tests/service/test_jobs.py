@@ -13,7 +13,7 @@ from romcert_server.calls import BATCH_SECONDS
 from tests.support.processes import TOKEN, free_port, run_cli, until
 from tests.support.rod import INPUT, calls, rod
 
-# With a rollout, a busy machine could make single steps look dear, and send the job to whole runs.
+# With a rollout, a busy machine could make single steps look slow, and send the job to whole runs.
 BURGERS_BY_STEPS = """
 import romcert
 from romcert_solvers.examples import burgers
@@ -28,7 +28,7 @@ def test_a_job_gives_the_model_that_learning_in_process_gives(client, heat_worke
     options = {
         "inputs": heat.training_inputs,
         "rank": 8,
-        "route": "reprojection",  # or a busy machine could make the worker's steps look dear
+        "route": "reprojection",  # or a busy machine could make the worker's steps look slow
         "norm": heat.system.E,
         "outputs": np.ones(133),
     }

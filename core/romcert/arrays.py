@@ -65,3 +65,11 @@ def as_signal(value: object, name: str, input_size: int) -> Matrix:
     if array.ndim == 1 and input_size == 1:
         array = array[:, None]
     return shaped(array, name, "steps", input_size)
+
+
+def read_only(values: Floats) -> Floats:
+    """Itself if it is so, or else a view: its owner may still write."""
+    if values.flags.writeable:
+        values = values.view()
+        values.flags.writeable = False
+    return values

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from romcert.arrays import Matrix, Vector
+from romcert.arrays import Indices, Matrix, Vector
 
 
 def lengths(rows: Matrix) -> Vector:
@@ -30,6 +30,20 @@ def signed(columns: Matrix) -> Matrix:
         return columns
     largest = columns[np.abs(columns).argmax(axis=0), np.arange(columns.shape[1])]
     return np.asarray(columns * np.where(largest < 0, -1, 1))
+
+
+def unlike_rows(rows: Matrix, count: int, handicaps: Vector | float = 0.0) -> Indices:
+    """From the longest row, always the one least correlated with any that was chosen before.
+
+    A row's handicap is added to its correlation. A row of zeros is like any other.
+    """
+    sizes = lengths(rows)
+    directions = rows / np.where(sizes > 0, sizes, 1)[:, None]
+    chosen, likeness = [int(sizes.argmax())], np.where(sizes > 0, 0.0, 1.0)
+    while len(chosen) < count:
+        np.maximum(likeness, np.abs(directions @ directions[chosen[-1]]), out=likeness)
+        chosen.append(int((likeness + handicaps).argmin()))
+    return np.unique(chosen)
 
 
 def spectral_radius(matrix: Matrix) -> float:

@@ -146,3 +146,10 @@ def test_without_a_certificate_there_is_no_bound_and_a_note():
     run = random_model().predict(INPUTS)
     assert run.error_bound is None
     assert "no error bound" in run.note
+
+
+def test_a_start_cannot_be_changed_in_place_behind_the_bound(heat_model):
+    for model in (heat_model, romcert.Model.from_tree(heat_model.to_tree())):
+        for array in (model.initial_state, model.frame.reference, model.basis):
+            with pytest.raises(ValueError, match="read-only"):
+                array[3] += 5

@@ -135,7 +135,7 @@ def test_a_streamed_job_and_its_audit_never_hold_two_runs(stream, monkeypatch):
     stream(band=2**17, panel=2**16)
     for name, value in {"measured.NARROWEST": 300, "realisation.GUIDES": 50}.items():
         monkeypatch.setattr(f"romcert.learning.responses.{name}", value)
-    monkeypatch.setattr("romcert.learning.responses.frontier.ENTRIES", 20)
+    monkeypatch.setattr("romcert.learning.responses.experiments.ENTRIES", 20)
     solver = long_rod(size)
     romcert.verify(romcert.learn(long_rod(9), **OPTIONS), long_rod(9))  # loads and compiles
     tracemalloc.start()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from romcert import lifts, limits
-from romcert.arrays import Floats, Matrix, Vector
+from romcert.arrays import Floats, Matrix, Vector, read_only
 from romcert.errors import InvalidInput
 from romcert.files.documents import Tree
 from romcert.files.reader import Reader
@@ -22,6 +22,10 @@ class Frame:
     lift: lifts.Lift | None = None
     restarts: bool = True
     """A state gives its coordinates. Those of a model from whole runs also hold a history."""
+
+    def __post_init__(self) -> None:
+        for name in ("reference", "basis"):
+            object.__setattr__(self, name, read_only(getattr(self, name)))
 
     @property
     def rank(self) -> int:

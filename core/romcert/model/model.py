@@ -50,6 +50,7 @@ class Model(Surrogate):
     """None, unless it missed its aim badly: then what was reached, why, and what would help."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         named_inputs = replace(self.certificate, inputs=self.system.inputs)
         object.__setattr__(self, "certificate", named_inputs)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from romcert.arrays import Floats, Indices, Matrix, Vector
+from romcert.arrays import Floats, Indices, Matrix, Vector, read_only
 from romcert.errors import InvalidInput
 from romcert.files.reader import Reader
 from romcert.model.dynamics import Dynamics, Operators
@@ -23,10 +23,14 @@ class Surrogate:
     frame: Frame
     dynamics: Dynamics
     initial_state: Vector
-    """(N,): where a prediction starts, unless it is told otherwise."""
+    """(N,): where a prediction starts, unless it is told otherwise. Copy it to change it."""
     outputs: Outputs | None = None
     past: Matrix | None = field(default=None, kw_only=True)
     """For a model with memory whose runs were under way: z and u before `initial_state`."""
+
+    def __post_init__(self) -> None:
+        # The bound is for this start. A change in place would move the prediction without it.
+        object.__setattr__(self, "initial_state", read_only(self.initial_state))
 
     @property
     def dt(self) -> float:

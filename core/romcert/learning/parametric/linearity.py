@@ -8,15 +8,15 @@ from itertools import chain, islice
 import numpy as np
 
 from romcert.arrays import Floats, Matrix
-from romcert.learning.parametric.sites import Site, Source, stepped_inputs
+from romcert.learning.parametric.sites import Site, Source, at_worst, stepped_inputs
 from romcert.learning.responses import signals
 from romcert.learning.responses.frontier import NEAR, Frontier
 from romcert.learning.responses.trials import FAR, FURTHER_TESTS, MOST_TESTS, QUICK, worthwhile
+from romcert.learning.responses.watched import in_own_units, telling
 from romcert.linalg import lengths
 
 ENTRIES = 300
-"""The most to watch at every site. Of a larger state they are evenly spaced, as neighbours move
-alike."""
+"""The most evenly spaced ones to watch at every site."""
 PLANNED = 3
 """Runs beside those to extremes: for dead zones, bands of the inputs, and bands of the states."""
 FEWEST_EXTREMES = 2
@@ -101,12 +101,16 @@ class Reach:
 
     def __init__(self, source: Source, sites: list[Site]) -> None:
         self._source, self._problem, self._sites = source, source.problem, sites
-        self._entries = np.arange(0, source.problem.size, -(-source.problem.size // ENTRIES))
+        problem, size = source.problem, source.problem.size
+        rounding = np.max([site.rounding[:size] for site in sites], axis=0)
+        doubt = max(at_worst(problem, site.doubt).state for site in sites)
+        strays = problem.horizon * problem.input_size * rounding
+        strays += doubt * problem.norm.entry_gains(size)
+        self._entries = telling(sites[0].mixes(problem), strays, ENTRIES)
+        self._strays = strays[self._entries]
         self._ends = np.array([self._ends_at(site) for site in sites])
         """(site, side, entry), with the lower end negated."""
-        widths = self._ends.max(axis=0).sum(axis=0)
-        # What hardly moves has no limit within its range.
-        self._widths = np.maximum(widths, 0.01 * widths.max()) + 1e-300
+        self._widths = in_own_units(self._ends.max(axis=0).sum(axis=0), self._strays)
         self.widest = sites[int(self._ends.sum(axis=1).max(axis=1).argmax())]
 
     @property
@@ -129,7 +133,7 @@ class Reach:
         own, small = site.responses(self._problem, self._entries), 2.0**-20
         steps = tuple(small * each for each in own.steps)
         own = replace(own, swings=small * own.swings, steps=steps, rounding=small * own.rounding)
-        return Frontier(own, self._problem.box, len(self._entries))
+        return Frontier(own, self._problem.box, np.arange(len(self._entries)), self._strays)
 
     def _ends_at(self, site: Site) -> Matrix:
         middle, spread = site.responses(self._problem, self._entries).reach(self._problem.box)

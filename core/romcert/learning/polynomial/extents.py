@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from romcert.arrays import Floats, Indices, Matrix, Vector
-from romcert.linalg import lengths, triangle
+from romcert.linalg import lengths, triangle, unlike_rows
 from romcert.model import Model
 from romcert.model.case import Case
 from romcert.model.certificates.envelope import Envelope, Gauges
@@ -105,15 +105,7 @@ def _ties(inputs: Matrix) -> Matrix:
 
 
 def _distinct_entries(basis: Matrix, states: Matrix) -> Indices:
-    """From the entry that moves most, always the one least correlated with any chosen before."""
+    """Those that move most differently in these states."""
     if len(basis) <= WATCHED_ENTRIES:
         return np.arange(len(basis))
-    motions = basis @ triangle(states - states.mean(axis=0)).T
-    sizes = lengths(motions)
-    motions /= np.where(sizes > 0, sizes, 1)[:, None]
-    # An entry that does not move needs no watching.
-    chosen, likeness = [int(sizes.argmax())], np.where(sizes > 0, 0.0, 1.0)
-    while len(chosen) < WATCHED_ENTRIES:
-        likeness = np.maximum(likeness, np.abs(motions @ motions[chosen[-1]]))
-        chosen.append(int(likeness.argmin()))
-    return np.unique(chosen)
+    return unlike_rows(basis @ triangle(states - states.mean(axis=0)).T, WATCHED_ENTRIES)

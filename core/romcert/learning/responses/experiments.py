@@ -15,12 +15,15 @@ from romcert.learning.responses.frontier import Frontier
 from romcert.learning.responses.measured import DOUBTS, Measured, Recording, rounding_of
 from romcert.learning.responses.recorded import Recorded, WithOutputs
 from romcert.learning.responses.trials import MOST_TESTS, Trial, Trials, planned_tests
+from romcert.learning.responses.watched import FAINT, evenly, telling
 from romcert.learning.route import NotLinear
 from romcert.learning.scenarios import Experiment
 from romcert.scratch import MEMORY, Scratch, Table
 
 LONGEST_STARTUP = 4
 """Steps. Schemes of up to fifth order, and Rannacher's start, need no more."""
+ENTRIES = 2000
+"""The most evenly spaced entries whose ranges are watched."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +77,13 @@ class Laboratory:
         responses, size = self._responses(), self._problem.size
         self._oracle.begin("testing superposition")
         trials = Trials(self._problem, self._oracle, self._box)
-        tests = self._tests(trials.planned(responses, Frontier(responses, self._box, size)))
+        planning = Frontier(responses, self._box, evenly(size, ENTRIES), np.full(size, np.inf))
+        tests = self._tests(trials.planned(responses, planning))
+        del planning  # two of them would double the memory
         responses = self._with_startup(responses, tests)
-        frontier = Frontier(responses, self._box, size)  # from what the solver really did
+        # From what the solver really did, and now that its noise is known.
+        strays = _strays(responses, tests)[:size]
+        frontier = Frontier(responses, self._box, telling(responses, strays, ENTRIES), strays)
         for test in tests:
             frontier.visit(test.run.values)
         self._oracle.begin("testing superposition")
@@ -180,6 +187,13 @@ def _missed(responses: Measured, tests: list[Test], size: int) -> float:
     return float(np.mean([each.unexplained[:size].max() for each in misses]))
 
 
+def _strays(responses: Measured, tests: list[Test]) -> Vector:
+    """The most that the noise of the responses adds to each range. Noise shows in every run."""
+    misses = responses.misses([test.run for test in tests if not test.dwell])
+    noise = np.min([each.unexplained for each in misses], axis=0) if misses else 0
+    return np.asarray(responses.horizon * len(responses.swings) * (responses.rounding + noise))
+
+
 def _add_up(responses: Measured, tests: list[Test], size: int) -> bool:
     with suppress(NotLinear):
         noise_of(responses, tests, size)
@@ -208,18 +222,14 @@ def noise_of(responses: Measured, tests: list[Test], size: int, carries: bool = 
     missed = np.array([each.unexplained for each in misses])
     peaks = missed[:, :size].max(axis=1)
     # Noise in the responses adds up with the inputs' activity.
-    levels = peaks / [responses.activity(test.run.inputs)[-1] for test in tests]
-    usual = min(
-        (each for each, test in zip(levels, tests, strict=True) if not test.dwell), default=0
-    )
-    factors = [
-        test.dwell or (SAFETY if level <= BEND * usual else max(SAFETY, responses.horizon))
-        for level, test in zip(levels, tests, strict=True)
-    ]
+    activities = np.array([responses.activity(test.run.inputs)[-1] for test in tests])
+    dwells, levels = np.array([test.dwell or 0 for test in tests]), peaks / activities
+    usual, longest = levels[dwells == 0].min(initial=np.inf), max(SAFETY, responses.horizon)
+    factors = np.where(dwells, dwells, np.where(levels <= BEND * usual, SAFETY, longest))
     # A solver that steps on from rounded states lets its rounding add up, and is linear still.
-    allowed = DOUBTS * responses.deviation
+    allowed, motion = DOUBTS * responses.deviation, responses.motion[:size].max()
     charged = peaks * factors * (peaks > BEND * allowed[:size].max())
-    if charged.max() > TOLERATED * responses.motion[:size].max():
+    if charged.max() > TOLERATED * motion:
         worst = int(charged.argmax())
         raise NotLinear(
             f"Under {tests[worst].name}, an entry differs by {peaks[worst]:.2g} from the sum of "
@@ -229,7 +239,12 @@ def noise_of(responses: Measured, tests: list[Test], size: int, carries: bool = 
     for row, test, miss in zip(whole, tests, misses, strict=True):
         if test.dwell and (dropped := miss.beyond_any_rounding[:size]).any():
             row[:size], carries = np.maximum(row[:size], dropped), True
-    noise: Vector = (whole * np.array(factors)[:, None]).max(axis=0)
+    noise: Vector = (whole * factors[:, None]).max(axis=0)
+    if (plain := dwells == 0).any():
+        # Noise in pascals must not hide a feature in metres, so a faint entry goes by its own.
+        own = missed[plain] / activities[plain, None]
+        features = (own > BEND * (own.min(axis=0) + allowed)) & (responses.motion < FAINT * motion)
+        noise = np.maximum(noise, longest * (features * whole[plain]).max(axis=0))
     if carries:
         noise[:size] = np.maximum(noise, responses.carried)[:size]
     return noise

@@ -9,11 +9,11 @@ from scipy.ndimage import uniform_filter1d
 from romcert.arrays import Floats, Indices, Matrix, Vector
 from romcert.learning.responses.bands import Bands
 from romcert.learning.responses.measured import Measured, Responses
+from romcert.learning.responses.watched import evenly, in_one_unit, in_own_units
 from romcert.scratch import Table
 
-ENTRIES, PAIRED = 2000, 48
-"""The most entries to watch, and to compare in all pairs. Of a larger state, these are evenly
-spaced, since its neighbours move alike."""
+PAIRED = 48
+"""The most entries to compare in all pairs."""
 NEAR = 0.001
 """The share of a range within which its end counts as reached."""
 SAMPLED = (64, 192)
@@ -26,12 +26,12 @@ melting all watch entries."""
 class Frontier:
     """How far the runs so far have taken each gauge, and how far inputs in range could.
 
-    A gauge is an entry, as an end stop watches, or a difference of two, as a contact does.
+    A gauge is one of the `entries`, as an end stop watches, or a difference of two, as a contact
+    does. `strays` has the most that noise can add to the range of each entry of the state.
     """
 
-    def __init__(self, measured: Measured, box: Matrix, size: int) -> None:
-        self._entries = np.arange(0, size, -(-size // ENTRIES))
-        some = self._entries[:: -(-len(self._entries) // PAIRED)]
+    def __init__(self, measured: Measured, box: Matrix, entries: Indices, strays: Vector) -> None:
+        self._entries, some = entries, entries[evenly(len(entries), PAIRED)]
         neighbours = np.array([self._entries[1:] - 1, self._entries[1:]])
         self._pairs = np.unique(
             np.hstack([some[np.array(np.triu_indices(len(some), 1))], neighbours]), axis=1
@@ -51,17 +51,21 @@ class Frontier:
         self._heights = np.array([spread - middle, spread + middle])
         self._ends = self._heights.max(axis=1)
         widths = self._ends.sum(axis=0)
-        # What hardly moves has no limit within its range.
-        self._widths = np.maximum(widths, 0.01 * widths.max()) + 1e-300
+        # Runs are designed for the wide ranges, but a faint one does not count as reached.
+        shared, owns = in_one_unit(widths), np.zeros(len(self._watched))
+        owns[self._entries] = in_own_units(widths[: len(entries)], strays[entries])
+        # A difference is faint only beside its own two entries.
+        least = np.append(owns[self._entries], owns[self._pairs].max(axis=0))
+        self._widths = least.clip(widths, shared)
         self._kinds = 1 * (np.arange(len(widths)) >= len(self._entries))
-        moving = np.bincount(self._kinds, widths / self._widths, 2).clip(1)
-        self._worth = ([COMMONER, 1] / moving)[self._kinds] / self._widths
+        moving = np.bincount(self._kinds, widths / shared, 2).clip(1)
+        self._worth = ([COMMONER, 1] / moving)[self._kinds] / shared
         self._visited, self._tried = (
             np.full(self._ends.shape, -np.inf),
             np.zeros(self._ends.shape, bool),
         )
         low, high = self._heights[:, :, : len(self._entries)]
-        self._bands = Bands(-low, high, (widths / self._widths)[: len(self._entries)])
+        self._bands = Bands(-low, high, (widths / shared)[: len(self._entries)])
         for run in (responses.free, *(responses.free + each for each in responses.steps[0])):
             self._note(self._gauges(run))
 

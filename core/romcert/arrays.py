@@ -69,7 +69,7 @@ def as_signal(value: object, name: str, input_size: int) -> Matrix:
 
 def read_only(values: Floats) -> Floats:
     """Itself if it is so, or else a view: its owner may still write."""
-    if values.flags.writeable:
+    if (values := np.asarray(values)).flags.writeable:
         values = values.view()
         values.flags.writeable = False
     return values

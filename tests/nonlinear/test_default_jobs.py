@@ -160,7 +160,7 @@ def test_a_scheme_with_a_history_is_learned_from_its_rollouts():
 
 
 @pytest.mark.parametrize(("wrapped", "clock"), [(False, len), (True, sum)])
-def test_dear_launches_and_slow_programs_go_to_whole_runs(monkeypatch, wrapped, clock):
+def test_slow_launches_and_slow_programs_go_to_whole_runs(monkeypatch, wrapped, clock):
     """The clock is the test's own: each launch takes a second, or else each step."""
     launches = []
     monkeypatch.setattr("romcert.learning.oracle.time.perf_counter", lambda: float(clock(launches)))

@@ -69,7 +69,7 @@ def _linearity(problem: LinearProblem, oracle: Oracle, runs: int) -> Assumption:
             f"Declared by the {'user' if problem.promises.affine else 'solver'}, and not "
             f"refuted by {queries} steps. No whole run was made.",
         )
-    longest = oracle.uninterrupted_steps
+    longest = (problem.info.max_batch or problem.horizon) if problem.info.rollout else 1
     how = f"in rollouts of {longest:,} steps" if longest > 1 else "each step from the answer before"
     how = "each in one rollout" if longest >= problem.horizon else how
     return Assumption(

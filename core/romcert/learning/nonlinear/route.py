@@ -5,11 +5,10 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from romcert.errors import SolverError
 from romcert.journal import Journal
 from romcert.learning.diagnosis import Diagnosis
 from romcert.learning.nonlinear import budget, pipeline
-from romcert.learning.pace import SLOW_QUERY as DEAR
+from romcert.learning.pace import SLOW_QUERY
 from romcert.learning.planning import Plan
 from romcert.learning.polynomial import PolynomialRoute, cost
 from romcert.learning.polynomial.problem import PolynomialProblem
@@ -23,7 +22,7 @@ from romcert.spec.groups import Coordinates, Form, Memory, Stored, Timing, Train
 
 FIRST_RUNS = 8
 """Of a job that gives only a range. They span enough of a basis to recover a polynomial on."""
-DEAR_LAUNCH = 3
+SLOW_LAUNCH = 3
 """Steps that take as long as a launch. A lone query teaches about as much as three of a run."""
 
 
@@ -69,14 +68,10 @@ class NonlinearRoute(PolynomialRoute):
         if not info.rollout or oracle.uninterrupted_steps < self.problem.horizon:
             return subject.diagnosis
         # A few given signals are too little to learn from alone, whatever a query costs.
-        if self._families and oracle.decided("dear launches", lambda: _has_dear_launches(subject)):
+        if self._families and oracle.decided("dear launches", lambda: _has_slow_launches(subject)):
             return None
-        try:
-            return subject.diagnosis if subject.diagnosis.report.fit else None
-        except SolverError:  # it may take no state but its own
-            if not oracle.has_answered:
-                raise
-            return None
+        diagnosis = subject.diagnosis_unless_rejected()
+        return diagnosis if diagnosis and diagnosis.report.fit else None
 
     def _affordable(self, subject: Subject) -> PolynomialProblem:
         """Under a low `max_steps`, runs that the job did not ask for give way."""
@@ -92,12 +87,12 @@ class NonlinearRoute(PolynomialRoute):
         )
 
 
-def _has_dear_launches(subject: Subject) -> bool:
+def _has_slow_launches(subject: Subject) -> bool:
     """A program's launches may each take a licence, or a place in a queue, however short."""
-    if subject.query_seconds < DEAR:
+    if subject.query_seconds < SLOW_QUERY:
         return False
     wrapped = subject.oracle.problem.info.wrapped
-    return wrapped or subject.pace.launch > DEAR_LAUNCH * subject.pace.step
+    return wrapped or subject.pace.launch > SLOW_LAUNCH * subject.pace.step
 
 
 def _filling_the_range(

@@ -68,8 +68,8 @@ class Envelope:
 
     def condition(self, runs: int) -> str:
         return (
-            "That share includes runs that seem unlike them, and whose bound turns infinite: "
-            f"judged by the others, {self.unlike} of the {runs} did."
+            "A run that seems unlike them gets an infinite bound, which counts as holding. "
+            f"Compared with the others, {self.unlike} of the {runs} would have got one."
         )
 
     def lines(self, names: Sequence[Quantity]) -> list[str]:

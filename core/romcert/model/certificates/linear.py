@@ -85,8 +85,9 @@ class LinearCertificate(Certificate):
         if self.kind == "deterministic":
             return f"{promise}, given the declared growth bound."
         return (
-            f"{promise}. Given that, romcert's own random probes leave a chance of "
-            f"{self.failure_probability:.0e}, which says nothing about the condition."
+            f"{promise}. romcert's random tests of how errors grow may have been unlucky, with a "
+            f"chance of {self.failure_probability:.0e}. That is not the chance that the solver is "
+            "nonlinear."
         )
 
     @property

@@ -12,6 +12,7 @@ from romcert.model.dynamics.panels import CACHED
 LEAST_STEPS = 512
 """In all runs. Fewer would not repay working out a leap."""
 LONGEST = 16
+"""Steps in a leap. Their bookkeeping is then negligible, and each further one widens the matrix."""
 
 
 def length_of_leap(order: int, inputs: int) -> int:

@@ -17,6 +17,7 @@ TOLERANCE = 1e-9
 MOST_STEPS = 100
 """For each step of the model, on average. A stiff integrator in Python is as fast from here on."""
 STAGES, SPARE = 12, 4
+"""Rows of scratch: one for each stage of the method, and those for its working vectors."""
 
 
 @inlined

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import romcert
 from tests.support import oscillator
@@ -67,3 +68,18 @@ def test_the_check_passes_a_solver_that_does_not_restart(lab):
     done = run_cli("check", lab.made_by(MULTISTEP).url)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "answers in JSON and binary" in done.stdout
+
+
+def test_a_rank_above_the_entries_shown_suits_only_a_linear_solver():
+    def showing(gauge):
+        def run(inputs):
+            return gauge(lfilter([1], [1, -1.4, 0.45], np.append(0, inputs)))[:, None]
+
+        return romcert.RunSolver(run, state_size=1, input_size=1, dt=1.0)
+
+    job, inputs = {"horizon": 30, "input_range": (-1, 1), "rank": 2}, fresh(30, (-1, 1))
+    model = romcert.learn(linear := showing(np.positive), **job)
+    assert model.rank == 2
+    assert_certified(model, inputs, linear.run(inputs))
+    with pytest.raises(romcert.InvalidInput, match="nonlinear model is at most 1"):
+        romcert.learn(showing(np.tanh), **job)

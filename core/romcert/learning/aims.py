@@ -128,7 +128,7 @@ class Outcome:
 
     def refusal(self, problem: Problem) -> OutOfReach | None:
         """If it misses a tolerance that the job states. A tenth more leaves room for a new job."""
-        reached, limits, rank = self.reached, self.aim.limits, self.model.rank
+        reached, limits = self.reached, self.aim.limits
         if problem.sizing.tolerance and not reached.state <= limits.state:
             asked = f"tolerance {problem.sizing.tolerance:g}"
             possible = reached.state / self.aim.motion.state
@@ -141,7 +141,7 @@ class Outcome:
             return None
         return OutOfReach(
             f"The {asked} is unreachable because of {self.cause}. A tolerance of "
-            f"{1.1 * possible:.2g} is reachable, at rank {rank}. {REMEDY}"
+            f"{1.1 * possible:.2g} is reachable. {REMEDY}"
         )
 
     def delivered(self, problem: Problem) -> Model:

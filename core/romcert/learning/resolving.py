@@ -196,7 +196,9 @@ def _check_sizes(problem: Problem, spec: JobSpec) -> None:
         if not 1 <= (spec.rank or 1) <= columns <= size:
             raise InvalidInput(f"basis has {columns} columns; it needs {spec.rank or 1} to {size}.")
         orthonormal_rows(spec.basis.T)
-    if spec.rank is not None and spec.rank > size:
+    # A solver that cannot restart may show only a few entries of a larger state.
+    whole = problem.info.restarts or problem.info.steady or spec.method == "snapshots"
+    if whole and spec.rank is not None and spec.rank > size:
         raise InvalidInput(f"rank is {spec.rank}, but the state has only {size} entries.")
     if spec.initial_state is not None and not problem.info.restarts:
         raise InvalidInput(

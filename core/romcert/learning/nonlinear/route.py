@@ -34,6 +34,10 @@ class NonlinearRoute(PolynomialRoute):
         self._stated = spec.given(Stored, Form, Coordinates, Timing) + memory
         if self._stated and not problem.info.restarts:
             raise Refused(f"`{self._stated[0]}` needs a solver that restarts from any state.")
+        if not problem.info.restarts and (spec.rank or 0) > problem.size:
+            raise Refused(
+                f"The rank of a nonlinear model is at most {problem.size}, the size of the state."
+            )
         self._filling = problem.any_input and not self._stated
         self._asks_for_bound = bool(spec.calibration)
         if self._filling:

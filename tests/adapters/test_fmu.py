@@ -32,6 +32,12 @@ def test_variables_are_chosen_by_name(opened, tmp_path):
     assert_allclose(solver.run(INPUTS[:, 1:])[:, 1], exact(INPUTS * [0, 1])[:, 0], atol=1e-7)
 
 
+def test_fields_take_their_ids_from_a_file(opened, tmp_path):
+    build(tmp_path)
+    solver = opened(WORKER + 'fields = [{ name = "y", size = 2, ids = "y.txt" }]', y_txt="17 42")
+    assert solver.info.fields[0].ids == (17, 42)
+
+
 @pytest.mark.parametrize(
     ("fault", "cause"), [(1, "was killed"), (2, "fmi2DoStep failed"), (3, "ended its process")]
 )

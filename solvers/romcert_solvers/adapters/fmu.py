@@ -83,12 +83,13 @@ class Fmu(Adapter):
         fields = [StateField(**asdict(_quantity(v)), size=math.prod(v.shape)) for v in outputs]
         varied = model.real([*self.parameters], "parameter", only=False)
         units = {each.name: unit for each in varied if (unit := _quantity(each).unit)}
-        return self.described(folder, len(output_names), [folder / self.file]) | {
+        described = self.described(folder, len(output_names), [folder / self.file])
+        return described | {
             "input_size": len(input_names),
             "outputs": np.eye(len(output_names)),
             "input_names": self.input_names or input_names,
             "output_names": self.output_names or output_names,
-            "fields": self.fields or fields,
+            "fields": described["fields"] or fields,
             "units": {"time": "s"} | units | self.units,
         }
 

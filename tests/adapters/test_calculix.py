@@ -153,6 +153,21 @@ def test_a_deck_as_people_write_it(deck, by_hand):
         assert_allclose(own_run(deck(text=spelt(BAR))), truth, rtol=1e-6, err_msg=name)
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("Wärme", "utf-8"), ("Wärme", "cp1252"), ("功率", "utf-8")]
+)
+def test_names_may_be_in_any_language(opened, by_hand, tmp_path, name, encoding):
+    (tmp_path / "bar.inp").write_bytes(BAR.replace("POWER", name).encode(encoding))
+    solver = opened('kind = "calculix"\ndeck = "bar.inp"\n' + INPUTS.replace("POWER", name))
+    assert_allclose(own_run(solver), by_hand(), rtol=1e-6)
+
+
+def test_the_steps_cover_the_period(deck, by_hand):
+    assert deck("", ("2., 16.", "0.333333, 1.")).info.horizon == 3
+    solver = deck("", ("2., 16.", "3., 25."))
+    assert_allclose(own_run(solver), by_hand(("2., 16.", "3., 27.")), rtol=1e-6)
+
+
 def test_includes_nest_and_lie_within_cards(deck, by_hand, tmp_path):
     (tmp_path / "Mesh parts").mkdir()
     (tmp_path / "Mesh parts/All.inp").write_text("*include,input=Nodes.txt")
@@ -327,6 +342,11 @@ REFUSED = [
     ('inputs.air = { amplitude = "WIND" }', (), "They follow: POWER, AIR"),
     (INPUTS + 'again = { amplitude = "AIR" }', (), "'again': Another input"),
     (INPUTS + 'sink = { card = "FILM" }', (), "follows the amplitude AIR already"),
+    (
+        INPUTS + 'root = { card = "BOUNDARY" }',
+        ("*STEP\n", "*BOUNDARY\nROOT, 11, 11, 9.\n*STEP\n"),
+        r"Within the \*STEP",
+    ),
     (INPUTS + 'k = { card = "CONDUCTIVITY" }', (), "An input is the load"),
     (INPUTS + 'q = { card = "DFLUX", range = [0, 1] }', (), "'power' needs one too"),
     (INPUTS, STEADY, "steady, so it takes no `inputs`"),

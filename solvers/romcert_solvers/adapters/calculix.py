@@ -14,9 +14,7 @@ from romcert_solvers.adapters.decks import Clock, Deck, Probe
 from romcert_solvers.adapters.inp.cards import Card, having, read_cards
 from romcert_solvers.adapters.inp.geometry import Geometry
 from romcert_solvers.adapters.inp.loads import NUMBERS, Loads
-from romcert_solvers.adapters.inp.settings import (
-    Setting,
-)
+from romcert_solvers.adapters.inp.settings import Setting
 from romcert_solvers.adapters.inp.step import REQUESTS, Step
 from romcert_solvers.adapters.outputs import Selection, by_number
 from romcert_solvers.adapters.reading import Reading
@@ -91,7 +89,7 @@ class Job:
         with self._workspace.folder() as folder:
             name = f"{self._name}.inp"
             (folder / name).unlink(missing_ok=True)  # it may be a link to the user's own
-            (folder / name).write_text(shown(name, text), encoding="latin-1")
+            (folder / name).write_text(shown(name, text), encoding="utf-8")
             self._workspace.run(self._command, folder)
             yield from self._read(folder / f"{self._name}.dat", len(inputs))
 

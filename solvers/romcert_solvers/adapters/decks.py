@@ -1,5 +1,6 @@
 """What the kinds share that take a program's own deck as it is."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -53,7 +54,7 @@ class Clock:
     """The program's own step."""
     substeps: int
     steps: int
-    """The model's, within the deck's period."""
+    """The model's. They cover the deck's period."""
 
     def times(self, increments: int) -> Vector:
         """The start, and the end of each."""
@@ -136,8 +137,8 @@ class Deck(Kind):
         if not (increment > 0 and period > 0):
             raise InvalidInput(f"The deck steps by {increment:g} over a period of {period:g}.")
         increment = self.dt / self.substeps if self.dt else increment
-        # Decks round their step, as in 0.333333. A last, shorter step is left out.
-        steps = int(min(period / (increment * self.substeps) + 1e-3, 1e18))
+        # Decks round their step, as in 0.333333. A last, shorter step becomes a whole one.
+        steps = math.ceil(min(period / (increment * self.substeps) - 1e-3, 1e18))
         limits.within(limits.HORIZON, steps * self.substeps, "The deck's number of increments")
         return Clock(increment, self.substeps, max(steps, 1))
 

@@ -1,7 +1,9 @@
 """A deck as a list of cards, with its includes in place."""
 
+import codecs
 import math
 import re
+import string
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,6 +17,7 @@ WIDTH = 20
 """CalculiX reads this many characters of a number, and drops the rest without a word."""
 MOST_INCLUDES = 10_000
 """Files that each include the next twice over would take for ever to read."""
+_PLAIN = str.maketrans(string.ascii_lowercase, string.ascii_uppercase, string.whitespace)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +90,8 @@ class Card:
 
 
 def plain(text: str) -> str:
-    """CalculiX knows neither blanks nor letter case."""
-    return "".join(text.split()).upper()
+    """CalculiX knows neither blanks nor the case of the letters A to Z."""
+    return text.translate(_PLAIN)
 
 
 def cells(line: str) -> list[str]:
@@ -116,6 +119,13 @@ def read_cards(deck: Path) -> tuple[list[Card], list[Path]]:
     return cards, files
 
 
+def _decoded(line: bytes) -> str:
+    try:
+        return line.decode()
+    except UnicodeDecodeError:  # as older Windows programs write
+        return line.decode("latin-1")
+
+
 def _lines(
     path: Path, above: tuple[Path, ...], files: list[Path]
 ) -> Iterator[tuple[str, Path, int]]:
@@ -125,14 +135,14 @@ def _lines(
     files.append(path)
     limits.within(MOST_INCLUDES, len(files), "The number of included files")
     with reading(path):
-        text = path.read_text(encoding="latin-1").removeprefix("\xef\xbb\xbf")
-    for number, line in enumerate(text.split("\n"), 1):
+        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    for number, line in enumerate(map(_decoded, content.splitlines()), 1):
         if not (line := line.strip(" \t\x1a")) or line.startswith("**"):
             continue
         if not (line.startswith("*") and plain(line).startswith("*INCLUDE")):
             yield line, path, number
         elif found := re.search(r'INPUT\s*=\s*(?:"([^"\0]+)"|([^,\0]+))', line, re.IGNORECASE):
-            name = (found[1] or found[2].strip()).encode("latin-1").decode(errors="replace")
+            name = found[1] or found[2].strip()
             # CalculiX looks from the folder that it runs in, not from the file that includes.
             folder = (*above, path)[0].parent
             yield from _lines(folder / name.replace("\\", "/"), (*above, path), files)

@@ -11,6 +11,7 @@ from romcert.arrays import Vector
 from romcert.errors import InvalidInput
 from romcert_solvers.adapters.decks import Varied, listed
 from romcert_solvers.adapters.inp.cards import Card, having, plain
+from romcert_solvers.adapters.outputs import about
 
 LOADS = {"FILM": 3, "RADIATE": 3, "DFLUX": 3, "CFLUX": 3, "CLOAD": 3, "DLOAD": 3} | {
     "BOUNDARY": 4,
@@ -144,7 +145,8 @@ def with_amplitude(cards: list[Card], setting: Setting, name: str) -> list[Card]
     opening = cards.index(having(cards, "STEP")[0])
     if plain(setting.card or "").removeprefix("*") not in LOADS or setting.column:
         raise InvalidInput(f"An input is the load, with no `column`, of: {listed([*LOADS])}.")
-    found, step = setting.cells(cards[opening:], LOADS), list[Card]()
+    with about("Within the *STEP"):
+        found, step = setting.cells(cards[opening:], LOADS), list[Card]()
     for card in cards[opening:]:
         if not (chosen := {(line, column): "1." for c, line, column in found if c is card}):
             step.append(card)

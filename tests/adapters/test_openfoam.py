@@ -126,6 +126,57 @@ def test_a_history_or_a_schedule_is_never_restarted(case, edit):
     assert_allclose(own_run(solver), openfoam(case.folder), rtol=1e-11)
 
 
+SHEARED = "system/blockMeshDict", "(14 6 ", "(17 6 "
+CORRECTED = SCHEMES, "linear orthogonal", "linear corrected"
+SECOND_ORDER = SCHEMES, "Gauss upwind", "Gauss linearUpwind grad(T)"
+FLUX = "0/T", TABLE, "type uniformFixedGradient; uniformGradient table ((0 0) (1 9000));"
+OUTFLOW = (
+    "0/T",
+    "sides ",
+    "outlet { type inletOutlet; inletValue uniform 9; value uniform 9; } sides ",
+)
+
+
+@pytest.mark.parametrize(
+    ("edits", "restarts"),
+    [
+        ([FLUX, CORRECTED], True),
+        ([FLUX, SHEARED], True),
+        ([SHEARED, CORRECTED, SECOND_ORDER], True),
+        ([FLUX, SHEARED, CORRECTED], False),
+        ([OUTFLOW, SHEARED, CORRECTED], False),
+        ([FLUX, SECOND_ORDER], False),
+    ],
+)
+def test_a_step_that_reads_old_values_on_a_patch_is_never_restarted(case, edits, restarts):
+    for edit in edits:
+        case.edit(*edit)
+    foam(case.folder, "blockMesh")
+    solver, truth = case.open(), openfoam(case.folder)
+    assert solver.info.restarts == restarts
+    if restarts:
+        assert_allclose(solver.step(truth[4:5], solver.info.own_inputs[5:6]), truth[5:6], 1e-11)
+    else:  # so a table that starts otherwise is refused
+        assert solver.info.inputs_at_start == (0 if FLUX in edits else 293,)
+    assert_allclose(own_run(solver), truth, rtol=1e-11)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "table ((0 293) (1 380) (3 380)); outOfBounds clamp; interpolationScheme linear;",
+        'table ( #include "<constant>/rows" );',
+        'tableFile; file "$FOAM_CASE/constant/list";',
+        '{ type tableFile; file "constant/list"; outOfBounds clamp; }',
+    ],
+)
+def test_a_table_as_people_write_it(case, value):
+    case.edit("constant/rows", "", "// t T\n(0 293) (0.7 380)")
+    case.edit("constant/list", "", "2 ((0 293) (0.7 380))")
+    case.edit("0/T", TABLE, f"type uniformFixedValue; uniformValue {value}")
+    assert_allclose(own_run(case.open()), openfoam(case.folder), rtol=1e-11)
+
+
 def test_a_gradient_over_substeps(case):
     case.edit("0/T", TABLE, "type fixedGradient; gradient uniform 900;")
     solver = case.open("substeps = 3\n" + HEATER)
@@ -249,7 +300,12 @@ REFUSED = [
     ('inputs.a = { patch = "inlet", field = "U" }', (), "keeps U fixed"),
     ('parameters.a = { patch = "inlet", field = "U", range = [0, 1] }', (), "needs a `component`"),
     (HEATER + 'inputs.again = { patch = "heater" }', (), "sets T on heater already"),
-    (HEATER, ("0/T", "table ((0 293)", "sine ((0 293)"), "has sine for uniformValue"),
+    (HEATER, ("0/T", "table ((0 293)", "sine ((0 293)"), "has sine .* for uniformValue"),
+    (
+        HEATER,
+        ("0/T", TABLE, "type fixedValue; value uniform #eval{ 9 };"),
+        "#eval .* plain numbers",
+    ),
     (HEATER, ("0/T", TABLE, f"{TABLE} outOfBounds repeat;"), "outOfBounds"),
     (
         HEATER,

@@ -131,7 +131,7 @@ class FoamFile:
                 tokens.encoding = Encoding(binary, table.word("arch", ""))
             return
         start, words = tokens.start, list[str]()
-        for word in _value(tokens, first):
+        for word in self._spliced(tokens, _value(tokens, first)):
             found = _macro(into, word) if word.startswith("$") else None
             if isinstance(found, Dictionary) and not words:
                 self._merge(_opened(into, key), found)
@@ -139,6 +139,28 @@ class FoamFile:
             words += found.words if isinstance(found, Entry) else [word]
             self._count(len(found.words) if isinstance(found, Entry) else 0)
         into[key] = Entry(words, (start, tokens.start) if tokens is self.tokens else None)
+
+    def _spliced(self, tokens: Tokens, words: Iterator[str]) -> Iterator[str]:
+        """An include may stand within a value, as for the rows of a table."""
+        for word in words:
+            if word != "#include":
+                yield word
+            elif included := self._included(tokens, next(words, "").strip('"'), needed=True):
+                for each in self._spliced(included, iter(included.next, "")):
+                    self._count(1)
+                    yield each
+
+    def _included(self, tokens: Tokens, name: str, needed: bool) -> Tokens | None:
+        path = tokens.path.parent / expanded(name, self._case)
+        if stored(path).is_file():
+            self._count(1000)  # so that files which include one another twice over soon end
+            return Tokens(path)
+        if needed:
+            raise tokens.fault(
+                f"includes {name[:200]}, which is missing. A file beside the case's "
+                "folders needs to be named in `run.files`"
+            )
+        return None
 
     def _merge(self, into: Dictionary, source: Dictionary) -> None:
         self._count(len(source))
@@ -151,18 +173,8 @@ class FoamFile:
     def _directive(self, tokens: Tokens, into: Dictionary, name: str) -> None:
         argument = tokens.next().strip('"')
         if name in ("#include", "#includeIfPresent", "#sinclude"):
-            case = self._case.absolute()
-            argument = re.sub(r"^(\$\{?FOAM_CASE\}?|<case>)", lambda _: str(case), argument)
-            argument = re.sub(r"^<(system|constant)>", lambda m: str(case / m[1]), argument)
-            path = tokens.path.parent / argument.replace("\0", "")
-            if stored(path).is_file():
-                self._count(1000)  # so that files which include one another twice over soon end
-                self._entries(Tokens(path), into, closed=False)
-            elif name == "#include":
-                raise tokens.fault(
-                    f"includes {argument[:200]}, which is missing. A file beside the case's "
-                    "folders needs to be named in `run.files`"
-                )
+            if included := self._included(tokens, argument, needed=name == "#include"):
+                self._entries(included, into, closed=False)
         elif name == "#includeFunc":
             tokens.end += len(tokens.text[tokens.end :].partition("\n")[0].partition("}")[0])
         elif name != "#includeEtc" and (name, argument) != ("#inputMode", "merge"):
@@ -175,6 +187,13 @@ class FoamFile:
 
 def read_dictionary(path: Path) -> Dictionary:
     return FoamFile(path).read()
+
+
+def expanded(name: str, case: Path) -> str:
+    """A file's name, with the case's folders in place of what stands for them."""
+    name = re.sub(r"^(\$\{?FOAM_CASE\}?|<case>)", lambda _: str(case.absolute()), name)
+    name = re.sub(r"^<(system|constant)>", lambda m: str(case.absolute() / m[1]), name)
+    return name.replace("\0", "")
 
 
 def bare(words: list[str]) -> list[str]:

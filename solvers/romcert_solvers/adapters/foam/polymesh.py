@@ -14,6 +14,8 @@ from romcert_solvers.adapters.foam.dictionary import FoamFile, bare
 
 REGULAR = {"hexahedron": (0, 6, 4), "wedge": (2, 3, 3), "pyramid": (4, 1, 4), "tetra": (4, 0, 3)}
 """The triangles and the quadrangles among the faces of each, and the corners of its base."""
+SQUARE = 1e-8
+"""An angle that the rounding of points explains. OpenFOAM writes them with ten digits."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,14 @@ class PolyMesh:
         return np.asarray(
             np.add.reduceat(np.cross(spokes, spokes[following]), self.offsets[:-1]) / 2
         )
+
+    @property
+    def orthogonal(self) -> bool:
+        """Each inner face is square to the line between its cells."""
+        inner = slice(len(self.neighbours))
+        lines = self._middles[self.neighbours] - self._middles[self.owners[inner]]
+        askew = np.linalg.norm(np.cross(lines, self.areas[inner]), axis=1)
+        return bool((askew <= SQUARE * np.vecdot(lines, self.areas[inner])).all())
 
     def volumes(self) -> Vector:
         faces, cells, signs = self._sides

@@ -33,6 +33,8 @@ SCALAR_SOLVERS = ("laplacianFoam", "scalarTransportFoam")
 TIMELESS = {"fixedValue", "fixedGradient", "zeroGradient", "mixed", "inletOutlet", "empty"}
 TIMELESS |= {"symmetry", "symmetryPlane", "wedge", "cyclic"}
 """Types of patches that neither know the time nor keep a history."""
+LAGGING = {"fixedGradient", "uniformFixedGradient", "mixed", "inletOutlet"}
+"""Types whose values follow from the last solve. A restart would not bring those back."""
 
 
 class CellOutput(Probe):
@@ -87,7 +89,7 @@ class Case:
             )
             self._try_parameters(config.parameters, folder)
         self.mesh = self._cells.mesh()
-        self.restarts = scalar and control.schemes == {"Euler"} and self._timeless(source)
+        self.restarts = scalar and control.euler and self._timeless(source) and not self._lags()
 
     def own_inputs(self, times: Vector) -> Matrix:
         return self._loads.own_inputs(self._control.start + times)
@@ -158,6 +160,16 @@ class Case:
             return False
         others = self._cells.patches.keys() - self._loads.replaced("T")
         return all(self._type(self._own["T"], patch) in TIMELESS for patch in others)
+
+    def _lags(self) -> bool:
+        """A step reads values that the last one left on a patch, and that the cells do not give."""
+        field, patches, driven = self._own["T"], self._cells.patches, self._loads.replaced("T")
+        for patch in patches:
+            kind, stated = self._type(field, patch), "value" in condition(field, patch, patches)
+            computed = kind == "fixedGradient" and not stated and patch not in driven
+            if kind in LAGGING and not computed:
+                return self._control.corrects(self._cells.orthogonal)
+        return False
 
     def _try_parameters(self, parameters: Mapping[str, Setting], folder: Path) -> None:
         for end in (0, 1):

@@ -20,13 +20,14 @@ _SOLVE = re.compile(
 )
 ROUNDING = 1e-12
 """A residual at which a solve may stall, whatever its tolerance."""
+IMPLICIT = {"Gauss", "linear", "upwind", "harmonic", "orthogonal", "uncorrected"}
+"""Words of schemes that have no correction by the last step's gradient."""
 
 
 @dataclass(frozen=True)
 class Control:
     entries: Dictionary
-    schemes: set[str]
-    """Of the time derivatives."""
+    schemes: Dictionary
     solution: Dictionary
     start: float
     first_folder: str
@@ -40,11 +41,7 @@ class Control:
             read_dictionary(case / "system" / name)
             for name in ("controlDict", "fvSchemes", "fvSolution")
         )
-        ddt = [
-            each.words for each in schemes.table("ddtSchemes").values() if isinstance(each, Entry)
-        ]
-        used = {word for words in ddt for word in words} - {"none", "bounded"}
-        if "localEuler" in used:
+        if "localEuler" in _words(schemes, "ddtSchemes"):
             raise InvalidInput(
                 "The scheme localEuler has no time, and romcert does not support it."
             )
@@ -59,11 +56,20 @@ class Control:
                 f"The case would start at {start:g}, where it has ended. Give the time of its "
                 "initial fields in the worker file, as in `start = 0`."
             )
-        return cls(entries, used, solution, start, folders[start])
+        return cls(entries, schemes, solution, start, folders[start])
 
     @property
     def steady(self) -> bool:
-        return self.schemes == {"steadyState"}
+        return _words(self.schemes, "ddtSchemes") == {"steadyState"}
+
+    @property
+    def euler(self) -> bool:
+        return _words(self.schemes, "ddtSchemes") == {"Euler"}
+
+    def corrects(self, orthogonal: bool) -> bool:
+        """A step takes the gradient of the last, and so the values that the patches then had."""
+        kinds = ["divSchemes"] if orthogonal else ["divSchemes", "laplacianSchemes"]
+        return any(_words(self.schemes, kind) - IMPLICIT for kind in kinds)
 
     @property
     def adaptive(self) -> bool:
@@ -112,6 +118,11 @@ class Control:
             max((each.number("tolerance", 1e-6) for each in tables if each), default=1.0),
             max(each.number("relTol", 0.0) for each in tables),
         )
+
+
+def _words(schemes: Dictionary, kind: str) -> set[str]:
+    entries = (each for each in schemes.table(kind).values() if isinstance(each, Entry))
+    return {word for each in entries for word in each.words} - {"none", "bounded"}
 
 
 def _start(entries: Dictionary, times: list[float]) -> float:

@@ -96,7 +96,7 @@ class Loads:
             raise InvalidInput(f"Name its `field`, such as {self._state[0]}.")
         name, patch = key = setting.field or self._state[0], setting.patch
         table = condition(self._start.field(name), patch, self._patches)
-        boundary = Boundary.of(table, patch, setting.entry)
+        boundary = Boundary.of(table, patch, setting.entry, self._start.folder.parent)
         driven = self._driven.setdefault(key, Driven(boundary))
         column = setting.column(boundary.values.shape[1])
         if column in driven.columns or driven.boundary.entry != boundary.entry:

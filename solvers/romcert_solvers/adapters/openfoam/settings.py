@@ -1,7 +1,9 @@
 """The values on a case's patches and in its files that a worker file makes vary."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Self
 
@@ -11,9 +13,9 @@ from pydantic import model_validator
 from romcert.arrays import Matrix, Vector
 from romcert.errors import InvalidInput
 from romcert_solvers.adapters.decks import Varied, listed
-from romcert_solvers.adapters.foam.dictionary import Dictionary, Entry, FoamFile, bare
+from romcert_solvers.adapters.foam.dictionary import Dictionary, Entry, FoamFile, bare, expanded
 from romcert_solvers.adapters.foam.polymesh import Patch
-from romcert_solvers.adapters.foam.tokens import numbers, stored
+from romcert_solvers.adapters.foam.tokens import Tokens, numbers, stored
 from romcert_solvers.adapters.outputs import Component
 from romcert_solvers.adapters.watching import shown
 
@@ -24,6 +26,8 @@ TABULATED = {
     "uniformFixedGradient": ("uniformGradient", "uniformFixedGradient", "uniformGradient"),
 }
 """For each type of patch: its entry, and the type and the entry that take a table over time."""
+PLAIN_TABLE = {"outOfBounds": ("clamp", "warn"), "interpolationScheme": ("linear",)}
+"""Straight lines between the rows, and level beyond them. The first is OpenFOAM's default."""
 
 
 class Setting(Varied):
@@ -70,7 +74,7 @@ class Boundary:
     values: Matrix
 
     @classmethod
-    def of(cls, table: Dictionary, patch: str, entry: str | None) -> "Boundary":
+    def of(cls, table: Dictionary, patch: str, entry: str | None, case: Path) -> "Boundary":
         kind = table.word("type")
         if entry is None and kind not in TABULATED:
             raise InvalidInput(
@@ -80,9 +84,12 @@ class Boundary:
         own, kind, new = TABULATED.get(kind, (entry or "", kind, entry or ""))
         if entry not in (None, own):
             raise InvalidInput(f"Of this patch only the entry {own} can vary.")
-        for key in table.keys() & {"outOfBounds", "interpolationScheme", f"{own}Coeffs"}:
-            raise InvalidInput(f"{table.name} has {key}, which romcert does not support.")
-        return cls(patch, kind, new, *_over_time(table, own))
+        if f"{own}Coeffs" in table:  # OpenFOAM would prefer it to the table of a call
+            raise InvalidInput(
+                f"{table.name} has {own}Coeffs, which romcert does not support. "
+                f"Give a constant or a table for {own}."
+            )
+        return cls(patch, kind, new, *_over_time(table, own, case))
 
     def at(self, times: Vector) -> Matrix:
         return np.column_stack([np.interp(times, self.times, each) for each in self.values.T])
@@ -100,12 +107,8 @@ class Boundary:
         return f"boundaryField {{ {self.patch} {changed.text()} }}\n"
 
 
-def _over_time(table: Dictionary, key: str) -> tuple[Vector, Matrix]:
-    nested = table.table(key)
-    if nested.keys() in ({"type", "values"}, {"type", "value"}):
-        words = [nested.word("type"), *nested.words("value" if "value" in nested else "values")]
-    else:
-        words = [nested.word("type")] if nested else table.words(key)
+def _over_time(table: Dictionary, key: str, case: Path) -> tuple[Vector, Matrix]:
+    words = _function(table, key, case)
     if words[0] == "table" and words.count("(") > 1:
         cells = numbers(bare(words[words.index("(") :]))
         width = 4 if words[-3:] == [")"] * 3 else 2
@@ -114,11 +117,29 @@ def _over_time(table: Dictionary, key: str) -> tuple[Vector, Matrix]:
     if words[0] == "nonuniform":
         raise InvalidInput(f"{table.name} varies from face to face, so it is no single value.")
     value = bare(words[words[0] in ("uniform", "constant") :])
-    if not value or value[0][0].isalpha():
+    if not value or not re.match(r"[-+.\d]", value[0]):
         raise InvalidInput(
-            f"{table.name} has {words[0][:40]} for {key}. Give a constant or a table."
+            f"{table.name} has {' '.join(value or words)[:40]} for {key}. "
+            "Give a constant or a table, in plain numbers."
         )
     return np.zeros(1), numbers(value)[None]
+
+
+def _function(table: Dictionary, key: str, case: Path) -> list[str]:
+    """Its words, as if it were written on one line."""
+    nested = table.table(key)
+    for options, (option, plain) in product((table, nested), PLAIN_TABLE.items()):
+        if (word := options.word(option, plain[0])) not in plain:
+            raise InvalidInput(
+                f"{options.name} has {option} {word[:40]}, which romcert does not support."
+            )
+    words, options = ([nested.word("type")], nested) if nested else (table.words(key), table)
+    if words in (["table"], ["tableFile"]) and "file" in options:
+        rows = Tokens(case / expanded(options.word("file"), case))
+        return ["table", *iter(rows.next, "")]
+    if words in (["table"], ["constant"]) and nested:
+        return words + nested.words("values" if words == ["table"] else "value")
+    return words
 
 
 def set_entry(case: Path, path: Path, setting: Setting, value: float) -> None:

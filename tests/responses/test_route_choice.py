@@ -52,6 +52,22 @@ def test_slow_launches_choose_step_responses():
     tightness(model, trajectory(rod(), INPUT), INPUT)
 
 
+@pytest.mark.parametrize(
+    ("wrapped", "horizon", "method"),
+    [(True, 300, "responses"), (False, 300, "re-projection"), (True, 20_000, "re-projection")],
+)
+def test_a_program_gets_step_responses_unless_they_take_much_longer(
+    wrapped, horizon, method, monkeypatch
+):
+    """Launches are free here, so the steps alone count."""
+    monkeypatch.setattr("romcert.learning.oracle.Oracle.timed", lambda _, steps, **__: 0.06 * steps)
+    step = rod().step
+    solver = solver_of(step, SIZE, batched=True, rollout=partial(chained, step), wrapped=wrapped)
+    plan = partial(romcert.plan, solver, horizon=horizon, input_range=(-1, 1))
+    assert plan(route="responses").steps > plan(route="reprojection").steps
+    assert method in plan().method
+
+
 def test_a_delay_that_a_batch_shares_keeps_reprojection():
     step = rod().step
 

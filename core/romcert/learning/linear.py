@@ -69,8 +69,11 @@ class LinearRoute(Route):
             return False
         by_runs = subject.pace.seconds(responses.stages)
         by_steps = subject.pace.seconds(self._reprojection.stages)
-        # A program prints few digits, and re-projection would often pay for the responses as well.
-        return (1 if self._problem.info.wrapped else WORTH_A_SWITCH) * by_runs < by_steps
+        if self._problem.info.wrapped:
+            # A program prints few digits. Re-projection then often falls short, and pays for the
+            # responses as well, so it is the one that must be clearly faster.
+            return by_runs < WORTH_A_SWITCH * by_steps
+        return WORTH_A_SWITCH * by_runs < by_steps
 
     def _affordable(self, subject: Subject) -> ResponseRoute | None:
         with suppress(Refused):

@@ -41,12 +41,20 @@ def test_each_random_value_takes_one_run():
     assert_true(model, STEP, (0.3, 0.7, 1.9, 3))
 
 
-def test_a_value_whose_run_spoils_the_tolerance_is_measured_in_full():
-    def step(x, u, h):
-        """A ripple that the fit's few values do not meet."""
-        return STEP(x, u * (1 + 2e-4 * (0.56 < h < 0.66)), h=h)
+def rippled(size):
+    """With a ripple that the fit's few values do not meet."""
+    return lambda x, u, h: STEP(x, u * (1 + size * (0.56 < h < 0.66)), h=h)
 
-    model = learn(step)
+
+def test_a_value_whose_run_barely_meets_the_tolerance_costs_no_more_runs():
+    model = learn(step := rippled(3.9e-5))
+    assert model.certificate.tails[0, 1:].max() > 0.9 * 0.02
+    assert model.provenance["stages"]["calibrating"] == 20 * HORIZON
+    assert_true(model, step, (0.3, 0.6, 3))
+
+
+def test_a_value_whose_run_spoils_the_tolerance_is_measured_in_full():
+    model = learn(step := rippled(2e-4))
     assert 20 < model.provenance["stages"]["calibrating"] / HORIZON < 50
     assert_true(model, step, (0.3, 0.6, 3))
 

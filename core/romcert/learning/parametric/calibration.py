@@ -29,8 +29,9 @@ MISS = 0.2
 bound, and more would need more draws: this takes 20 in place of 19."""
 SPARE = 4.0
 """Times its expected error: the scale of a quantity that has room, so that it does not decide."""
-TAIL_SHARE = 0.9
-"""Of a goal. The rest is for the truncation."""
+TAIL_SHARE = 0.99
+"""Of a goal. The truncation gets by with the rest: a higher rank costs no run, and lowering a tail
+costs one for each input."""
 
 
 @dataclass(frozen=True, eq=False)

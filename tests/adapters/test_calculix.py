@@ -284,6 +284,13 @@ def test_a_dynamic_step_runs_from_its_own_start(deck, by_hand):
     assert_array_equal(truth @ solver.info.outputs[0], truth[:, -1])
 
 
+def test_a_point_mass_is_no_cause_for_alarm(deck, by_hand):
+    mass = "*ELEMENT, TYPE=MASS, ELSET=LUMP\n30, 115\n*MASS, ELSET=LUMP\n0.02\n*STEP\n"
+    edits = (LOADS, f"*DYNAMIC, DIRECT\n1.e-5, 1.e-4\n{BENDING}"), ("*STEP\n", mass)
+    truth = by_hand(*edits)
+    assert_allclose(own_run(deck("", *edits)), truth, atol=1e-6 * np.abs(truth).max())
+
+
 def test_steady_steps_are_steady_solvers(deck, by_hand):
     heat = deck('parameters.h = { card = "FILM", range = [5, 500] }', STEADY)
     assert heat.info.steady

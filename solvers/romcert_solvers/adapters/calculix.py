@@ -26,6 +26,8 @@ WARMEST = 2147
 NODES = "ROMCERT_NODES"
 HARMLESS = r"\*WARNING reading \*(STATIC|DYNAMIC|HEAT TRANSFER)"
 """These only report defaults, since an unknown option of those cards is refused beforehand."""
+OF_MASSES = r"\*WARNING in calinput: no elastic constants"
+"""CalculiX says this of every *MASS, which it holds as a material."""
 
 
 class NodeOutput(Probe):
@@ -68,9 +70,10 @@ class Job:
         self._name = stem.replace(" ", "_")  # CalculiX cuts the names of some results at a blank
         command = config.run.command or ["ccx", "-i", stem]
         self._command = [self._name if word == stem else word for word in command]
+        harmless = [HARMLESS, OF_MASSES] if having(cards, "MASS") else [HARMLESS]
         verdict = {
             "require": ["Job finished", *config.run.require],
-            "allow": [HARMLESS, *config.run.allow],
+            "allow": harmless + config.run.allow,
         }
         self._workspace = Workspace.open(config.run.model_copy(update=verdict), folder, resources)
 

@@ -181,7 +181,11 @@ def test_a_gradient_over_substeps(case):
     case.edit("0/T", TABLE, "type fixedGradient; gradient uniform 900;")
     solver = case.open("substeps = 3\n" + HEATER)
     assert (solver.info.dt, solver.info.horizon) == (0.375, 4)
-    assert_allclose(own_run(solver), openfoam(case.folder, every=3), rtol=1e-11)
+    truth = openfoam(case.folder, every=3)
+    assert_allclose(own_run(solver), truth, rtol=1e-11)
+    each_step = 'type mag; libs ("libfieldFunctionObjects.so"); field T; writeControl timeStep;'
+    case.edit(CONTROL, "", f"functions {{ size {{ {each_step} }} }}")
+    assert_allclose(own_run(case.open("substeps = 3\n" + HEATER)), truth, rtol=1e-11)
 
 
 def test_a_flow_with_a_vector_and_a_pressure(case):
@@ -289,6 +293,8 @@ REFUSED = [
     ("", (CONTROL, "", '#include "controlDict"'), "includes itself"),
     ("", (CONTROL, "", "startTime 3;"), "no folder for it"),
     ("", (CONTROL, "", "endTime 0;"), "where it has ended"),
+    ("", (CONTROL, "", "functions { f { type timeActivatedFileUpdate; } }"), "f changes the case"),
+    ("", ("0/T", "uniform 293", "uniform #eval{ 293 }"), "internalField of 0/T.*#eval"),
     ("", (SCHEMES, "Euler", "localEuler"), "localEuler"),
     ("", ("constant/regionProperties", "", ""), "several regions"),
     ("", ("constant/dynamicMeshDict", "", "dynamicFvMesh moving;"), "dynamic mesh"),
@@ -334,6 +340,13 @@ def test_a_solve_that_is_given_up_is_an_error(case):
     case.edit(SOLUTION, "maxIter 200", "maxIter 1")
     with pytest.raises(romcert.SolverError, match=r"did not converge.*Solving for T"):
         own_run(case.open())
+
+
+def test_a_uniform_field_has_nothing_to_converge_to(case):
+    case.edit(SOLUTION, "", "solvers { T { solver smoothSolver; smoother symGaussSeidel; } }")
+    case.edit("0/T", TABLE, "type uniformFixedValue; uniformValue table ((0.5 293) (1 380));")
+    assert_allclose(own_run(case.open()), openfoam(case.folder), rtol=1e-11)
+    assert "No Iterations 200" in foam(case.folder, "scalarTransportFoam")
 
 
 COMMAND = """

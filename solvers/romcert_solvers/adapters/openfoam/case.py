@@ -19,7 +19,7 @@ from romcert_solvers.adapters.foam.polymesh import PolyMesh
 from romcert_solvers.adapters.foam.times import time_folders
 from romcert_solvers.adapters.foam.tokens import read_text, stored
 from romcert_solvers.adapters.launching import LOG
-from romcert_solvers.adapters.openfoam.control import Control
+from romcert_solvers.adapters.openfoam.control import Control, logs_of_steps
 from romcert_solvers.adapters.openfoam.fields import Start, cell_values, components, unit
 from romcert_solvers.adapters.openfoam.loads import Loads
 from romcert_solvers.adapters.openfoam.settings import Setting, condition, rewrite
@@ -115,7 +115,7 @@ class Case:
             timing = control.lasting(clock.increment, increments, clock.substeps)
             rewrite(folder, path := folder / "system/controlDict", read_text(path) + timing)
             self._workspace.run(self._launch.command, folder)
-            yield from self._read(folder, times[clock.substeps :: clock.substeps])
+            yield from self._read(folder, self.start if start is None else start, times)
 
     def select(self, output: CellOutput, field: StateField) -> Selection:
         cells, patch = self._cells, output.patch or output.next_to
@@ -182,15 +182,33 @@ class Case:
         fields = (read_dictionary(folder / name) for name in self._own)
         return np.concatenate([cell_values(each, self._cells.cell_count) for each in fields])
 
-    def _read(self, folder: Path, times: Vector) -> Iterator[Vector]:
+    def _read(self, folder: Path, before: Vector, times: Vector) -> Iterator[Vector]:
+        """`times` are the start, and the end of each increment."""
         written = [each for each in time_folders(folder).items() if each[1].name != self._first]
-        if self.clock is None:  # it ends when it has converged
+        if (clock := self.clock) is None:  # it ends when it has converged
             last = [(self._written(path), None) for _, path in written[-1:]]
-            return require_times("The case", last, [0.0], 0.0)
+            yield from require_times("The case", last, [0.0], 0.0)
+            return
+        blocks = (
+            (self._written(path), time)
+            for time, path in written  # function objects may write between the steps
+            if not round((time - times[0]) / clock.increment) % clock.substeps
+        )
+        ends = times[clock.substeps :: clock.substeps].tolist()
         log = (folder / LOG).read_text(encoding="utf-8", errors="replace")
-        self._control.require_converged(log, self._launch.allow)
-        blocks = ((self._written(path), time) for time, path in written)
-        return require_times("The case", blocks, times.tolist(), self.clock.increment)
+        states = require_times("The case", blocks, ends, clock.increment)
+        for after, part in zip(states, logs_of_steps(log, len(ends), clock.substeps), strict=True):
+            self._control.require_converged(part, self._launch.allow, self._spreads(before, after))
+            yield (before := after)
+
+    def _spreads(self, before: Vector, after: Vector) -> dict[str, float]:
+        """How far each field is from one value over a step, as a share of its size."""
+        parts = np.hsplit(np.stack([before, after]), np.cumsum([f.size for f in self.fields])[:-1])
+        return {
+            field.name: float(np.ptp(part) / size)
+            for field, part in zip(self.fields, parts, strict=True)
+            if (size := np.abs(part).max())
+        }
 
     def _written(self, path: Path) -> Vector:
         try:

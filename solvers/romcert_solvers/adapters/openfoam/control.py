@@ -1,7 +1,9 @@
 """What a case says about its time and its numerics."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from romcert.errors import InvalidInput, SolverError
@@ -19,7 +21,7 @@ _SOLVE = re.compile(
     re.MULTILINE,
 )
 ROUNDING = 1e-12
-"""A residual at which a solve may stall, whatever its tolerance."""
+"""A residual at which a solve may stall, whatever its tolerance, as a share of the field's size."""
 IMPLICIT = {"Gauss", "linear", "upwind", "harmonic", "orthogonal", "uncorrected"}
 """Words of schemes that have no correction by the last step's gradient."""
 
@@ -41,6 +43,12 @@ class Control:
             read_dictionary(case / "system" / name)
             for name in ("controlDict", "fvSchemes", "fvSolution")
         )
+        for name in entries.table("functions"):
+            if entries.table("functions").table(name).word("type", "") == "timeActivatedFileUpdate":
+                raise InvalidInput(
+                    f"The function {name[:80]} changes the case's files during a run, which "
+                    "romcert does not support."
+                )
         if "localEuler" in _words(schemes, "ddtSchemes"):
             raise InvalidInput(
                 "The scheme localEuler has no time, and romcert does not support it."
@@ -93,16 +101,25 @@ class Control:
             f"endTime {self.start + increment * increments!r}; writeInterval {interval};\n"
         )
 
-    def require_converged(self, log: str, allowed: list[str]) -> None:
-        """OpenFOAM goes on from a solve that it has given up, and exits with 0."""
+    def require_converged(self, log: str, allowed: list[str], spreads: Mapping[str, float]) -> None:
+        """OpenFOAM goes on from a solve that it has given up, and exits with 0.
+
+        Its residuals are shares of a field's spread, so those of a uniform field are all round-off.
+        `spreads` are shares of each field's size.
+        """
         loosest: dict[str, tuple[float, float]] = {}
         for found in _SOLVE.finditer(log):
             if found[1] not in loosest:
                 loosest[found[1]] = self._tolerances(found[1])
             absolute, relative = loosest[found[1]]
             # Both residuals are printed with as few digits as the case asks for.
-            due = 1.01 * max(absolute, relative * float(found[2]), ROUNDING)
-            if float(found[3]) > due and not any(re.search(each, found[0]) for each in allowed):
+            due, left = 1.01 * max(absolute, relative * float(found[2])), float(found[3])
+            stalled = left * min(spreads.get(found[1], 1), 1) <= ROUNDING
+            if (
+                left > due
+                and not stalled
+                and not any(re.search(each, found[0]) for each in allowed)
+            ):
                 raise SolverError(
                     f"A solve did not converge: {found[0].strip()!r}. Raise its maxIter, or "
                     "accept such lines by `run.allow`."
@@ -118,6 +135,13 @@ class Control:
             max((each.number("tolerance", 1e-6) for each in tables if each), default=1.0),
             max(each.number("relTol", 0.0) for each in tables),
         )
+
+
+def logs_of_steps(log: str, steps: int, substeps: int) -> list[str]:
+    """All of it, in one part for each of the model's steps."""
+    starts = [found.start() for found in re.finditer("^Time = ", log, re.MULTILINE)]
+    cuts = [0, *starts[substeps::substeps], *[len(log)] * steps][:steps]
+    return [log[start:end] for start, end in pairwise([*cuts, len(log)])]
 
 
 def _words(schemes: Dictionary, kind: str) -> set[str]:

@@ -11,6 +11,7 @@ from romcert.errors import InvalidInput
 from romcert_solvers.adapters.decks import listed
 from romcert_solvers.adapters.foam.dictionary import Dictionary, FoamFile, read_dictionary
 from romcert_solvers.adapters.foam.tokens import numbers
+from romcert_solvers.adapters.outputs import about
 
 COMPONENTS = {"volScalarField": 1, "volVectorField": 3}
 BASE_UNITS = ("kg", "m", "s", "K", "mol", "A", "cd")
@@ -47,7 +48,8 @@ def components(field: Dictionary) -> int:
 
 
 def cell_values(field: Dictionary, cells: int) -> Vector:
-    rows = field.rows("internalField", cells)
+    with about(f"The internalField of {field.name}"):
+        rows = field.rows("internalField", cells)
     if rows.shape != (cells, components(field)):
         raise InvalidInput(f"{field.name} has {rows.size} numbers for {cells} cells.")
     if not np.isfinite(rows).all():

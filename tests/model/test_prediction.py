@@ -153,3 +153,20 @@ def test_a_start_cannot_be_changed_in_place_behind_the_bound(heat_model):
         for array in (model.initial_state, model.frame.reference, model.basis):
             with pytest.raises(ValueError, match="read-only"):
                 array[3] += 5
+
+
+def test_a_model_keeps_none_of_the_arrays_that_its_job_was_given():
+    start, weights = np.ones(3), np.ones(3)
+    solver = romcert.FunctionSolver(lambda x, u: x / 2 + u, state_size=3, input_size=1, dt=1.0)
+    model = romcert.learn(solver, horizon=5, input_range=(0, 1), initial_state=start, norm=weights)
+    start += 5
+    weights += 5
+    assert_allclose(model.predict(np.zeros(2)).states()[:, 0], [1, 0.5, 0.25])
+    assert_allclose(model.frame.metric(np.ones(3)), 3**0.5)
+
+
+def test_what_a_peak_rests_on_cannot_be_changed_in_place(heat_model):
+    run = heat_model.predict(np.zeros((3, heat_model.input_size)))
+    for array in (run.reduced, run.outputs, run.error_bound, run.output_bound):
+        with pytest.raises(ValueError, match="read-only"):
+            array -= 273.15

@@ -76,3 +76,16 @@ def test_the_noise_of_a_large_unit_hides_no_band_in_a_small_one():
         )
 
     assert_every_entry_is_bounded(beside_a_field(30, 7, part, 1e-4), np.full(HORIZON, 0.5))
+
+
+def test_an_audit_fails_an_entry_whose_error_the_bound_of_the_state_would_hide():
+    free, stopped = (
+        beside_a_field(30, 7, lambda loads, stop=stop: 1e-7 * valve(loads, stop), 1e-4)
+        for stop in (np.inf, STOP)
+    )
+    model = romcert.learn(free, route="responses", **JOB)
+    assert romcert.verify(model, free, RINGING).passed
+    audit = romcert.verify(model, stopped, RINGING)
+    assert (audit.error <= audit.bound).all()
+    assert not audit.passed
+    assert "the error of an entry" in repr(audit)

@@ -20,6 +20,7 @@ from romcert.linalg import lengths
 from romcert.model import Model, Run
 from romcert.model.case import Case
 from romcert.model.certificates import LinearCertificate, StatisticalCertificate
+from romcert.model.details import traced
 from romcert.model.history import starts
 from romcert.model.parameters import named
 from romcert.model.steady import refuse_time
@@ -76,17 +77,31 @@ def _by_a_run(oracle: Oracle, model: Model, run: Run, values: dict[str, float]) 
     certificate = model.certificate
     norm = oracle.problem.norm if certificate.kind == "none" else certificate.norm(model)
     errors, measured, outputs, count = [], [], model.outputs, len(experiment.inputs) + 1
+    closest, (spread, pieces) = [], traced(model, run.details, run.reduced, run.error_bound)
+    details = np.concatenate([*pieces])
     with oracle.scratch(count) as scratch:
         (recorded,) = oracle.recorded([experiment], scratch, test=True)
         for steps in band_rows(count, model.state_size):
-            errors.append(norm((states := recorded[steps]) - run.states(steps)))
+            errors.append(norm(missed := (states := recorded[steps]) - run.states(steps)))
+            closest.append(_closest(np.abs(missed, out=missed), spread(details[steps])))
             if outputs is not None and outputs.weights is not None:
                 measured.append(states[:, outputs.entries] @ outputs.weights.T)
     audit = Audit(certificate.kind, np.hstack(errors), run.error_bound, run.note)
+    if run.error_bound is not None:
+        entry_error, entry_bound = np.hstack(closest)
+        audit = replace(audit, entry_error=entry_error, entry_bound=entry_bound)
     if not measured or run.outputs is None:
         return audit
     missed = np.abs(np.vstack(measured) - run.outputs)
     return replace(audit, output_error=missed, output_bound=run.output_bound)
+
+
+def _closest(errors: Matrix, bounds: Matrix) -> Matrix:
+    """At each step, the error and the bound of the entry that uses the most of its own."""
+    with np.errstate(divide="ignore", over="ignore"):
+        shares = np.divide(errors, bounds, out=np.zeros(errors.shape), where=errors > 0)
+    places = np.arange(len(errors)), shares.argmax(axis=1)
+    return np.array([errors[places], bounds[places]])
 
 
 def _by_steps(oracle: Oracle, model: Model, run: Run, case: Case, sample: int) -> Audit:

@@ -58,7 +58,9 @@ def resolve(info: SolverInfo, spec: JobSpec, journal: Journal | None = None) -> 
     ends += [] if stated is None else list(stated)
 
     observed = _observed(spec, info.state_size)
-    reference, visible = training[0].initial_state[observed], _visible_fields(info, observed)
+    # The model keeps it, and the caller may go on to change their own array.
+    reference = training[0].initial_state[observed].copy()
+    visible = _visible_fields(info, observed)
     whitening = Whitening(resolve_norm(spec.norm, len(reference), visible))
     outputs = _outputs(info, spec, observed, len(reference))
     problem = Problem(

@@ -27,20 +27,28 @@ class Audit:
     """(K + 1, q): the true error of each output in a whole run, in its own unit."""
     output_bound: Matrix | None = None
     """(K + 1, q): the bound on that."""
+    entry_error: Vector | None = None
+    """(K + 1,): in a whole run, the true error of the entry that comes closest to its own bound, or
+    is farthest beyond it."""
+    entry_bound: Vector | None = None
+    """(K + 1,): the bound of that entry."""
 
     @property
     def violations(self) -> int:
-        """The number of steps at which the state or an output is beyond its bound."""
+        """The number of steps at which the state, an entry or an output is beyond its bound."""
         return int(self._broken.any(axis=1).sum())
 
     @property
     def _compared(self) -> tuple[Matrix, Matrix]:
-        """Errors and bounds, with a column for the state and one for each output."""
+        """Errors and bounds, with a column for the state, for each output, and for the entries."""
         bound = np.full(len(self.error), np.inf) if self.bound is None else self.bound
-        if self.output_error is None or self.output_bound is None:
-            return self.error[:, None], bound[:, None]
-        errors = np.column_stack([self.error, self.output_error])
-        return errors, np.column_stack([bound, self.output_bound])
+        pairs = [(self.error, bound)]
+        if self.output_error is not None and self.output_bound is not None:
+            pairs.append((self.output_error, self.output_bound))
+        if self.entry_error is not None and self.entry_bound is not None:
+            pairs.append((self.entry_error, self.entry_bound))
+        errors, bounds = map(np.column_stack, zip(*pairs, strict=True))
+        return errors, bounds
 
     @property
     def _broken(self) -> np.typing.NDArray[np.bool]:
@@ -67,6 +75,8 @@ class Audit:
             "bound": listed(self.bound),
             "output_error": listed(self.output_error),
             "output_bound": listed(self.output_bound),
+            "entry_error": listed(self.entry_error),
+            "entry_bound": listed(self.entry_bound),
             "note": self.note,
         }
 
@@ -86,7 +96,8 @@ class Audit:
         if self.bound is not None and self.violations:
             step, which = np.argwhere(self._broken)[0]
             error, bound = (each[step, which] for each in self._compared)
-            whose = f" of output {which}" if which else ""
+            outputs = 0 if self.output_error is None else self.output_error.shape[1]
+            whose = " of an entry" if which > outputs else f" of output {which}" * bool(which)
             lines.append(
                 f"The bound FAILS at {self.violations} steps, first at step {step}: the "
                 f"error{whose} is {error:.3g} and the bound {bound:.3g}."

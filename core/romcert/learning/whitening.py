@@ -85,7 +85,7 @@ def resolve_norm(
         return _mass_norm(sparse.coo_array(shaped(given, "norm", size, size)))
     if shaped(given, "norm", size).min() <= 0:
         raise InvalidInput(f"Weights in `norm` must be positive; entry {given.argmin()} is not.")
-    return Norm(given)
+    return Norm(given.copy())
 
 
 def _mass_norm(given: "sparse.coo_array[np.float64]") -> Norm:

@@ -28,7 +28,8 @@ Steps: TypeAlias = int | slice | list[int]
 class Run:
     """The result of a prediction. In a batch, every array but `times` has a first axis of runs.
 
-    The bounds are None without a certificate, and infinite outside its scope.
+    The bounds are None without a certificate, and infinite outside its scope. Copy an array to
+    change it.
     """
 
     model: Surrogate = field(repr=False)
@@ -48,6 +49,12 @@ class Run:
     """Why the bound is missing or, from some step on, infinite."""
     details: Details | None = None
     """What `entry_bound` needs."""
+
+    def __post_init__(self) -> None:
+        # Peaks and limits rest on these, so a change of unit in place would falsify them.
+        for values in self.reduced, self.outputs, self.error_bound, self.output_bound:
+            if values is not None:
+                values.setflags(False)
 
     @property
     def steady(self) -> bool:

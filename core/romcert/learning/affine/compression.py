@@ -15,17 +15,18 @@ UNSEEN = 1e-3
 """Of the leak. A direction with a smaller share of the response changes nothing."""
 
 
-def compress(explorer: Explorer, least: int) -> tuple[Matrix, Vector]:
+def compress(explorer: Explorer, least: int, allowed: float) -> tuple[Matrix, Vector]:
     """The smallest W that leaks about as little as the whole space, and each column's weight.
 
-    W is in Krylov coordinates. It starts with the user's basis, and holds the initial states.
+    It need not leak less than `allowed`. W is in Krylov coordinates. It starts with the user's
+    basis, and holds the initial states.
     """
     krylov, horizon = explorer.krylov, explorer.problem.horizon
     size, sources = krylov.queried, explorer.sources
     fixed = _fixed_columns(krylov)
     # Each binary digit of the horizon costs a compression, and three give the same order.
     unit = 1 << max(horizon.bit_length() - 3, 0)
-    finest = UNSEEN * min(explorer.leak, explorer.allowed_leak)
+    finest = UNSEEN * min(explorer.leak, allowed)
     factor = gramian_factor(krylov.image[:size], sources[:size], horizon + -horizon % unit, finest)
     directions, values, _ = np.linalg.svd(factor - fixed @ (fixed.T @ factor), full_matrices=False)
     leading = np.hstack([fixed, directions])[:, :size]
@@ -33,7 +34,7 @@ def compress(explorer: Explorer, least: int) -> tuple[Matrix, Vector]:
 
     # Twice the leak is a small price for a W that predicts much faster. Growing by an eighth keeps
     # the search short.
-    allowed, count = max(2 * explorer.leak, explorer.allowed_leak), max(least, fixed.shape[1], 1)
+    allowed, count = max(2 * explorer.leak, allowed), max(least, fixed.shape[1], 1)
     ordered = orthonormal(leading)
     stepped = krylov.image @ ordered
     while True:

@@ -4,6 +4,7 @@ import numpy as np
 
 from romcert.arrays import Matrix, Vector
 from romcert.learning.affine.problem import LinearProblem
+from romcert.learning.faint import in_one_unit
 
 LEVELS = 256
 """Of each entry and each input. A band narrower than their spacing, 0.4% to 0.8%, can be missed."""
@@ -64,10 +65,29 @@ def near_levels(problem: LinearProblem) -> int:
     return round(NEAR_LEVELS * max(0, 1 - problem.horizon / LONG))
 
 
-def side_levels(reach: Matrix, near: int, rng: np.random.Generator) -> list[Vector]:
-    """Shares of the way to each end. One even set leaves smaller gaps than two that overlap."""
-    lengths, grid = np.abs(reach).sum(axis=1) + 1e-300, np.linspace(0, 1, 1001)
-    moving, ratios = lengths > 1e-3 * lengths.max(), np.log1p(grid / NEAR) / np.log1p(1 / NEAR)
+def widths_of(problem: LinearProblem, reach: Matrix) -> Vector:
+    """Each entry's range. The sketch errs, so none counts as less than `FAINT` of its field's."""
+    return np.hstack([in_one_unit((reach[1] - reach[0])[each]) for each in problem.field_slices])
+
+
+def level_ends(reach: Matrix, widths: Vector) -> Matrix:
+    """Of the two lines from the reference along which entries pass their levels.
+
+    A faint entry has no say in how many each line gets, so its longer way joins the fuller line.
+    """
+    fuller = (np.abs(reach) / widths).max(axis=1).argmax()
+    turned = (reach[1] - reach[0] < widths) & (np.abs(reach).argmax(axis=0) != fuller)
+    return np.where(turned, reach[::-1], reach)
+
+
+def side_levels(shares: Matrix, near: int, rng: np.random.Generator) -> list[Vector]:
+    """Places on each line, which has these `shares` of the entries' ranges.
+
+    One entry that falls needs as many as a field that rises. One even set leaves smaller gaps than
+    two that overlap.
+    """
+    lengths, grid = np.abs(shares).max(axis=1) + 1e-300, np.linspace(0, 1, 1001)
+    moving, ratios = lengths > NEAR * lengths.max(), np.log1p(grid / NEAR) / np.log1p(1 / NEAR)
     counts = np.outer(LEVELS * lengths / lengths.sum(), grid)
     counts += np.outer(near * moving / moving.sum(), ratios)
     places = (even_levels(round(each[-1]), 1, rng)[:, 0] * each[-1] for each in counts)

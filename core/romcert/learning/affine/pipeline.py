@@ -24,7 +24,7 @@ from romcert.learning.affine.growth import (
 )
 from romcert.learning.affine.krylov import Krylov
 from romcert.learning.affine.problem import LinearProblem
-from romcert.learning.affine.reach import Sketch
+from romcert.learning.affine.reach import FINEST, Sketch
 from romcert.learning.affine.sweep import Swept, sweep
 from romcert.learning.affine.whole_runs import check_runs, most_run_steps, run_steps, run_whole
 from romcert.learning.aims import Outcome
@@ -92,6 +92,11 @@ def learn(
 
     oracle.begin("tightening the bound")
     draft, budget = _refine(explorer, swept, training, unseen)
+    if _outgrown(explorer, training, swept):
+        oracle.begin("testing the range")
+        on_tested(swept := _swept_again(explorer, training, swept))
+        oracle.begin("tightening the bound")
+        draft, budget = _refine(explorer, swept, training, unseen)
     before = krylov.noise
     explorer.test_superposition()
     growth = draft.growth if krylov.noise == before else _growth(explorer, more_probes=False)
@@ -166,6 +171,23 @@ def _sweep(explorer: Explorer, training: list[DraftRun]) -> Swept:
         raise _unbounded(explorer) from None
 
 
+def _outgrown(explorer: Explorer, training: list[DraftRun], swept: Swept) -> bool:
+    """Whether later queries show that a faint part goes beyond the states that were tested."""
+    if explorer.problem.declared_linear or not swept.complete:  # no run relies on the sketch
+        return False
+    reach = Sketch.of(explorer).reach(swept.input_range, {each.start for each in training})
+    beyond = explorer.problem.norm(np.abs(reach - reach.clip(*swept.state_range)).max(axis=0))
+    return bool(beyond > FINEST * swept.motion)
+
+
+def _swept_again(explorer: Explorer, training: list[DraftRun], first: Swept) -> Swept:
+    """Without the steps for that, each prediction must test its own states."""
+    if explorer.krylov.oracle.steps_left - explorer.reserve < sweep_steps(explorer.problem):
+        return replace(first, complete=False)
+    swept = _sweep(explorer, training)
+    return replace(swept, surplus=Noise(max(first.surplus.absolute, swept.surplus.absolute), 0))
+
+
 def _refine(
     explorer: Explorer, swept: Swept, training: list[DraftRun], unseen: list[DraftRun]
 ) -> tuple[Draft, BoundBudget]:
@@ -199,7 +221,7 @@ def _draft(
     problem, krylov = explorer.problem, explorer.krylov
     evidence = krylov.evidence(swept.surplus)
     outputs = problem.whitening.functionals(problem.output_rows)
-    basis, weights = compress(explorer, problem.sizing.rank or 1)
+    basis, weights = compress(explorer, problem.sizing.rank or 1, explorer.allowed_leak)
     factor = by_training(evidence, basis, training)
     given = problem.sizing.basis is not None  # the user's own basis keeps its order
     sizes = np.linalg.norm(factor, axis=0)

@@ -21,6 +21,9 @@ WORK = 2e10
 """Operations to spend on the extremes, about a second. Beyond them, steps are sampled."""
 BAND, ROWS = 512, 256
 """Entries, and rows of them, that are worked on at once: 1 MB, which stays in the cache."""
+FINEST = 1e-8
+"""Of the response: what a sketch may leave out of all that the queries show. A valve that moves by
+millimetres beside a field of pressures is about so small a part of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +37,8 @@ class Sketch:
 
     @classmethod
     def of(cls, explorer: Explorer) -> "Sketch":
-        basis, evidence = compress(explorer, 1)[0], explorer.krylov.evidence()
+        allowed = min(FINEST / explorer.problem.horizon, explorer.allowed_leak)
+        basis, evidence = compress(explorer, 1, allowed)[0], explorer.krylov.evidence()
         return cls(explorer.krylov, evidence, basis, evidence.project(basis)[0])
 
     def run(self, run: DraftRun) -> Matrix:

@@ -21,10 +21,12 @@ from romcert.learning.affine.design import (
     even_levels,
     full_load,
     input_corners,
+    level_ends,
     near_levels,
     opposed,
     sample_size,
     side_levels,
+    widths_of,
 )
 from romcert.learning.affine.domain import Domain
 from romcert.learning.affine.draft import DraftRun
@@ -150,11 +152,12 @@ class Sweep:
             self._enclose(ends)
             yield self._corners(ends)
         yield from self._quiet(box)
-        self._enclose(inner)
+        lines = level_ends(inner, widths := widths_of(self._problem, inner))
+        self._enclose(lines)
         low, high = self._inputs
-        sides = side_levels(inner, near_levels(self._problem), rng)
+        sides = side_levels(lines / widths, near_levels(self._problem), rng)
         inputs = low + even_levels(sum(map(len, sides)), len(low), rng) * (high - low)
-        for end, *steps in zip(inner, sides, np.split(inputs, [len(sides[0])]), strict=True):
+        for end, *steps in zip(lines, sides, np.split(inputs, [len(sides[0])]), strict=True):
             yield from self._along(np.array([0 * end, end]), *steps)
         places, corners = even_levels(CROSSINGS, 1, rng)[:, 0], input_corners(self._inputs, rng)
         shared = np.array_split(range(CROSSINGS), len(diagonals))
@@ -164,13 +167,11 @@ class Sweep:
         yield from (self._sample(DraftRun(signal), NATURAL, box) for signal in signals)
         yield from (self._sample(each, sample_size(len(sampled)), box) for each in sampled)
         if self._complete and len(low):
-            yield self._hardest(box)
+            yield self._hardest(box, widths)
 
-    def _hardest(self, box: Matrix) -> Steps:
+    def _hardest(self, box: Matrix, widths: Vector) -> Steps:
         """An end stop acts on the answer, which only the right state and input take that far."""
         reach, sketch = np.abs(self._reach.clip(*box)), self._sketch
-        # What hardly moves has no limit within its range.
-        widths = np.maximum(reach.sum(axis=0), 0.01 * reach.max()) + 1e-300
         changes, inputs = np.empty((0, self._problem.size)), self._inputs[:0]
         while len(inputs) < HARDEST and (gaps := (reach - self._seen) / widths).max() > LEAST_ROOM:
             side, entry = divmod(int(gaps.argmax()), self._problem.size)

@@ -8,11 +8,12 @@ from itertools import chain, islice
 import numpy as np
 
 from romcert.arrays import Floats, Matrix
+from romcert.learning.faint import in_own_units
 from romcert.learning.parametric.sites import Site, Source, at_worst, stepped_inputs
 from romcert.learning.responses import signals
 from romcert.learning.responses.frontier import NEAR, Frontier
 from romcert.learning.responses.trials import FAR, FURTHER_TESTS, MOST_TESTS, QUICK, worthwhile
-from romcert.learning.responses.watched import in_own_units, telling
+from romcert.learning.responses.watched import telling
 from romcert.linalg import lengths
 
 ENTRIES = 300

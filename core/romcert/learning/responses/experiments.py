@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 
 from romcert.arrays import Floats, Matrix, Vector
+from romcert.learning.faint import FAINT
 from romcert.learning.noise import SAFETY, TOLERATED, is_single
 from romcert.learning.oracle import Oracle
 from romcert.learning.probing import BEND
@@ -15,7 +16,7 @@ from romcert.learning.responses.frontier import Frontier
 from romcert.learning.responses.measured import DOUBTS, Measured, Recording, rounding_of
 from romcert.learning.responses.recorded import Recorded, WithOutputs
 from romcert.learning.responses.trials import MOST_TESTS, Trial, Trials, planned_tests
-from romcert.learning.responses.watched import FAINT, evenly, telling
+from romcert.learning.responses.watched import evenly, telling
 from romcert.learning.route import NotLinear
 from romcert.learning.scenarios import Experiment
 from romcert.scratch import MEMORY, Scratch, Table

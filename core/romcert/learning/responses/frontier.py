@@ -7,9 +7,10 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from romcert.arrays import Floats, Indices, Matrix, Vector
+from romcert.learning.faint import in_one_unit, in_own_units
 from romcert.learning.responses.bands import Bands
 from romcert.learning.responses.measured import Measured, Responses
-from romcert.learning.responses.watched import evenly, in_one_unit, in_own_units
+from romcert.learning.responses.watched import evenly
 from romcert.scratch import Table
 
 PAIRED = 48

@@ -1,4 +1,4 @@
-"""The entries whose ranges the test runs must cover, and the size by which each is judged."""
+"""The entries whose ranges the test runs must cover."""
 
 import numpy as np
 
@@ -10,10 +10,6 @@ UNLIKE = 128
 """Entries that are watched because they move as no other does, such as a valve beside a field."""
 SKETCH = 16
 """Random mixes of an entry's responses. So many tell how alike two entries are, to within 25%."""
-FAINT = 0.01
-"""Of the widest range. In one unit, a limit on less than that is rare."""
-CLEAR = 20
-"""Times what noise can add to a range. Noise then leaves at most 5% of that unreached."""
 
 
 def evenly(size: int, most: int) -> Indices:
@@ -39,14 +35,3 @@ def telling(measured: Measured, strays: Vector, most: int) -> Indices:
     noisy = np.divide(strays, motion, out=np.ones(size), where=motion > strays) ** 2
     unlike = unlike_rows(measured.by_entry(sketch).T[:size], UNLIKE, noisy)
     return np.union1d(evenly(size, most), unlike)
-
-
-def in_one_unit(widths: Vector) -> Vector:
-    """These ranges, where none counts as less than `FAINT`."""
-    return np.asarray(np.maximum(widths, FAINT * widths.max()) + 1e-300)
-
-
-def in_own_units(widths: Vector, strays: Vector) -> Vector:
-    """A faint range counts as it is if it stands clear of the noise: it may be in metres, beside
-    pascals."""
-    return np.asarray(np.clip(CLEAR * strays, widths, in_one_unit(widths)) + 1e-300)

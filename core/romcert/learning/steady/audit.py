@@ -101,4 +101,4 @@ def audit_steady(
     if outputs is not None and outputs.weights is not None:
         output_error = np.abs(errors[:, outputs.entries] @ outputs.weights.T)
     found = model.frame.metric(errors), bound, run.note, None, output_error, output_bound
-    return SteadyAudit(certificate.kind, *found, allowed)
+    return SteadyAudit(certificate.kind, *found, allowed=allowed)

@@ -54,7 +54,7 @@ class Run:
         # Peaks and limits rest on these, so a change of unit in place would falsify them.
         for values in self.reduced, self.outputs, self.error_bound, self.output_bound:
             if values is not None:
-                values.setflags(False)
+                values.setflags(write=False)
 
     @property
     def steady(self) -> bool:

@@ -17,8 +17,8 @@ import numpy as np
 from scipy.signal import lfilter
 
 import romcert
-from benchmarks.scale import usage
 from benchmarks.table import Row
+from benchmarks.usage import peak
 from romcert.scratch import band_rows
 from tests.support.processes import ROOT, Lab, connected, descendants
 from tests.support.streaming import LOADS, RATES, long_rod, shapes
@@ -47,7 +47,7 @@ def _learn_here(size, decimals, path):
         model = romcert.learn(solver, **OPTIONS)
     seconds = time.process_time()
     model.save(path)
-    return seconds, usage(os.getpid())[1]
+    return seconds, peak(os.getpid())
 
 
 def _audit_here(size, decimals, path):
@@ -58,7 +58,7 @@ def _audit_here(size, decimals, path):
     assert romcert.verify(model, solver).passed
     order, runs = model.certificate.rich_basis.shape[1], model.provenance["simulations"]
     sizes = f"{runs:.1f} runs, rank {model.rank}, richer order {order}"
-    return runs * one_run, usage(os.getpid())[1], tightness(model, decimals), sizes
+    return runs * one_run, peak(os.getpid()), tightness(model, decimals), sizes
 
 
 def _apart(work, *arguments):
@@ -67,18 +67,18 @@ def _apart(work, *arguments):
         return process.submit(work, *arguments).result()
 
 
-def _memory(who, peak, size):
-    work, share = f"Whole runs, N = {size:,}: memory {who}", peak / (8 * size * (HORIZON + 1))
-    return Row(work, share, "× one run", at_most=1, detail=f"{peak / 1e9:.2f} GB")
+def _memory(who, most, size):
+    work, share = f"Whole runs, N = {size:,}: memory {who}", most / (8 * size * (HORIZON + 1))
+    return Row(work, share, "× one run", at_most=1, detail=f"{most / 1e9:.2f} GB")
 
 
 def here(size=SIZE, decimals=4):
     """The solver prints seven digits."""
     with tempfile.TemporaryDirectory() as folder:
         job = size, decimals, Path(folder) / "model.npz"
-        seconds, peak = _apart(_learn_here, *job)
+        seconds, most = _apart(_learn_here, *job)
         solving, audit, share, sizes = _apart(_audit_here, *job)
-    yield _memory("to learn and save", peak, size)
+    yield _memory("to learn and save", most, size)
     yield _memory("to load and verify", audit, size)
     detail = f"{seconds:.0f} s, of which the solver's formula takes {solving:.0f} s; {sizes}"
     yield Row("The same: processor time", seconds / solving, "× the solver's", detail=detail)
@@ -93,10 +93,10 @@ def served(size=SIZE):
         with connected(server) as client:
             model = client.learn(client.add_solver(worker.url), **OPTIONS).wait()
         peaks = {
-            name: sum(usage(pid)[1] for pid in [each.popen.pid, *descendants(each.popen.pid)])
+            name: sum(map(peak, [each.popen.pid, *descendants(each.popen.pid)]))
             for name, each in {"worker": worker, "coordinator and runner": server}.items()
         }
-    yield from (_memory(f"of the {name}", peak, size) for name, peak in peaks.items())
+    yield from (_memory(f"of the {name}", most, size) for name, most in peaks.items())
     yield Row(
         "The same: error under a fresh input", tightness(model, None), "× the bound", at_most=1
     )

@@ -88,3 +88,10 @@ def test_few_limits_escape_the_runs_of_a_slow_solver():
     assert cost < 9
     assert entry < 0.005
     assert contact < 0.03
+
+
+@pytest.mark.filterwarnings("ignore:The model falls short")
+@pytest.mark.parametrize("seed", [50124, 50149])
+def test_carried_rounding_is_charged_to_entries_whose_tests_do_not_show_it(seed):
+    """These solvers start at zero, where tiny inputs lose no digits."""
+    assert {each.verdict() for each in trials(seed, "responses")} == {(0, 1)}

@@ -216,6 +216,7 @@ def noise_of(responses: Measured, tests: list[Test], size: int, carries: bool = 
     Noise shows in every run, and is charged with the safety factor. What shows only in some is a
     feature that these runs merely passed, so it is charged as if a run stayed on it. If a solver
     `carries` its rounding from step to step, some input stalls each entry, whichever the tests did.
+    Any miss beyond rounding may be a sign of that, also for the entries that show none.
     """
     if not tests:
         return 0 * responses.rounding
@@ -238,14 +239,14 @@ def noise_of(responses: Measured, tests: list[Test], size: int, carries: bool = 
         )
     whole = np.where(missed > 0, missed + allowed, 0)  # what rounding excused may add up as well
     for row, test, miss in zip(whole, tests, misses, strict=True):
-        if test.dwell and (dropped := miss.beyond_any_rounding[:size]).any():
-            row[:size], carries = np.maximum(row[:size], dropped), True
+        if test.dwell:
+            row[:size] = np.maximum(row[:size], miss.beyond_any_rounding[:size])
     noise: Vector = (whole * factors[:, None]).max(axis=0)
     if (plain := dwells == 0).any():
         # Noise in pascals must not hide a feature in metres, so a faint entry goes by its own.
         own = missed[plain] / activities[plain, None]
         features = (own > BEND * (own.min(axis=0) + allowed)) & (responses.motion < FAINT * motion)
         noise = np.maximum(noise, longest * (features * whole[plain]).max(axis=0))
-    if carries:
+    if carries or whole[:, :size].any():
         noise[:size] = np.maximum(noise, responses.carried)[:size]
     return noise

@@ -13,6 +13,8 @@ from romcert.linalg import orthonormal, signed, triangle
 
 UNSEEN = 1e-3
 """Of the leak. A direction with a smaller share of the response changes nothing."""
+SLACK = 2
+"""Times the whole space's leak. That is a small price for a W that predicts much faster."""
 
 
 def compress(explorer: Explorer, least: int, allowed: float) -> tuple[Matrix, Vector]:
@@ -26,15 +28,14 @@ def compress(explorer: Explorer, least: int, allowed: float) -> tuple[Matrix, Ve
     fixed = _fixed_columns(krylov)
     # Each binary digit of the horizon costs a compression, and three give the same order.
     unit = 1 << max(horizon.bit_length() - 3, 0)
-    finest = UNSEEN * min(explorer.leak, allowed)
+    finest = UNSEEN * explorer.leak
     factor = gramian_factor(krylov.image[:size], sources[:size], horizon + -horizon % unit, finest)
     directions, values, _ = np.linalg.svd(factor - fixed @ (fixed.T @ factor), full_matrices=False)
     leading = np.hstack([fixed, directions])[:, :size]
     weights = np.concatenate([np.zeros(fixed.shape[1]), values, np.zeros(size)])[:size]
 
-    # Twice the leak is a small price for a W that predicts much faster. Growing by an eighth keeps
-    # the search short.
-    allowed, count = max(2 * explorer.leak, allowed), max(least, fixed.shape[1], 1)
+    # Growing by an eighth keeps the search short.
+    allowed, count = max(SLACK * explorer.leak, allowed), max(least, fixed.shape[1], 1)
     ordered = orthonormal(leading)
     stepped = krylov.image @ ordered
     while True:

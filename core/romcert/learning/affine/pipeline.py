@@ -92,7 +92,7 @@ def learn(
 
     oracle.begin("tightening the bound")
     draft, budget = _refine(explorer, swept, training, unseen)
-    if _outgrown(explorer, training, swept):
+    if _outgrown(explorer, draft, swept):
         oracle.begin("testing the range")
         on_tested(swept := _swept_again(explorer, training, swept))
         oracle.begin("tightening the bound")
@@ -171,11 +171,12 @@ def _sweep(explorer: Explorer, training: list[DraftRun]) -> Swept:
         raise _unbounded(explorer) from None
 
 
-def _outgrown(explorer: Explorer, training: list[DraftRun], swept: Swept) -> bool:
+def _outgrown(explorer: Explorer, draft: Draft, swept: Swept) -> bool:
     """Whether later queries show that a faint part goes beyond the states that were tested."""
     if explorer.problem.declared_linear or not swept.complete:  # no run relies on the sketch
         return False
-    reach = Sketch.of(explorer).reach(swept.input_range, {each.start for each in training})
+    starts = {each.start for each in draft.training}
+    reach = Sketch.of(explorer, draft.basis).reach(swept.input_range, starts)
     beyond = explorer.problem.norm(np.abs(reach - reach.clip(*swept.state_range)).max(axis=0))
     return bool(beyond > FINEST * swept.motion)
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from romcert.arrays import Floats, Indices, Matrix, Vector
-from romcert.learning.affine.compression import compress
+from romcert.learning.affine.compression import SLACK, compress
 from romcert.learning.affine.draft import DraftRun
 from romcert.learning.affine.evidence import Evidence
 from romcert.learning.affine.exploration import Explorer
@@ -36,9 +36,13 @@ class Sketch:
     operators: Operators
 
     @classmethod
-    def of(cls, explorer: Explorer) -> "Sketch":
+    def of(cls, explorer: Explorer, basis: Matrix | None = None) -> "Sketch":
+        """A draft's `basis` serves if it already leaks as little as a sketch's would."""
         allowed = min(FINEST / explorer.problem.horizon, explorer.allowed_leak)
-        basis, evidence = compress(explorer, 1, allowed)[0], explorer.krylov.evidence()
+        finer = explorer.allowed_leak > max(allowed, SLACK * explorer.leak)
+        if basis is None or finer or len(basis) < explorer.krylov.queried:
+            basis = compress(explorer, 1, allowed)[0]
+        evidence = explorer.krylov.evidence()
         return cls(explorer.krylov, evidence, basis, evidence.project(basis)[0])
 
     def run(self, run: DraftRun) -> Matrix:

@@ -17,6 +17,8 @@ from romcert_server.lines import connection
 
 LARGEST_PART, SMALLEST_PART = 10**6, 2**14
 """Bytes. The first fits nginx's default limit."""
+PIECE = 2**22
+"""Bytes to send at once. httpx holds two copies of them, and a model may take gigabytes."""
 # Soon at first, since a restart is quick, and then every second for as long as it takes.
 _patiently = stamina.RetryingCaller(None, None, wait_initial=0.05, wait_max=1, wait_jitter=0.05)
 
@@ -78,7 +80,9 @@ class Link:
 
     def _post(self, route: str, body: list[Buffer], kind: str, **query: object) -> bytes:
         headers = {"Content-Type": kind, "Content-Length": str(sum(map(len, body)))}
-        return self.call("POST", route, content=body, headers=headers, params=query)
+        views = map(memoryview, body)
+        pieces = [view[at : at + PIECE] for view in views for at in range(0, len(view), PIECE)]
+        return self.call("POST", route, content=pieces, headers=headers, params=query)
 
     def _send(self, request: httpx.Request) -> bytes:
         try:

@@ -65,6 +65,7 @@ SEEDS = {
     "a narrow band near the start": [0, 102457, 103285, 103895, 400843, 401671],
     "a stop that one pattern of inputs reaches": [0, 102553],
     "a faint band that step responses miss": [0, 103000],
+    "melting that looks faint while its entry hardly moves": [0, 1501831],
 }
 
 

@@ -14,6 +14,9 @@ start, in a range far smaller than the scope's. These levels grow fewer up to a 
 whose whole runs pass more levels themselves."""
 HARDEST = 16
 """The most steps that take an entry to an end that no answer has reached."""
+HALVINGS = 2
+"""Of the entries of a step that departs from the map. In each, a given neighbour of the entry at
+fault moves with a chance of a half."""
 CROSSINGS = 64
 """Steps from states in which some entries are high while others are low, under corners of the
 inputs. That is every corner of up to six inputs."""

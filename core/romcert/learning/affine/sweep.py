@@ -15,6 +15,7 @@ from romcert.errors import Diverged, SolverError
 from romcert.learning.affine.defects import Defects, NotAffine, Steps, Yardstick
 from romcert.learning.affine.design import (
     CROSSINGS,
+    HALVINGS,
     HARDEST,
     NATURAL,
     SMALL_SHARES,
@@ -98,6 +99,7 @@ class Sweep:
         self._yardstick = Yardstick(self._krylov, motion)
         self._domain = Domain(self._krylov, input_range.mean(axis=0))
         self._seen = np.zeros(reach.shape)  # how far down and up the answers have gone
+        self._departures: list[tuple[float, Vector, Vector]] = []  # size, state and input
 
     def widened(self) -> Matrix:
         """The problem's widened range, at each end that passes alone."""
@@ -139,6 +141,8 @@ class Sweep:
                 f"The solver answers only {answered} of {asked} steps from states that the job's "
                 "inputs can reach, too few to test that it is linear. Narrow `input_range`."
             )
+        if self._departures:
+            found.append(self._test(self._around_departure(box), anywhere=True))
         surplus = Noise(max(each.uncovered.max(initial=0) for each in found), 0)
         complete = self._complete and np.array_equal(self._reach, self._reach.clip(*limits))
         departs = any(each.departs for each in found)
@@ -181,6 +185,17 @@ class Sweep:
             self._seen[side, entry] = np.inf
             changes, inputs = np.vstack([changes, before]), np.vstack([inputs, run.inputs[-1]])
         return self._inside(box, changes, inputs)
+
+    def _around_departure(self, box: Matrix) -> Steps:
+        """The worst step again, with either half of its entries at either end of their ranges.
+
+        A feature may look faint only because its entry hardly moved in that step, as melting does.
+        """
+        _, state, held = max(self._departures, key=lambda each: each[0])
+        halves = self._problem.rng("departure").random((HALVINGS, 1, len(state))) < 0.5
+        ends, changes = self._reach.clip(*box), (state - self._problem.reference).clip(*box)
+        moved = np.where(np.vstack([halves, ~halves]), changes, ends).reshape(-1, len(state))
+        return self._problem.reference + moved, np.tile(held, (len(moved), 1))
 
     def _room(self, roomy: bool) -> Matrix:
         widths = np.diff(self._reach, axis=0)[0]
@@ -247,6 +262,9 @@ class Sweep:
         defects = measure(states, inputs, answers)
         where = "With each entry of the state in the range that the job's inputs can give it"
         self._yardstick.require_affine(defects, where, (states, inputs))
+        if defects.departs:
+            worst = (defects.found - defects.explained).argmax()
+            self._departures.append((defects.found[worst], states[worst], inputs[worst]))
         moves = answers - self._problem.reference
         self._seen = np.maximum(self._seen, [-moves.min(0, initial=0), moves.max(0, initial=0)])
         return defects

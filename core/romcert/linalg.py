@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from romcert.arrays import Indices, Matrix, Vector
+from romcert.arrays import EPS, Indices, Matrix, Vector
 
 
 def lengths(rows: Matrix) -> Vector:
@@ -15,7 +15,13 @@ def triangle(rows: Matrix) -> Matrix:
 
 
 def least_squares(matrix: Matrix, targets: Matrix) -> Matrix:
-    return np.asarray(np.linalg.lstsq(matrix, targets)[0], np.float64)
+    try:
+        return np.asarray(np.linalg.lstsq(matrix, targets)[0], np.float64)
+    except np.linalg.LinAlgError:  # LAPACK's fast SVD gives up on a few sound matrices
+        from scipy.linalg import lstsq
+
+        found = lstsq(matrix, targets, EPS * max(matrix.shape), lapack_driver="gelss")
+        return np.asarray(found[0], np.float64)
 
 
 def orthonormal(columns: Matrix) -> Matrix:

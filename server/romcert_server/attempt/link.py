@@ -80,7 +80,7 @@ class Link:
 
     def _post(self, route: str, body: list[Buffer], kind: str, **query: object) -> bytes:
         headers = {"Content-Type": kind, "Content-Length": str(sum(map(len, body)))}
-        views = map(memoryview, body)
+        views = [memoryview(each) for each in body]
         pieces = [view[at : at + PIECE] for view in views for at in range(0, len(view), PIECE)]
         return self.call("POST", route, content=pieces, headers=headers, params=query)
 

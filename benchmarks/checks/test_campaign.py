@@ -66,6 +66,7 @@ SEEDS = {
     "a stop that one pattern of inputs reaches": [0, 102553],
     "a faint band that step responses miss": [0, 103000],
     "melting that looks faint while its entry hardly moves": [0, 1501831],
+    "a stop between the tested states and their answers": [0, 1700305],
 }
 
 

@@ -144,6 +144,12 @@ class Sweep:
         if self._departures:
             found.append(self._test(self._around_departure(box), anywhere=True))
         surplus = Noise(max(each.uncovered.max(initial=0) for each in found), 0)
+        if not self._complete:
+            # A limit is near, and an end stop acts on answers, which may fall short of the states.
+            least = self._reach + self._room(roomy=False)
+            limits = limits.clip(
+                np.minimum(least[0], -self._seen[0]), np.maximum(least[1], self._seen[1])
+            )
         complete = self._complete and np.array_equal(self._reach, self._reach.clip(*limits))
         departs = any(each.departs for each in found)
         return Swept(self._inputs, limits, complete, self._yardstick.motion, surplus, departs)
